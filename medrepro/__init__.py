@@ -1,0 +1,1 @@
+"""Offline, data-versioned reproduction of medical hallucination studies."""
