@@ -62,7 +62,7 @@ def deep_samples(image: ImageFile.ImageFile, data: bytes) -> Samples:
         # Pillow keeps each sample's high byte. Told the opposite byte order, it keeps the low one.
         with open_image(data) as low:
             _set_raw_mode(low, layout[:-1] + _OTHER_BYTE_ORDER[layout[-1]])
-            return np.asarray(image).astype(np.uint16) * 256 + np.asarray(low)
+            return np.stack([np.asarray(image), np.asarray(low)], axis=-1).view(">u2")[..., 0]
     samples = np.asarray(image)[..., np.newaxis]
     if image.mode == "L":
         return samples.view(np.int8)

@@ -2,15 +2,14 @@
 
 import io
 
-import numpy as np
-from PIL import Image
+from PIL import Image, UnidentifiedImageError
 from pydicom import Dataset, dcmread, uid
 from pydicom.encaps import get_frame
 from pydicom.pixels.decoders.base import get_decoder
 from pydicom.pixels.utils import as_pixel_options
 
 from medrepro.images.dicom_display import grey_levels, palette_levels
-from medrepro.images.samples import Samples, check_size, to_bytes
+from medrepro.images.samples import Samples, check_size, to_bytes, white_level
 
 _SYNTAX_BY_ENCODING: dict[tuple[bool | None, bool | None], uid.UID] = {
     (True, True): uid.ImplicitVRLittleEndian,
@@ -34,7 +33,7 @@ def decode_dicom(data: bytes) -> Image.Image:
     elif photometric == "PALETTE COLOR" and frame.ndim == 2:
         levels = palette_levels(frame, dataset)
     elif photometric == "RGB" and frame.shape[2:] == (3,):
-        levels = frame / (2**dataset.BitsStored - 1)
+        levels = frame / white_level(frame, dataset.BitsStored)
     else:
         raise ValueError(f"{photometric} with {dataset.SamplesPerPixel} samples a pixel is not supported")
     return Image.fromarray(to_bytes(levels)).convert("RGB")
@@ -56,32 +55,38 @@ def _first_frame(dataset: Dataset) -> tuple[Samples, str]:
     """The stored values, with YBR turned into RGB, and their photometric interpretation."""
     syntax = dataset.file_meta.TransferSyntaxUID
     decoder = get_decoder(syntax)
-    advice = f"`pip install {_DECODER_PACKAGES[syntax]}`" if syntax in _DECODER_PACKAGES else "an uncompressed copy"
-    if not decoder.is_available:
-        raise ValueError(f"no decoder for '{syntax.name}' is installed; try {advice}")
-
-    # Lossy decoders round differently. Pillow goes first, so that installing another changes no image.
-    if "pillow" in decoder.available_plugins:
-        try:
-            if _pillow_gives_rgb(dataset):
-                return decoder.as_array(dataset, index=0, decoding_plugin="pillow", raw=True)[0], "RGB"
-            return _decode(dataset, "pillow")
-        except (RuntimeError, OSError) as error:
-            if len(decoder.available_plugins) == 1:
-                raise ValueError(f"{error}. If the file is intact, try {advice}") from error
-    return _decode(dataset, "")
-
-
-def _decode(dataset: Dataset, plugin: str) -> tuple[Samples, str]:
-    decoder = get_decoder(dataset.file_meta.TransferSyntaxUID)
-    frame, properties = decoder.as_array(dataset, index=0, decoding_plugin=plugin)
-    return np.asarray(frame), str(properties["photometric_interpretation"])
+    # Lossy decoders round differently. Pillow takes all it can, so that installing another changes no image.
+    if "pillow" in decoder.available_plugins and dataset.BitsStored <= _pillow_depth(dataset):
+        with _open_stream(dataset) as stream:
+            # Pillow itself converts what an Adobe marker declares as YCbCr, and pydicom would convert it again.
+            is_rgb = stream.mode == "RGB" and stream.info.get("adobe_transform") == 1
+        frame, properties = decoder.as_array(dataset, index=0, decoding_plugin="pillow", raw=is_rgb)
+        return frame, "RGB" if is_rgb else str(properties["photometric_interpretation"])
+    unable = {"pillow", "gdcm"} if syntax == uid.JPEGExtended12Bit else {"pillow"}
+    if syntax in _DECODER_PACKAGES and set(decoder.available_plugins) <= unable:
+        raise ValueError(
+            f"no installed decoder reads {dataset.BitsStored}-bit '{syntax.name}'; "
+            f"run `pip install {_DECODER_PACKAGES[syntax]}`"
+        )
+    frame, properties = decoder.as_array(dataset, index=0)
+    return frame, str(properties["photometric_interpretation"])
 
 
-def _pillow_gives_rgb(dataset: Dataset) -> bool:
-    """Pillow itself converts a JPEG that an Adobe marker declares as YCbCr, and pydicom would convert it again."""
-    if dataset.file_meta.TransferSyntaxUID not in uid.JPEGTransferSyntaxes or dataset.get("SamplesPerPixel") != 3:
-        return False
-    stream = get_frame(dataset.PixelData, 0, number_of_frames=as_pixel_options(dataset)["number_of_frames"])
-    with Image.open(io.BytesIO(stream), formats=["JPEG"]) as image:
-        return image.info.get("adobe_transform") == 1
+def _pillow_depth(dataset: Dataset) -> int:
+    """The most bits a sample that Pillow decodes faithfully in this kind of image."""
+    is_jpeg_2000 = dataset.file_meta.TransferSyntaxUID in uid.JPEG2000TransferSyntaxes
+    return 16 if is_jpeg_2000 and dataset.SamplesPerPixel == 1 else 8
+
+
+def _open_stream(dataset: Dataset) -> Image.Image:
+    """The first compressed frame, not yet decoded. Were its size not the header's, its rows would be scrambled."""
+    data = get_frame(dataset.PixelData, 0, number_of_frames=as_pixel_options(dataset)["number_of_frames"])
+    try:
+        stream = Image.open(io.BytesIO(data), formats=["JPEG", "JPEG2000"])
+    except UnidentifiedImageError as error:
+        raise ValueError("its compressed pixel data is damaged") from error
+    if stream.size != (dataset.Columns, dataset.Rows):
+        raise ValueError(
+            f"its header says {dataset.Columns} x {dataset.Rows} pixels, but it holds {stream.width} x {stream.height}"
+        )
+    return stream

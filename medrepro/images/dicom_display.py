@@ -11,7 +11,7 @@ import numpy as np
 from pydicom import Dataset
 from pydicom.pixels.processing import apply_color_lut
 
-from medrepro.images.samples import Levels, Mask, Samples, full_scale, stretch
+from medrepro.images.samples import Levels, Mask, Samples, require_finite, stretch, white_level
 
 
 def _linear_exact(values: Samples, centre: float, width: float) -> Levels:
@@ -41,6 +41,7 @@ def grey_levels(stored: Samples, dataset: Dataset) -> Levels:
     """Apply the modality transform, then the VOI transform, then the polarity."""
     if dataset.get("PresentationLUTSequence"):
         raise ValueError("a Presentation LUT table is not supported; export the image from a viewer")
+    require_finite(stored)
     padding = _padding(stored, dataset)
     values = _modality_values(stored, dataset)
     levels = _voi_levels(values, dataset)
@@ -63,7 +64,7 @@ def palette_levels(stored: Samples, dataset: Dataset) -> Levels:
         raise ValueError("a segmented palette of more than 256 8-bit entries is not supported")
     else:
         table = apply_color_lut(first + np.arange(count or 2**16), dataset)[:, :3]
-    return _look_up(stored, table / _white(table, bits), first)
+    return _look_up(stored, table / white_level(table, bits), first)
 
 
 def _frame_settings(dataset: Dataset, keyword: str) -> Dataset:
@@ -104,7 +105,7 @@ def _voi_levels(values: Samples, dataset: Dataset) -> Levels | None:
     if settings.get("VOILUTSequence"):
         item = settings.VOILUTSequence[0]
         table = _table(item.LUTData, item.LUTDescriptor, dataset)
-        return _look_up(values, table / _white(table, item.LUTDescriptor[2]), _first_input(item, values))
+        return _look_up(values, table / white_level(table, item.LUTDescriptor[2]), _first_input(item, values))
     centre, width = _number(settings, "WindowCenter"), _number(settings, "WindowWidth")
     if centre is None or width is None or width <= 0:
         return None
@@ -118,10 +119,10 @@ def _default_levels(stored: Samples, values: Samples, padding: Mask, dataset: Da
     """Without a window, plain 8-bit data is ready for display, and anything else is stretched."""
     if stored.dtype.kind == "f":
         return stretch(values, ~padding, (0, 1))
-    span = 2**dataset.BitsStored
+    span = 1 << int(dataset.BitsStored)
     low = -span // 2 if dataset.PixelRepresentation else 0
     if low == 0 and span <= 256 and np.array_equal(stored, values):
-        return stretch(values, np.full(values.shape, False), (0, span - 1))
+        return values / (span - 1)
     return stretch(values, ~padding, (low, low + span - 1))
 
 
@@ -163,13 +164,8 @@ def _table(data: bytes | list[int] | int, descriptor: list[int], dataset: Datase
     return entries[:count]
 
 
-def _white(table: Samples, bits: int) -> int:
-    """The entry that means white: by the declared depth, unless the entries overflow it or fill under 1/16 of it."""
-    fits = 2 ** (bits - 4) <= int(table.max()) < 2**bits
-    return (1 << bits) - 1 if fits else full_scale(table)
-
-
 def _look_up(inputs: Samples, table: Levels, first: int) -> Levels:
     """Inputs beyond either end of the table take the entry at that end."""
     index = np.clip(np.rint(inputs.astype(np.float64)) - first, 0, len(table) - 1)
-    return table[index.astype(np.intp)]
+    entries: Levels = table[index.astype(np.intp)]
+    return entries

@@ -6,7 +6,7 @@ import numpy as np
 from PIL import ExifTags, Image, ImageCms, ImageOps
 
 from medrepro.images.deep import deep_samples, is_deep, open_image, raw_mode, tiff_tag
-from medrepro.images.samples import Samples, full_scale, stretch, to_bytes
+from medrepro.images.samples import Samples, full_scale, require_finite, stretch, to_bytes
 
 BACKGROUND = "white"  # on black, a figure drawn in black on a transparent ground would vanish
 
@@ -31,6 +31,7 @@ def decode_raster(data: bytes) -> Image.Image:
 
 def _reduce_depth(source: Image.Image, samples: Samples) -> Image.Image:
     """An 8-bit image from samples of shape (rows, columns, bands), in which a second or fourth band is alpha."""
+    require_finite(samples)
     has_alpha = samples.shape[2] in (2, 4)
     colour = samples[..., :-1] if has_alpha else samples
     alpha = to_bytes(samples[..., -1] / full_scale(samples[..., -1])) if has_alpha else None

@@ -21,14 +21,18 @@ def check_size(width: int, height: int) -> None:
         )
 
 
+def require_finite(values: Samples) -> None:
+    """Refuse float data that would show as a blank."""
+    if not np.isfinite(values).any():
+        raise ValueError("none of its pixels is a finite number")
+
+
 def stretch(values: Samples, counted: Mask, flat_range: tuple[float, float]) -> Levels:
     """Map the lowest finite, counted value to 0 and the highest to 1.
 
     A constant image has no range of its own, so it takes its place in `flat_range`.
     """
     present = values[counted & np.isfinite(values)]
-    if not present.size and not np.isfinite(values).any():
-        raise ValueError("none of its pixels is a finite number")
     low, high = (float(present.min()), float(present.max())) if present.size else flat_range
     if low == high:
         low, high = flat_range
@@ -39,6 +43,13 @@ def full_scale(values: Samples) -> int:
     """White at the smallest usual depth that holds the values, since 16-bit words often carry 12-bit data."""
     highest = int(values.max())
     return next(2**bits - 1 for bits in (8, 10, 12, 14, 16) if highest < 2**bits)
+
+
+def white_level(values: Samples, bits: int) -> int:
+    """White at the declared depth, unless the values overflow it, or are declared as 16 bits and fit in 12."""
+    highest = int(values.max())
+    misdeclared = highest >= 1 << bits or (bits == 16 and highest < 1 << 12)
+    return full_scale(values) if misdeclared else (1 << bits) - 1
 
 
 def to_bytes(levels: Levels) -> NDArray[np.uint8]:
