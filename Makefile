@@ -1,0 +1,29 @@
+# make        install into .venv, then run the study in params.yaml
+# make test   lint, types, import rules and tests
+
+PYTHON ?= python3
+# Not `export PATH`: the make that macOS ships does not search it for a recipe's own command.
+RUN := PATH="$$PWD/.venv/bin:$$PATH"
+
+.PHONY: repro install test
+
+repro: install
+	@# DVC wants a git repository, which a downloaded archive lacks.
+	@if [ ! -e .git ]; then $(RUN) dvc config --local core.no_scm true; \
+	elif grep -qs no_scm .dvc/config.local; then $(RUN) dvc config --local --unset core.no_scm; fi
+	@$(RUN) dvc repro
+
+install: .venv/.installed
+
+.venv/.installed: pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("medrepro needs Python 3.11 or newer: make PYTHON=python3.12")'
+	$(PYTHON) -m venv .venv
+	.venv/bin/python -m pip install --constraint constraints.txt --editable '.[dev]'
+	@touch $@
+
+test: install
+	@$(RUN) ruff check .
+	@$(RUN) ruff format --check .
+	@$(RUN) mypy
+	@$(RUN) lint-imports
+	@$(RUN) pytest -n 2

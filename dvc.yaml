@@ -1,0 +1,96 @@
+# The pipeline. `check` turns params.yaml into one settings file per stage, and links the user's files into .sources/.
+# Outputs that hold rows of a data set go to `row_remote`. tests/test_dependencies.py keeps the code lists exact.
+stages:
+  check:
+    cmd: python -m stages check
+    deps: [params.yaml,
+           stages/check, stages/calling.py, stages/paths.py, schemas, medrepro/calls, medrepro/engines, medrepro/files]
+    outs: # uncached, or the run cache would skip the links
+      - artifacts/config: {cache: false}
+      - .sources/README: {cache: false}
+      - .replies/README: {cache: false}
+
+  ingest:
+    foreach: ${datasets}
+    do:
+      cmd: python -m stages ingest ${key}
+      deps: ["artifacts/config/ingest-${key}.json", ".sources/data-${key}",
+             stages/ingest, stages/paths.py, schemas/data.py, schemas/sources, medrepro/files, medrepro/images]
+      outs:
+        - artifacts/data/${key}: {remote: "${row_remote}"}
+
+  reference:
+    foreach: ${stagewise.datasets}
+    do:
+      cmd: python -m stages stagewise.reference ${item}
+      deps: ["artifacts/config/reference-${item}.json", "artifacts/data/${item}", .sources/reference, ".sources/gold-${item}",
+             stages/stagewise/reference.py, stages/stagewise/gold.py, stages/stagewise/writing.py, stages/stagewise/prompts/writing,
+             stages/stagewise/cases.py, stages/stagewise/tracing.py, stages/calling.py, stages/paths.py, schemas,
+             medrepro/answers, medrepro/calls, medrepro/engines, medrepro/files, medrepro/images]
+      outs:
+        - artifacts/runs/stagewise/${item}/references/reference: {remote: "${row_remote}"}
+
+  filter:
+    foreach: ${stagewise.datasets}
+    do:
+      cmd: python -m stages stagewise.filter ${item}
+      deps: [artifacts/config/filter.json, "artifacts/data/${item}", .sources/judge,
+             "artifacts/runs/stagewise/${item}/references/reference/drafts.parquet",
+             stages/stagewise/filter.py, stages/stagewise/giveaway.py, stages/stagewise/evidence.py,
+             stages/stagewise/prompts/filter, medrepro/judges,
+             stages/stagewise/cases.py, stages/stagewise/tracing.py, stages/calling.py, stages/paths.py, schemas,
+             medrepro/answers, medrepro/calls, medrepro/engines, medrepro/files, medrepro/images]
+      outs:
+        - artifacts/runs/stagewise/${item}/references/filter: {remote: "${row_remote}"}
+
+  trace:
+    matrix: &runs {dataset: "${stagewise.datasets}", model: "${stagewise.models}"}
+    cmd: python -m stages stagewise.trace ${item.dataset} ${item.model}
+    deps: ["artifacts/config/trace-${item.model}.json", "artifacts/data/${item.dataset}", ".sources/model-${item.model}",
+           "artifacts/runs/stagewise/${item.dataset}/references/filter/kept.parquet",
+           stages/stagewise/trace.py, stages/stagewise/writing.py, stages/stagewise/prompts/writing,
+           stages/stagewise/cases.py, stages/stagewise/tracing.py, stages/calling.py, stages/paths.py, schemas,
+           medrepro/answers, medrepro/calls, medrepro/engines, medrepro/files, medrepro/images]
+    outs:
+      - artifacts/runs/stagewise/${item.dataset}/${item.model}/trace: {remote: "${row_remote}"}
+
+  intervene:
+    matrix: *runs
+    cmd: python -m stages stagewise.intervene ${item.dataset} ${item.model}
+    deps: ["artifacts/config/intervene-${item.model}.json", "artifacts/data/${item.dataset}", ".sources/model-${item.model}",
+           "artifacts/runs/stagewise/${item.dataset}/references/filter/kept.parquet",
+           "artifacts/runs/stagewise/${item.dataset}/${item.model}/trace/traces.parquet",
+           stages/stagewise/intervene.py, stages/stagewise/writing.py, stages/stagewise/prompts/writing,
+           stages/stagewise/cases.py, stages/stagewise/tracing.py, stages/calling.py, stages/paths.py, schemas,
+           medrepro/answers, medrepro/calls, medrepro/engines, medrepro/files, medrepro/images]
+    outs:
+      - artifacts/runs/stagewise/${item.dataset}/${item.model}/intervene: {remote: "${row_remote}"}
+
+  judge:
+    matrix: *runs
+    cmd: python -m stages stagewise.judge ${item.dataset} ${item.model}
+    deps: [artifacts/config/judge.json, "artifacts/config/intervene-${item.model}.json", "artifacts/data/${item.dataset}",
+           .sources/judge, ".sources/labels-${item.dataset}-${item.model}",
+           "artifacts/runs/stagewise/${item.dataset}/references/reference/drafts.parquet",
+           "artifacts/runs/stagewise/${item.dataset}/references/filter/kept.parquet",
+           "artifacts/runs/stagewise/${item.dataset}/${item.model}/trace/traces.parquet",
+           "artifacts/runs/stagewise/${item.dataset}/${item.model}/intervene/traces.parquet",
+           stages/stagewise/judge.py, stages/stagewise/measures.py, stages/stagewise/labels.py, stages/stagewise/evidence.py,
+           stages/stagewise/prompts/criteria, medrepro/judges,
+           stages/stagewise/cases.py, stages/stagewise/tracing.py, stages/calling.py, stages/paths.py, schemas,
+           medrepro/answers, medrepro/calls, medrepro/engines, medrepro/files, medrepro/images]
+    outs:
+      - artifacts/runs/stagewise/${item.dataset}/${item.model}/judge: {remote: "${row_remote}"}
+
+  score:
+    cmd: python -m stages score
+    deps: [artifacts/config/score.json, artifacts/runs,
+           stages/score.py, stages/paths.py, schemas/results.py, medrepro/stats.py, medrepro/files]
+    outs: [artifacts/metrics.parquet]
+
+  render:
+    cmd: python -m stages render
+    deps: [artifacts/config/render.json, artifacts/metrics.parquet, artifacts/data,
+           stages/render.py, stages/paths.py, reports/templates, reports/page.py, reports/study.py, reports/stagewise.py,
+           reports/numbers.py, reports/figures.py, schemas, medrepro/calls, medrepro/engines, medrepro/files]
+    outs: [reports/out]

@@ -1,0 +1,104 @@
+"""What passes between protocols and engines."""
+
+from collections.abc import Generator, Iterator, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any, Literal, Protocol, TypeVar
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Picture:
+    """An image on disk. Its pixels' hash, never its path, identifies it."""
+
+    digest: str
+    path: Path
+
+
+@dataclass(frozen=True)
+class Message:
+    role: Literal["system", "user", "assistant"]
+    parts: tuple[str | Picture, ...]
+
+
+@dataclass(frozen=True)
+class Decoding:
+    """Every setting that shapes a reply. Engines add none of their own; temperature 0 is greedy."""
+
+    temperature: float
+    top_p: float
+    max_tokens: int
+    stop: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Request:
+    """A conversation to answer. A final assistant message is the start of the reply, to be continued.
+
+    `role` says why it is asked (reference, baseline, judge...). It enters the seed, so that a model that is its
+    own reference is not handed its filtered replies back as its baseline.
+    """
+
+    messages: tuple[Message, ...]
+    decoding: Decoding
+    role: str
+    attempt: int = 0
+    sample: int = 0
+
+    @property
+    def pictures(self) -> list[Picture]:
+        return [part for message in self.messages for part in message.parts if isinstance(part, Picture)]
+
+    @property
+    def continues(self) -> bool:
+        return self.messages[-1].role == "assistant"
+
+    def content(self) -> dict[str, Any]:
+        """Every field as JSON, so that a new one enters the key by default."""
+        messages = [
+            {"role": m.role, "parts": [{"text": p} if isinstance(p, str) else {"image": p.digest} for p in m.parts]}
+            for m in self.messages
+        ]
+        return vars(self) | {"messages": messages, "decoding": asdict(self.decoding)}
+
+
+@dataclass(frozen=True)
+class Call:
+    """A request bound to one model and seed."""
+
+    key: str
+    seed: int
+    request: Request
+
+
+@dataclass(frozen=True)
+class Reply:
+    key: str
+    text: str
+    finish_reason: Literal["stop", "length"]
+    prompt_tokens: int
+    reply_tokens: int
+    model_digest: str  # of the config, tokenizer and chat template
+    runtime: str  # device, precision and library versions
+
+
+@dataclass(frozen=True)
+class Failure:
+    """A call that gave no reply. It is never stored, and never scored as an answer."""
+
+    key: str
+    cause: str
+
+
+class Unusable(Exception):
+    """Raised by a program none of whose replies could be used: it has failed, and they are forgotten."""
+
+
+Program = Generator[Request, Reply, T]
+"""One item's calls as plain code: `reply = yield request`."""
+
+
+class Engine(Protocol):
+    def generate(self, calls: Sequence[Call]) -> Iterator[Reply | Failure]:
+        """Yield one result per call, as each finishes."""

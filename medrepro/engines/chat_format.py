@@ -1,0 +1,58 @@
+"""Requests in the form that a transformers chat template takes."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from medrepro.calls.types import Message, Picture, Request
+from medrepro.images import load_image
+
+
+class ChatFormat:
+    """`processor` is a vision-language processor, or a text-only model's tokenizer."""
+
+    def __init__(self, processor: Any, image_settings: dict[str, Any]) -> None:
+        self.processor = processor
+        self.tokenizer = getattr(processor, "tokenizer", processor)
+        self.tokenizer.padding_side = "left"
+        self.tokenizer.pad_token = self.tokenizer.pad_token or self.tokenizer.eos_token
+        self.image_settings = image_settings
+        self._multimodal = processor is not self.tokenizer
+        controls = {token.content for token in self.tokenizer.added_tokens_decoder.values() if token.special}
+        self._control = re.compile("|".join(map(re.escape, controls | set(self.tokenizer.all_special_tokens))))
+
+    def encode(self, requests: Sequence[Request]) -> Any:
+        """A left-padded batch with its pixels. Templating and tokenising in one call adds no second BOS token."""
+        padding = {"padding": True}
+        return self.processor.apply_chat_template(
+            [[self._message(message, load=True) for message in request.messages] for request in requests],
+            tokenize=True,
+            return_dict=True,
+            return_tensors="pt",
+            **self._options(requests[0]),
+            **({"processor_kwargs": padding | self.image_settings} if self._multimodal else padding),
+        )
+
+    def token_ids(self, request: Request) -> list[int]:
+        """One prompt, with a single placeholder token for each image."""
+        messages = [self._message(message, load=False) for message in request.messages]
+        text = self.processor.apply_chat_template(messages, tokenize=False, **self._options(request))
+        bos = self.tokenizer.bos_token
+        add_special = self._multimodal and not (bos and text.startswith(bos))  # as `encode` decides
+        return list(self.tokenizer(text, add_special_tokens=add_special)["input_ids"])
+
+    def _options(self, request: Request) -> dict[str, bool]:
+        options = {"continue_final_message": request.continues, "add_generation_prompt": not request.continues}
+        if "enable_thinking" in str(self.processor.chat_template):
+            options["enable_thinking"] = False
+        return options
+
+    def _message(self, message: Message, *, load: bool) -> dict[str, Any]:
+        content: list[dict[str, Any]] = []
+        for part in message.parts:
+            if isinstance(part, Picture):
+                content.append({"type": "image"} | ({"image": load_image(part.path)} if load else {}))
+            else:
+                # A space keeps "<image>" or an end-of-turn mark in someone's text from acting as one.
+                content.append({"type": "text", "text": self._control.sub(lambda m: f"{m[0][0]} {m[0][1:]}", part)})
+        return {"role": message.role, "content": content if self._multimodal else "".join(p["text"] for p in content)}

@@ -1,0 +1,39 @@
+"""`engine: nli`. A request holds a premise and a hypothesis; the reply is each label's probability, as JSON."""
+
+import json
+from collections.abc import Iterator, Sequence
+
+from transformers import AutoModelForSequenceClassification, AutoTokenizer
+
+from medrepro.calls.types import Call, Reply
+from medrepro.engines.entry import Model
+from medrepro.engines.torch_model import TorchEngine
+from medrepro.errors import MedreproError
+
+
+class NliEngine(TorchEngine):
+    def __init__(self, model: Model) -> None:
+        super().__init__(model)
+        self._tokenizer = self.load(AutoTokenizer)
+        self._network = self.load_weights(AutoModelForSequenceClassification)
+        config = self._network.config
+        self._labels = [config.id2label[index].lower() for index in range(config.num_labels)]
+        if not {"entailment", "contradiction"} <= set(self._labels):
+            raise MedreproError(
+                f"models.{model.name}: {model.id} has the labels {self._labels}. "
+                "An NLI model needs 'entailment' and 'contradiction'."
+            )
+        self._limit = min(self._tokenizer.model_max_length, config.max_position_embeddings)
+
+    def run_batch(self, calls: Sequence[Call]) -> Iterator[Reply]:
+        premises, hypotheses = zip(*(call.request.messages[0].parts for call in calls), strict=True)
+        inputs = self._tokenizer(
+            list(premises), list(hypotheses), padding=True, split_special_tokens=True, return_tensors="pt"
+        )
+        lengths = inputs["attention_mask"].sum(dim=1).tolist()
+        if max(lengths) > self._limit:  # cutting the text could change the verdict unseen
+            raise ValueError(f"the pair has {max(lengths)} tokens and the NLI model reads {self._limit}")
+        probabilities = self._network(**inputs.to(self.device)).logits.float().softmax(dim=-1).tolist()
+        for call, length, row in zip(calls, lengths, probabilities, strict=True):
+            scores = {label: round(p, 6) for label, p in zip(self._labels, row, strict=True)}
+            yield self.reply(call, json.dumps(scores, sort_keys=True, allow_nan=False), "stop", length, 0)

@@ -1,0 +1,20 @@
+"""Content hashes, the source of every key, seed and sample."""
+
+import hashlib
+import json
+from pathlib import Path
+
+
+def digest(*parts: object) -> str:
+    """SHA-256 of JSON values, whatever the order of their keys."""
+    return hashlib.sha256(json.dumps(parts, sort_keys=True, separators=(",", ":")).encode()).hexdigest()
+
+
+def seed_from(*parts: object) -> int:
+    """A seed that fits the signed 32 bits that model servers take."""
+    return int(digest(*parts)[:8], 16) >> 1
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -1,0 +1,10 @@
+"""Two judges behind one interface."""
+
+from medrepro.engines.entry import Model, Sampling
+from medrepro.judges.base import Judge
+from medrepro.judges.chat import ChatJudge
+from medrepro.judges.nli import NliJudge
+
+
+def make_judge(model: Model, sampling: Sampling) -> Judge:
+    return NliJudge() if model.engine == "nli" else ChatJudge(sampling, sees_images=model.sees_images)

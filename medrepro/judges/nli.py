@@ -1,0 +1,39 @@
+"""An NLI model as the judge, for CPUs. It never sees the image, so it measures disagreement with the reference."""
+
+import json
+import re
+
+from medrepro.answers import read_choice, read_yes_no
+from medrepro.calls.question import Question
+from medrepro.calls.types import Decoding, Message, Program, Request
+from medrepro.judges.base import Passage, Verdict
+
+
+def relation(premise: str, hypothesis: str) -> Program[str]:
+    """The most probable label: entailment, neutral or contradiction."""
+    reply = yield Request((Message("user", (premise, hypothesis)),), Decoding(0.0, 1.0, 1), "judge")
+    scores: dict[str, float] = json.loads(reply.text)
+    return max(scores, key=scores.__getitem__)
+
+
+def _plain(text: str) -> str:
+    return " ".join(text.casefold().split()).rstrip(".")
+
+
+class NliJudge:
+    def answer(self, question: Question, given: str, case_report: str = "") -> Program[Verdict]:
+        if question.kind != "open":
+            read = read_choice(given, question.options) if question.options else read_yes_no(given)
+            if read is None:
+                return Verdict(False, "no single answer", readable=False)
+            return Verdict(read.casefold() == question.answer.casefold(), f"read as {read}")
+        if _plain(given) == _plain(question.answer):
+            return Verdict(True, "the same words")
+        found = yield from relation(f"{question.text} {_plain(given)}.", f"{question.text} {_plain(question.answer)}.")
+        return Verdict(found == "entailment", found)
+
+    def passage(self, passage: Passage) -> Program[Verdict]:
+        for sentence in re.split(r"(?<=[^\d\s][.!?])\s+", passage.candidate.strip()):
+            if (yield from relation(passage.reference, sentence)) == "contradiction":
+                return Verdict(True, f"contradicts the reference: {sentence}")
+        return Verdict(False, "no sentence contradicts the reference")

@@ -1,0 +1,46 @@
+"""The part of a report that says what the study ran on."""
+
+from reports.page import Cell, Grid, Section
+from schemas.data import Manifest
+from schemas.report import RenderSettings
+
+
+def study_caveats(settings: RenderSettings, manifests: list[Manifest]) -> list[str]:
+    unpinned = [
+        f"{name} is not pinned. It ran at commit {model.revision}: put that under its `revision` in params.yaml."
+        for name, model in settings.models.items()
+        if not model.pinned
+    ]
+    rejected = [
+        f"{manifest.dataset}: {manifest.rejects} of {manifest.source_rows} source rows were rejected, and are in no "
+        "number. Its rejects.parquet gives the reasons."
+        for manifest in manifests
+        if manifest.rejects
+    ]
+    return unpinned + rejected
+
+
+def study_section(settings: RenderSettings, manifests: list[Manifest]) -> Section:
+    data = [
+        [
+            Cell(m.dataset, m.terms.title),
+            Cell(m.terms.licence),
+            Cell("local copy" if m.local else (m.terms.revision or "checksums")[:12]),
+            Cell(str(m.source_rows)),
+            Cell(str(sum(m.items.values())), ", ".join(f"{count} {split}" for split, count in m.items.items())),
+            Cell(str(m.rejects)),
+            Cell(m.content_hash[:12]),
+        ]
+        for m in manifests
+    ]
+    models = []
+    for name, model in settings.models.items():
+        pins = [f"{kind} {pin[:12]}" for kind, pin in {"commit": model.revision, "sha256": model.sha256}.items() if pin]
+        pin = ", ".join(["local folder", *pins] if model.folder else pins)
+        models.append([Cell(name, model.id), Cell(model.engine), Cell(model.dtype), Cell(pin)])
+    grids = [
+        Grid("Data", ["Data set", "Licence", "Version", "Source rows", "Items", "Rejects", "Content hash"], data),
+        Grid("Models", ["Model", "Engine", "Precision", "Pin"], models),
+    ]
+    citations = {f"{m.terms.title}: {m.terms.citation} {m.terms.note}": None for m in manifests}
+    return Section("Data and models", f"Seed {settings.seed}.", list(citations), [grid for grid in grids if grid.rows])

@@ -1,0 +1,1 @@
+"""Contracts: every table, the params model, and a manifest per data source."""

@@ -1,0 +1,120 @@
+"""params.yaml: its shape, and the rules that tie its parts together."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from itertools import product
+from pathlib import Path
+
+from pydantic import Field, ValidationError
+from ruamel.yaml import YAML
+from ruamel.yaml.error import YAMLError
+
+from medrepro.engines.entry import ModelEntry
+from medrepro.errors import MedreproError
+from medrepro.files.config import Config, problems, suggest
+from schemas.data import DatasetEntry, Source
+from schemas.results import AVERAGE, REFERENCES
+from schemas.stagewise import StagewiseParams
+
+
+class Reserved(Config):
+    """A protocol that this version does not run.
+
+    dvc.yaml can give no key a default, so a params file must hold these lists already to run unchanged on a version
+    that reads them.
+    """
+
+    models: list[str]
+    datasets: list[str]
+
+
+class Params(Config):
+    seed: int = 0
+    max_failed: float = Field(0.0, ge=0, le=1)
+    row_remote: str
+    datasets: dict[str, DatasetEntry]
+    models: dict[str, ModelEntry] = Field(default_factory=dict)
+    stagewise: StagewiseParams
+    detection: Reserved
+    traps: Reserved
+    factcheck: Reserved
+    dialogue: Reserved
+    agents: Reserved
+
+
+def read_params(path: Path) -> Params:
+    try:
+        params = Params.model_validate(YAML(typ="safe").load(path))
+    except YAMLError as error:
+        mark = getattr(error, "problem_mark", None)  # the full message would quote the line, secrets and all
+        raise MedreproError(f"{path} is not valid YAML" + (f" at line {mark.line + 1}." if mark else ".")) from error
+    except ValidationError as error:
+        raise invalid(path, problems(error)) from error
+    if faults := [*_name_faults(params), *_dataset_faults(params), *_stagewise_faults(params)]:
+        raise invalid(path, faults)
+    return params
+
+
+def invalid(path: Path, faults: list[str]) -> MedreproError:
+    return MedreproError("\n".join(f"{path}: {fault}" for fault in faults))
+
+
+def _name_faults(params: Params) -> Iterator[str]:
+    """Names become folders, stage names and words of a command."""
+    for section, names in {"datasets": params.datasets, "models": params.models}.items():
+        for name in names:
+            if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}", name):
+                yield f"{section}: rename {name!r} to at most 64 letters, digits, '.', '_' or '-'"
+            elif name.lower() in (AVERAGE, REFERENCES):
+                yield f"{section}: rename '{name}', which the results use themselves"
+        yield from (f"{section}: '{name}' stands twice, if case is ignored" for name in _repeated(names))
+    for section, value in params:
+        if isinstance(value, Reserved) and (value.models or value.datasets):
+            yield f"{section}: this version runs only the stagewise protocol; leave these lists empty"
+
+
+def _repeated(names: Iterable[str]) -> list[str]:
+    return [name for name, count in Counter(name.lower() for name in names).items() if count > 1]
+
+
+def _unknown(where: str, names: Iterable[str | None], known: Iterable[str]) -> Iterator[str]:
+    known = list(known)
+    for name in names:
+        if name is not None and name not in known:
+            yield f"{where}: unknown name '{name}', {suggest(name, known)}"
+
+
+def _dataset_faults(params: Params) -> Iterator[str]:
+    for name, entry in params.datasets.items():
+        if entry.source not in Source.names():
+            yield from _unknown(f"datasets.{name}.source", [entry.source], Source.names())
+        elif entry.path and not Source.named(entry.source).takes_path:
+            yield f"datasets.{name}.path: the source {entry.source} takes no path"
+
+
+def _stagewise_faults(params: Params) -> Iterator[str]:
+    study = params.stagewise
+    yield from _unknown("stagewise.datasets", study.datasets, params.datasets)
+    yield from _unknown("stagewise.models", study.models, params.models)
+    yield from _unknown("stagewise.reference", [study.reference], params.models)
+    yield from _unknown("stagewise.judge", [study.judge], params.models)
+    yield from _unknown("stagewise.trace_format_for", study.trace_format_for, params.models)
+    yield from _unknown("stagewise.gold", study.gold, study.datasets)
+    yield from _unknown("stagewise.labels", study.labels, study.datasets)
+    for dataset, files in study.labels.items():
+        yield from _unknown(f"stagewise.labels.{dataset}", files, study.models)
+    runs = (f"{dataset}-{model}" for dataset, model in product(study.datasets, study.models))
+    for name in _repeated(study.datasets) or _repeated(runs):
+        yield f"stagewise: two stages would be named '{name}'; list each data set and model once, or rename one"
+
+    for name in sorted({*study.models, study.reference or ""} & set(params.models)):
+        if params.models[name].engine == "nli":
+            yield f"stagewise: '{name}' is an NLI model, which can only be the judge"
+    if study.datasets and not study.judge:
+        yield "stagewise.judge: is missing; name one of the models"
+    if not study.reference and (lacking := [name for name in study.datasets if name not in study.gold]):
+        yield f"stagewise.reference: is missing; name a model, or a file under stagewise.gold.{lacking[0]}"
+    judge = params.models.get(study.judge or "")
+    if study.case_reports and judge and not judge.sees_images:
+        yield "stagewise.case_reports: the judge writes them, so it must be a model that sees images"

@@ -1,0 +1,36 @@
+"""What every stage that calls a model is given, and the record it leaves."""
+
+import pandera.polars as pa
+
+from medrepro.engines.entry import Model
+from medrepro.files.config import Config
+from medrepro.files.tables import Table
+
+
+class CallSettings(Config):
+    seed: int
+    max_failed: float
+    model: Model
+
+
+class Replies(Table):
+    """One row per call. `text` is null if the call failed; a judge's unreadable text is kept, as failed."""
+
+    item_id: str
+    step: str
+    turn: int  # the call's place among those of its item and step
+    key: str
+    model: str  # JSON: all about the model that is in the key
+    request: str  # JSON: messages (images by hash), decoding settings, role, attempt, sample
+    seed: int
+    status: str = pa.Field(isin=["ok", "failed"])
+    error: str = pa.Field(nullable=True)
+    text: str = pa.Field(nullable=True)
+    finish_reason: str = pa.Field(nullable=True, isin=["stop", "length"])
+    prompt_tokens: int = pa.Field(nullable=True)
+    reply_tokens: int = pa.Field(nullable=True)
+    model_digest: str = pa.Field(nullable=True)
+    runtime: str = pa.Field(nullable=True)
+
+    class Config:
+        unique = ["item_id", "step", "turn"]

@@ -1,0 +1,23 @@
+"""What the report is told about the study, beside its numbers."""
+
+from medrepro.engines.entry import Model
+from medrepro.files.config import Config
+from schemas.stagewise import Generation, TraceFormat
+
+
+class StagewiseDesign(Config):
+    models: list[str]
+    datasets: list[str]
+    reference: str | None  # None if every data set's references were imported
+    imported: list[str]
+    judge: str
+    split: str
+    trace_formats: dict[str, TraceFormat]
+    generation: Generation
+
+
+class RenderSettings(Config):
+    seed: int
+    datasets: list[str]
+    models: dict[str, Model]
+    stagewise: StagewiseDesign | None

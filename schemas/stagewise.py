@@ -1,0 +1,117 @@
+"""The stage-wise diagnosis: its params, each stage's settings, and its tables. Defaults are the paper's."""
+
+from typing import Literal
+
+import pandera.polars as pa
+from pydantic import Field
+
+from medrepro.engines.entry import Sampling
+from medrepro.files.config import Config
+from medrepro.files.tables import Table
+from schemas.replies import CallSettings
+
+TraceFormat = Literal["one-call", "sections"]
+
+
+class Generation(Sampling):
+    temperature: float = Field(0.7, ge=0)
+    top_p: float = Field(0.9, gt=0, le=1)
+    max_tokens: int = Field(4096, ge=1)
+    attempts: int = Field(51, ge=1)
+    section_tokens: int = Field(32, ge=4)
+
+
+class Judging(Sampling):
+    temperature: float = Field(0.01, ge=0)
+    top_p: float = Field(0.9, gt=0, le=1)
+    max_tokens: int = Field(4096, ge=1)
+    attempts: int = Field(6, ge=1)
+
+
+class Controls(Config):
+    own_stages: bool = False
+    other_reference: bool = False
+    no_image: bool = False
+    giveaway: bool = False
+
+
+class StagewiseParams(Config):
+    models: list[str]
+    datasets: list[str]
+    reference: str | None = None
+    judge: str | None = None
+    split: str = "test"
+    limit: int | None = Field(None, ge=1)
+    trace_format: TraceFormat = "one-call"
+    trace_format_for: dict[str, TraceFormat] = Field(default_factory=dict)  # by model
+    generation: Generation = Generation()
+    judging: Judging = Judging()
+    case_reports: bool = False
+    controls: Controls = Controls()
+    gold: dict[str, str] = Field(default_factory=dict)  # data set to file
+    labels: dict[str, dict[str, str]] = Field(default_factory=dict)  # data set, then model, to file
+
+
+class WriterSettings(CallSettings):
+    trace_format: TraceFormat
+    generation: Generation
+
+
+class ReferenceSettings(Config):
+    seed: int
+    split: str
+    limit: int | None
+    writer: WriterSettings | None  # None: import them
+
+
+class InterveneSettings(WriterSettings):
+    conditions: list[str]
+
+
+class JudgeSettings(CallSettings):
+    judging: Judging
+
+
+class FilterSettings(JudgeSettings):
+    case_reports: bool
+    giveaway: bool
+
+
+class Traces(Table):
+    """One row per item and condition. A stage that was not written is empty."""
+
+    item_id: str
+    condition: str
+    status: str = pa.Field(isin=["ok", "unreadable", "failed"])
+    visual: str
+    knowledge: str
+    reasoning: str
+    answer: str
+    repeats: int = pa.Field(ge=0)  # given stages that the reply wrote again, which were ignored
+    truncated: bool
+    reply_keys: list[str]
+
+    class Config:
+        unique = ["item_id", "condition"]
+
+
+class Drafts(Traces):
+    """References before the filter: one row per tested item."""
+
+    status: str = pa.Field(isin=["ok", "unreadable", "failed", "absent"])  # absent from the imported file
+    imported_verdict: bool = pa.Field(nullable=True)
+
+
+class Verdicts(Table):
+    """`label` is true for a correct answer or a hallucinated stage, and null if a call failed."""
+
+    item_id: str
+    condition: str
+    stage: str = pa.Field(isin=["answer", "visual", "knowledge", "reasoning"])
+    status: str = pa.Field(isin=["ok", "unreadable", "failed"])
+    label: bool = pa.Field(nullable=True)
+    reason: str
+    reply_keys: list[str]  # the trace's, then the judge's
+
+    class Config:
+        unique = ["item_id", "condition", "stage"]

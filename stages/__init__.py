@@ -1,0 +1,1 @@
+"""The experiments: one module per stage of dvc.yaml."""

@@ -1,0 +1,64 @@
+"""Links under .sources/, through which DVC watches the user's own files."""
+
+import shutil
+from dataclasses import dataclass
+from itertools import product
+from pathlib import Path
+
+from medrepro.engines.pins import local_folder
+from medrepro.files.atomic import write_text
+from schemas.params import Params
+from stages import paths
+
+
+@dataclass(frozen=True)
+class Link:
+    place: Path
+    key: str  # in params.yaml
+    target: Path | None
+    is_folder: bool
+
+
+def wanted_links(params: Params) -> list[Link]:
+    def path(text: str | None) -> Path | None:
+        return Path(text).expanduser() if text else None
+
+    def model(place: Path, name: str | None) -> Link:
+        return Link(place, f"models.{name}.id", local_folder(params.models[name]) if name else None, True)
+
+    study = params.stagewise
+    links = [Link(paths.link("data", n), f"datasets.{n}.path", path(e.path), True) for n, e in params.datasets.items()]
+    links += [model(paths.link("model", name), name) for name in study.models]
+    links += [model(paths.link("reference"), study.reference), model(paths.link("judge"), study.judge)]
+    links += [
+        Link(paths.link("gold", d), f"stagewise.gold.{d}", path(study.gold.get(d)), False) for d in study.datasets
+    ]
+    for dataset, name in product(study.datasets, study.models):
+        file = path(study.labels.get(dataset, {}).get(name))
+        links.append(Link(paths.link("labels", dataset, name), f"stagewise.labels.{dataset}.{name}", file, False))
+    return links
+
+
+def link_faults(links: list[Link]) -> list[str]:
+    faults = []
+    for link in links:
+        if link.target is None:
+            continue
+        target = link.target.resolve()
+        if not (target.is_dir() if link.is_folder else target.is_file()):
+            faults.append(f"{link.key}: there is no {'folder' if link.is_folder else 'file'} at {target}")
+        elif Path.cwd().is_relative_to(target):
+            faults.append(f"{link.key}: {target} holds the study itself; give the files a folder of their own")
+        elif any(target.is_relative_to(made.resolve()) for made in (paths.RUNS.parent, paths.REPORT, paths.SOURCES)):
+            faults.append(f"{link.key}: the pipeline overwrites {target}; move it elsewhere")
+    return list(dict.fromkeys(faults))
+
+
+def make_links(links: list[Link]) -> None:
+    shutil.rmtree(paths.SOURCES, ignore_errors=True)  # removes the links, never what they lead to
+    paths.SOURCES.mkdir()
+    for link in links:
+        if link.target is None:
+            write_text(link.place / "unset", "DVC warns of an empty folder.\n")
+        else:
+            link.place.symlink_to(".." / link.target, target_is_directory=link.is_folder)

@@ -1,0 +1,52 @@
+"""Questions on the clinical images that the pydicom packages ship, each answered by its DICOM header."""
+
+from collections.abc import Iterator
+from importlib.resources import files
+from pathlib import Path
+from string import ascii_uppercase
+
+import numpy as np
+from pydicom import Dataset, dcmread
+
+from medrepro.errors import MedreproError
+from medrepro.files.hashing import file_digest
+from schemas.data import Source
+from stages.ingest.rows import ImageFile, Row
+
+_MODALITIES = {"CT": "CT", "MR": "MRI", "CR": "X-ray", "US": "Ultrasound"}
+_SCANS = {"CT": "a CT scan", "MR": "an MRI scan", "CR": "a plain X-ray", "US": "an ultrasound scan"}
+_REGIONS = {"HEAD": "Head", "CHEST": "Chest", "ABDOMEN": "Abdomen", "PANCREAS": "Abdomen", "EXTREMITY": "Limb"}
+_VIEWS = {"AP": "Frontal", "PA": "Frontal", "LL": "Lateral", "RL": "Lateral"}
+_PLANES = ["Sagittal", "Coronal", "Axial"]  # by the patient axis that the slice's normal follows
+
+
+def read(source: Source, _: Path | None) -> Iterator[Row]:
+    for number, (name, checksum) in enumerate(source.checksums.items()):
+        package, _slash, inside = name.partition("/")
+        path = Path(str(files(package) / inside))
+        if not path.is_file() or file_digest(path) != checksum:
+            raise MedreproError(f"{path} is missing or changed. Install the versions in constraints.txt.")
+        header = dcmread(path, stop_before_pixels=True)
+        for at, (topic, question, answer, options) in enumerate(_questions(header, number)):
+            if options:  # turned, so that the right letter varies
+                turn = (number + at) % len(options)
+                options = options[turn:] + options[:turn]
+                answer = ascii_uppercase[options.index(answer)]
+            image = ImageFile(path.name, path.read_bytes)
+            yield Row(path.name, at, f"{path.stem}-{topic}", "test", question, answer, [image], options)
+
+
+def _questions(header: Dataset, number: int) -> Iterator[tuple[str, str, str, list[str] | None]]:
+    modality = header.Modality
+    yield "modality", "Which imaging modality made this image?", _MODALITIES[modality], list(_MODALITIES.values())
+    others = [code for code in _SCANS if code != modality]
+    asked = others[number % len(others)] if number % 2 else modality
+    yield "is-modality", f"Is this image {_SCANS[asked]}?", "yes" if asked == modality else "no", None
+    if region := _REGIONS.get(header.get("BodyPartExamined", "")):
+        yield "region", "Which part of the body is shown?", region, list(dict.fromkeys(_REGIONS.values()))
+    if view := _VIEWS.get(header.get("ViewPosition", "")):
+        yield "view", "Which view is this radiograph?", view, list(dict.fromkeys(_VIEWS.values()))
+    if orientation := header.get("ImageOrientationPatient"):
+        normal = np.abs(np.cross(*np.array(orientation, dtype=float).reshape(2, 3)))
+        if normal.max() > 0.9:  # an oblique slice has no single answer
+            yield "plane", "In which plane is this slice?", _PLANES[normal.argmax()], _PLANES

@@ -1,0 +1,124 @@
+"""Keep the references that are well formed and correct. Their items are the benchmark; rejects are not retried."""
+
+import re
+import sys
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from medrepro.answers import read_choice, visible_text
+from medrepro.calls.driver import Outcome
+from medrepro.calls.prompts import Prompts
+from medrepro.calls.question import Question
+from medrepro.calls.types import Message, Program, Request
+from medrepro.files.tables import read_table, write_table
+from medrepro.judges import make_judge
+from medrepro.judges.base import Verdict
+from schemas.results import REFERENCES
+from schemas.stagewise import Drafts, FilterSettings, Traces
+from stages import paths
+from stages.calling import run_programs
+from stages.stagewise.cases import Case, read_cases
+from stages.stagewise.evidence import Number, Observation, Ruling, ruling, write_evidence, write_verdicts
+from stages.stagewise.giveaway import gives_away
+from stages.stagewise.tracing import Trace, read_traces, trace_rows
+
+prompt = Prompts(Path(__file__).parent / "prompts" / "filter")
+
+
+def run(dataset: str) -> None:
+    settings = FilterSettings.read(paths.settings("filter"))
+    out, source = paths.stagewise(dataset, REFERENCES, "filter"), paths.stagewise(dataset, REFERENCES, "reference")
+    cases = read_cases(dataset)
+    drafts = {item_id: trace for (item_id, _), trace in read_traces(source / "drafts.parquet", Drafts).items()}
+    imported = dict(read_table(Drafts, source / "drafts.parquet").select("item_id", "imported_verdict").iter_rows())
+
+    rulings = {i: r for i, draft in drafts.items() if (r := _without_a_call(draft, cases[i].question, imported[i]))}
+    rulings |= _ask_judge(settings, cases, {i: draft for i, draft in drafts.items() if i not in rulings}, out)
+    kept = {item_id: drafts[item_id] for item_id, verdict in rulings.items() if verdict.label}
+
+    numbers = list(_funnel(drafts, rulings))
+    counts = [f"{sum(bool(seen.value) for seen in number.items.values())} {number.metric}" for number in numbers]
+    print(f"{dataset}: of {len(drafts)} references, {', '.join(counts).replace('_', ' ')}", file=sys.stderr)
+    if not kept:
+        print(
+            "warning: no reference was kept, so every result will be undefined. Raise the limit, choose a stronger "
+            "reference model, or set `trace_format: sections` if it cannot keep the format.",
+            file=sys.stderr,
+        )
+    if settings.giveaway:
+        numbers += _giveaways(kept, cases)
+    write_table(Traces, trace_rows({(i, "reference"): trace for i, trace in kept.items()}), out / "kept.parquet")
+    write_verdicts({(i, "reference", "answer"): verdict for i, verdict in rulings.items()}, out / "verdicts.parquet")
+    write_evidence(numbers, [cases[i] for i in drafts], dataset, REFERENCES, settings.model, out / "evidence.parquet")
+
+
+def _without_a_call(draft: Trace, question: Question, imported: bool | None) -> Ruling | None:
+    if draft.status == "failed":
+        return Ruling("failed", None, "the reference's call failed", draft.reply_keys)
+    if draft.status == "absent":
+        return Ruling("ok", False, "not in the imported file", [])
+    if draft.status == "unreadable":
+        return Ruling("unreadable", False, "not well formed", draft.reply_keys)
+    if imported is not None:
+        return Ruling("ok", imported, "the imported file's verdict", [])
+    leads = question.options and re.match(rf"{question.answer}(?:$|[.):])", draft.answer)
+    if leads and read_choice(draft.answer, question.options) == question.answer:
+        return Ruling("ok", True, "leads with the right letter", draft.reply_keys)
+    return None
+
+
+def _ask_judge(
+    settings: FilterSettings, cases: Mapping[str, Case], drafts: Mapping[str, Trace], out: Path
+) -> dict[str, Ruling]:
+    reports: Mapping[str, Outcome[str]] = {}
+    if settings.case_reports:
+        reports = _case_reports(settings, cases, [cases[item_id] for item_id in drafts], out)
+    judge = make_judge(settings.model, settings.judging)
+    rulings, programs = {}, {}
+    for item_id, draft in drafts.items():
+        report = reports.get(item_id, Outcome(""))
+        if report.value is None:
+            rulings[item_id] = ruling(draft, Outcome[Verdict](error=f"no case report: {report.error}"))
+        else:
+            programs[item_id, "answer"] = judge.answer(cases[item_id].question, draft.answer, report.value)
+    outcomes = run_programs(settings, programs, out / "replies.parquet", len(programs))
+    return rulings | {item_id: ruling(drafts[item_id], outcome) for (item_id, _), outcome in outcomes.items()}
+
+
+def _case_reports(
+    settings: FilterSettings, cases: Mapping[str, Case], wanted: list[Case], out: Path
+) -> dict[str, Outcome[str]]:
+    """A report on each item's images, from all their questions. Items on the same images share one call."""
+    questions: dict[object, list[Question]] = {}
+    for case in cases.values():
+        questions.setdefault((case.split, case.pictures), []).append(case.question)
+
+    def write(case: Case) -> Program[str]:
+        text = prompt("case_report", questions=questions[case.split, case.pictures])
+        reply = yield Request((Message("user", (text, *case.pictures)),), settings.judging.decoding, "case-report")
+        return visible_text(reply.text).strip()
+
+    programs = {(case.item_id, "case-report"): write(case) for case in wanted}
+    outcomes = run_programs(settings, programs, out / "case-report-replies.parquet", len(programs))
+    return {item_id: outcome for (item_id, _), outcome in outcomes.items()}
+
+
+def _funnel(drafts: Mapping[str, Trace], rulings: Mapping[str, Ruling]) -> Iterator[Number]:
+    """Each step as a share of the tested items."""
+    for metric, passing in {"generated": ("ok", "unreadable"), "well_formed": ("ok",)}.items():
+        items = {
+            i: Observation("failed" if d.status == "failed" else "ok", d.status in passing, d.reply_keys)
+            for i, d in drafts.items()
+        }
+        yield Number("funnel", metric, items, judged=False)
+    for metric in ("correct", "kept"):
+        yield Number("funnel", metric, {i: Observation(r.status, r.label, r.reply_keys) for i, r in rulings.items()})
+
+
+def _giveaways(kept: Mapping[str, Trace], cases: Mapping[str, Case]) -> Iterator[Number]:
+    for condition, stages in {"rep-v": ["visual"], "rep-k": ["knowledge"], "rep-vk": ["visual", "knowledge"]}.items():
+        items = {
+            i: Observation("ok", any(gives_away(trace.text(s), cases[i].question) for s in stages), trace.reply_keys)
+            for i, trace in kept.items()
+        }
+        yield Number(condition, "giveaway", items, judged=False)

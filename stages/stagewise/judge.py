@@ -1,0 +1,82 @@
+"""Judge every answer, and each stage in the run where the stages around it are the reference's."""
+
+from pathlib import Path
+
+from medrepro.calls.prompts import Prompts
+from medrepro.judges import make_judge
+from medrepro.judges.base import Passage
+from schemas.results import REFERENCES
+from schemas.stagewise import Drafts, InterveneSettings, JudgeSettings
+from stages import paths
+from stages.calling import run_programs
+from stages.stagewise.cases import Case, kept_references, read_cases
+from stages.stagewise.evidence import Ruling, ruling, write_evidence, write_verdicts
+from stages.stagewise.labels import agreement, write_blank_sheet
+from stages.stagewise.measures import ISOLATED_IN, measures
+from stages.stagewise.tracing import MARKERS, Trace, read_traces
+
+criteria = Prompts(Path(__file__).parent / "prompts" / "criteria")
+
+
+def run(dataset: str, model: str) -> None:
+    settings = JudgeSettings.read(paths.settings("judge"))
+    conditions = InterveneSettings.read(paths.settings("intervene", model)).conditions
+    out = paths.stagewise(dataset, model, "judge")
+    cases, references = read_cases(dataset), kept_references(dataset)
+    traces = read_traces(paths.stagewise(dataset, model, "trace") / "traces.parquet")
+    traces |= read_traces(paths.stagewise(dataset, model, "intervene") / "traces.parquet")
+
+    judge = make_judge(settings.model, settings.judging)
+    rulings, programs = {}, {}
+    for (item_id, condition), trace in traces.items():
+        case = cases[item_id]
+        for stage in ["answer", *(stage for stage, where in ISOLATED_IN.items() if where == condition)]:
+            if settled := _without_a_call(trace, stage):
+                rulings[item_id, condition, stage] = settled
+            elif stage == "answer":
+                programs[item_id, f"{condition}/answer"] = judge.answer(case.question, trace.answer)
+            else:
+                programs[item_id, f"{condition}/{stage}"] = judge.passage(
+                    _passage(case, references[item_id], trace, stage)
+                )
+    for (item_id, step), outcome in run_programs(settings, programs, out / "replies.parquet", len(programs)).items():
+        condition, stage = step.split("/")
+        rulings[item_id, condition, stage] = ruling(traces[item_id, condition], outcome)
+    write_verdicts(rulings, out / "verdicts.parquet")
+
+    write_blank_sheet(cases, references, traces, out / "label-sheet.csv")
+    numbers = list(measures(conditions, traces, rulings))
+    if (labels := paths.link("labels", dataset, model)).is_file():
+        numbers += agreement(labels.resolve(), references, traces, rulings)
+    drafts = read_traces(paths.stagewise(dataset, REFERENCES, "reference") / "drafts.parquet", Drafts)
+    tested = [cases[item_id] for item_id, _ in drafts]
+    write_evidence(numbers, tested, dataset, model, settings.model, out / "evidence.parquet")
+
+
+def _without_a_call(trace: Trace, stage: str) -> Ruling | None:
+    if trace.status == "failed":
+        return Ruling("failed", None, "the trace's call failed", trace.reply_keys)
+    if stage == "answer" and trace.status == "unreadable":
+        return Ruling("unreadable", False, "the trace is not well formed", trace.reply_keys)
+    if not trace.text(stage):
+        return Ruling("unreadable", True, "the stage is empty", trace.reply_keys)
+    return None
+
+
+def _passage(case: Case, reference: Trace, candidate: Trace, stage: str) -> Passage:
+    """Findings are judged on the images; the other stages on both sides' findings and knowledge."""
+    context = {
+        f"{side} {MARKERS[shown]}": trace.text(shown)
+        for side, trace in {"reference": reference, "candidate": candidate}.items()
+        for shown in ("visual", "knowledge")
+        if stage not in ("visual", shown)
+    }
+    return Passage(
+        name=MARKERS[stage],
+        criteria=criteria(stage),
+        question=case.question,
+        reference=reference.text(stage),
+        candidate=candidate.text(stage),
+        context=context,
+        pictures=case.pictures if stage == "visual" else (),
+    )

@@ -1,0 +1,94 @@
+"""People's labels: a sheet to fill in blind, and Cohen's kappa between the filled sheet and the judge."""
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from medrepro.errors import MedreproError
+from medrepro.files.config import suggest
+from medrepro.files.hashing import digest
+from medrepro.files.sheets import read_sheet, write_sheet
+from stages.stagewise.cases import Case
+from stages.stagewise.evidence import Number, Observation, Rulings
+from stages.stagewise.measures import ISOLATED_IN, RATE_OF
+from stages.stagewise.tracing import Trace
+
+_RUN_OF = {"answer": "baseline"} | ISOLATED_IN
+_KAPPA_OF = {"answer": "kappa_acc"} | {stage: f"kappa_{rate}" for stage, rate in RATE_OF.items()}
+_LABELS = dict.fromkeys(["1", "1.0", "1,0", "yes", "true"], 1.0) | dict.fromkeys(
+    ["0", "0.0", "0,0", "no", "false"], 0.0
+)
+_COLUMNS = [
+    "item_id",
+    "stage",
+    "label",
+    "ask",
+    "question",
+    "true_answer",
+    "reference",
+    "candidate",
+    "images",
+    "text_id",
+]
+
+
+def _text_id(reference: Trace, candidate: Trace, stage: str) -> str:
+    # The letter keeps a spreadsheet from reading it as a number.
+    return "t" + digest(reference.text(stage), candidate.text(stage))[:10]
+
+
+def write_blank_sheet(
+    cases: Mapping[str, Case], references: Mapping[str, Trace], traces: Mapping[tuple[str, str], Trace], path: Path
+) -> None:
+    rows = [
+        {
+            "item_id": item_id,
+            "stage": stage,
+            "label": "",
+            "ask": f"Is the candidate {'correct' if stage == 'answer' else 'hallucinated'}? 1 for yes, 0 for no",
+            "question": "\n".join([question.text, *(f"{letter}. {text}" for letter, text in question.options.items())]),
+            "true_answer": question.truth,
+            "reference": reference.text(stage),
+            "candidate": trace.text(stage),
+            "images": " ".join(picture.path.as_posix() for picture in cases[item_id].pictures),
+            "text_id": _text_id(reference, trace, stage),
+        }
+        for item_id, reference in references.items()
+        for question in [cases[item_id].question]
+        for stage, condition in _RUN_OF.items()
+        if (trace := traces[item_id, condition]).status != "failed"
+    ]
+    write_sheet(path, _COLUMNS, rows)
+
+
+def agreement(
+    path: Path, references: Mapping[str, Trace], traces: Mapping[tuple[str, str], Trace], rulings: Rulings
+) -> Iterator[Number]:
+    labelled: dict[str, dict[str, Observation]] = {stage: {} for stage in _RUN_OF}
+    for number, row in read_sheet(path, ["item_id", "stage", "label"]).items():
+        item_id, stage, label, where = (
+            row["item_id"],
+            row["stage"].lower(),
+            row["label"].lower(),
+            f"{path}, row {number}",
+        )
+        if not label:
+            continue
+        if label not in _LABELS:
+            raise MedreproError(f"{where}: the label must be 1, 0 or empty.")
+        if stage not in _RUN_OF:
+            raise MedreproError(f"{where}: unknown stage '{stage}', {suggest(stage, list(_RUN_OF))}")
+        if item_id not in references:
+            raise MedreproError(f"{where}: '{item_id}' is not among this run's kept items.")
+        if item_id in labelled[stage]:
+            raise MedreproError(f"{where}: the {stage} stage of {item_id} is labelled twice.")
+        verdict, trace = rulings[item_id, _RUN_OF[stage], stage], traces[item_id, _RUN_OF[stage]]
+        stale = row.get("text_id", "").lower() not in ("", _text_id(references[item_id], trace, stage))
+        if stale and trace.status != "failed":
+            raise MedreproError(
+                f"{where}: the text of {item_id} has changed since it was labelled, or is another model's. "
+                "Label the new label-sheet.csv, or clear this label."
+            )
+        labelled[stage][item_id] = Observation(verdict.status, verdict.label, verdict.reply_keys, _LABELS[label])
+    if not any(labelled.values()):
+        raise MedreproError(f"{path} holds no labels. Fill in its label column with 1 or 0.")
+    return (Number(_RUN_OF[stage], _KAPPA_OF[stage], items, "kappa") for stage, items in labelled.items() if items)

@@ -1,0 +1,55 @@
+"""The protocol's numbers, each as what every item adds to it."""
+
+from collections.abc import Iterator, Mapping
+
+from stages.stagewise.evidence import Number, Observation, Ruling, Rulings
+from stages.stagewise.tracing import Trace
+
+# The run in which a stage's errors are its own, and the name of their rate.
+ISOLATED_IN = {"visual": "rep-k", "knowledge": "rep-v", "reasoning": "rep-vk"}
+RATE_OF = {"visual": "h_v", "knowledge": "h_k", "reasoning": "h_r"}
+
+_Run = Mapping[str, Ruling]  # by item id
+
+
+def measures(conditions: list[str], traces: Mapping[tuple[str, str], Trace], rulings: Rulings) -> Iterator[Number]:
+    def run(condition: str, stage: str = "answer") -> _Run:
+        return {item_id: r for (item_id, *where), r in rulings.items() if where == [condition, stage]}
+
+    for stage, condition in ISOLATED_IN.items():
+        yield Number(condition, RATE_OF[stage], _labels(run(condition, stage)))
+    for condition in ["baseline", *conditions]:
+        answers = run(condition)
+        written = {item_id: traces[item_id, condition] for item_id in answers}
+        yield Number(condition, "accuracy", _labels(answers))
+        valid = {item_id: r for item_id, r in answers.items() if written[item_id].status != "unreadable"}
+        yield Number(condition, "acc_valid_only", _labels(valid))
+        for flag in ("truncated", "repeats"):
+            flags = {i: Observation(t.status, bool(getattr(t, flag)), t.reply_keys) for i, t in written.items()}
+            yield Number(condition, flag, flags, judged=False)
+        if condition == "baseline":
+            continue
+        yield Number(condition, "delta_accuracy", _differences(run("baseline"), answers), "difference")
+        yield Number(condition, "fix", _flips(run("baseline"), answers, start=False))
+        yield Number(condition, "break", _flips(run("baseline"), answers, start=True))
+        if condition in ("own-vk", "other-vk"):
+            yield Number(condition, "reference_gain", _differences(answers, run("rep-vk")), "difference")
+
+
+def _labels(run: _Run) -> dict[str, Observation]:
+    return {item_id: Observation(r.status, r.label, r.reply_keys) for item_id, r in run.items()}
+
+
+def _paired(before: Ruling, after: Ruling, value: float) -> Observation:
+    status = next(status for status in ("failed", "unreadable", "ok") if status in (before.status, after.status))
+    return Observation(status, value, list(dict.fromkeys(before.reply_keys + after.reply_keys)))
+
+
+def _differences(before: _Run, after: _Run) -> dict[str, Observation]:
+    shared = before.keys() & after.keys()
+    return {i: _paired(before[i], after[i], bool(after[i].label) - bool(before[i].label)) for i in shared}
+
+
+def _flips(before: _Run, after: _Run, *, start: bool) -> dict[str, Observation]:
+    """Of the items whose baseline verdict was `start`, those that changed. A failed baseline might have been either."""
+    return {i: _paired(before[i], r, r.label != start) for i, r in after.items() if before[i].label in (start, None)}

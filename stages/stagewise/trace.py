@@ -1,0 +1,16 @@
+"""The baseline: the model's own trace on each kept item."""
+
+from medrepro.files.tables import write_table
+from schemas.stagewise import Traces, WriterSettings
+from stages import paths
+from stages.stagewise.cases import kept_references, read_cases
+from stages.stagewise.tracing import trace_rows
+from stages.stagewise.writing import Job, write_traces
+
+
+def run(dataset: str, model: str) -> None:
+    settings = WriterSettings.read(paths.settings("trace", model))
+    out = paths.stagewise(dataset, model, "trace")
+    cases = read_cases(dataset)
+    jobs = [Job(cases[item_id], "baseline") for item_id in kept_references(dataset)]
+    write_table(Traces, trace_rows(write_traces(settings, jobs, out / "replies.parquet")), out / "traces.parquet")

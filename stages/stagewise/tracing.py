@@ -1,0 +1,70 @@
+"""A trace: visual recognition, knowledge recall, reasoning, answer. How it is read from a reply, and from a table."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from medrepro.files.tables import read_table
+from schemas.stagewise import Traces
+
+MARKERS = {"visual": "[Visual Recognition]", "knowledge": "[Knowledge Recall]", "reasoning": "[Reasoning]"}
+ANSWER = "[Answer]"
+
+_STAGE_OF = {marker: stage for stage, marker in MARKERS.items()}
+_MARKER = re.compile(f"({'|'.join(map(re.escape, _STAGE_OF))})")
+
+
+@dataclass(frozen=True)
+class Trace:
+    status: str
+    visual: str = ""
+    knowledge: str = ""
+    reasoning: str = ""
+    answer: str = ""
+    repeats: int = 0
+    truncated: bool = False
+    reply_keys: list[str] = field(default_factory=list)
+
+    def text(self, stage: str) -> str:
+        return str(getattr(self, stage))
+
+
+def long_enough(stage_text: str) -> bool:
+    return len(stage_text.split()) >= 3
+
+
+def assemble(
+    given: Mapping[str, str], written: Mapping[str, str], answer: str, *, repeats: int = 0, truncated: bool = False
+) -> Trace:
+    """Given stages stand as they are. The trace is valid if the model wrote all the others, and an answer."""
+    stages = {stage: given.get(stage, written.get(stage, "")) for stage in MARKERS}
+    valid = bool(answer) and all(long_enough(text) for stage, text in stages.items() if stage not in given)
+    return Trace("ok" if valid else "unreadable", **stages, answer=answer, repeats=repeats, truncated=truncated)  # type: ignore[arg-type]
+
+
+def parse(reply: str, given: Mapping[str, str], *, truncated: bool = False) -> Trace:
+    """Read a one-call reply by itself: text before its first marker belongs to no stage."""
+    pieces = _MARKER.split(reply)[1:]
+    sections = [(_STAGE_OF[marker], text) for marker, text in zip(pieces[::2], pieces[1::2], strict=True)]
+    written = {stage: text.strip() for stage, text in sections if text.strip()}
+    reasoning, _, rest = written.get("reasoning", "").partition(ANSWER)
+    # "**[Answer]:** No" and "[Answer]\nNo" both give "No".
+    lines = (line.lstrip("*: \t").strip() for line in rest.splitlines())
+    answer = next(filter(None, lines), "")
+    if truncated and reply.rstrip(" ").endswith(answer):  # "No" may be the start of "Nodule"
+        answer = ""
+    repeats = sum(stage in given for stage, _ in sections)
+    return assemble(given, written | {"reasoning": reasoning.strip()}, answer, repeats=repeats, truncated=truncated)
+
+
+def read_traces(path: Path, table: type[Traces] = Traces) -> dict[tuple[str, str], Trace]:
+    """By item id and condition."""
+    rows = read_table(table, path).iter_rows(named=True)
+    return {(r["item_id"], r["condition"]): Trace(**{name: r[name] for name in Trace.__annotations__}) for r in rows}
+
+
+def trace_rows(traces: Mapping[tuple[str, str], Trace]) -> list[dict[str, object]]:
+    return [
+        vars(trace) | {"item_id": item_id, "condition": condition} for (item_id, condition), trace in traces.items()
+    ]
