@@ -12,8 +12,7 @@ from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
 
-DRAWS = 10_000
-_DRAWS_AT_ONCE = 500
+_DRAWS_AT_ONCE = 1000
 
 
 @dataclass(frozen=True)
@@ -29,7 +28,7 @@ def _sum_and_count(_: Floats, value: Floats) -> Floats:
 
 
 def _mean(totals: Floats) -> Floats:
-    return totals[..., 0] / totals[..., 1]
+    return np.asarray(totals[..., 0] / totals[..., 1])
 
 
 def _two_by_two(truth: Floats, value: Floats) -> Floats:
@@ -82,9 +81,10 @@ def estimate(samples: Sequence[Sample], seed: int) -> Estimate | None:
     patterns, counts = np.unique(np.hstack(totals), axis=0, return_counts=True)
     random = np.random.default_rng(seed)
     shape = (_DRAWS_AT_ONCE, len(counts))
-    drawn = np.vstack([random.standard_gamma(counts, shape) @ patterns for _ in range(DRAWS // _DRAWS_AT_ONCE)])
+    size = 100_000 if len(clusters) < 100 else 10_000  # a wide interval needs more draws for the same precision
+    drawn = np.vstack([random.standard_gamma(counts, shape) @ patterns for _ in range(size // _DRAWS_AT_ONCE)])
     columns = np.split(drawn, np.cumsum([total.shape[1] for total in totals])[:-1], axis=1)
-    draws = [s.estimator.statistic(c + _prior(s, random)) for s, c in zip(samples, columns, strict=True)]
+    draws = [s.estimator.statistic(c + _prior(s, random, size)) for s, c in zip(samples, columns, strict=True)]
     low, high = np.quantile(np.mean(draws, axis=0), [0.025, 0.975])
     # Rounded so that the last bits of a matrix product, which vary by processor, do not reach an artifact.
     return Estimate(point, min(round(float(low), 6), point), max(round(float(high), 6), point))
@@ -97,7 +97,7 @@ def _cluster_totals(sample: Sample, clusters: NDArray[np.int64]) -> Floats:
     return totals
 
 
-def _prior(sample: Sample, random: np.random.Generator) -> Floats:
+def _prior(sample: Sample, random: np.random.Generator, size: int) -> Floats:
     truth, value = np.array(sample.estimator.extremes, dtype=float).T
     mean_size = len(sample.clusters) / len(np.unique(sample.clusters))
-    return random.standard_gamma(0.5, (DRAWS, len(value))) @ (mean_size * sample.estimator.cells(truth, value))
+    return random.standard_gamma(0.5, (size, len(value))) @ (mean_size * sample.estimator.cells(truth, value))

@@ -51,9 +51,10 @@ def caveats(design: StagewiseDesign, models: Mapping[str, Model], numbers: Numbe
         yield f"The judge, {judge.name}, sees no image, so H_V measures only disagreement with the reference."
     for name in design.models:
         if design.reference and same(models[name], models[design.reference]):
-            yield (
-                f"{name} is its own reference. Its reference stages are another sample of its own, picked for ending "
-                "in a right answer; at temperature 0 they are the very same, and its accuracy is 100% by construction."
+            yield f"{name} is its own reference. " + (
+                "Its reference stages are another sample of its own, picked for ending in a right answer."
+                if design.generation.temperature
+                else "At temperature 0 it repeats the traces that passed the filter, so its accuracy means nothing."
             )
         if same(models[name], judge):
             yield f"{name} judges its own traces."
@@ -128,9 +129,7 @@ def _replacements(design: StagewiseDesign, datasets: list[str], numbers: Numbers
         columns["Reference gain"] = ("reference_gain", "points")
         text += " Reference gain is the accuracy with the reference's V and K minus that of the control."
     if not any("/own-vk/" in name for name in numbers.by_id):
-        text += (
-            " Sampling again fixes and breaks answers by itself: the control `own_stages`, off here, shows how many."
-        )
+        text += " Sampling again fixes and breaks answers by itself: the own_stages control, off here, shows how many."
 
     grids, figures = [], []
     for dataset in datasets:

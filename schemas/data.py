@@ -42,12 +42,12 @@ class Source(Config):
 
 class _Selection(Config):
     source: str
-    limit: int | None = Field(None, ge=1)
-    max_rejected: float = Field(0.05, ge=0, le=1)
+    limit: int | None = Field(default=None, ge=1)
+    max_rejected: float = Field(default=0.05, ge=0, le=1)
 
 
 class DatasetEntry(_Selection):
-    path: str | None = Field(None, min_length=1)
+    path: str | None = Field(default=None, min_length=1)
 
 
 class IngestSettings(_Selection):

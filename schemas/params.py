@@ -31,7 +31,7 @@ class Reserved(Config):
 
 class Params(Config):
     seed: int = 0
-    max_failed: float = Field(0.0, ge=0, le=1)
+    max_failed: float = Field(default=0.0, ge=0, le=1)
     row_remote: str
     datasets: dict[str, DatasetEntry]
     models: dict[str, ModelEntry] = Field(default_factory=dict)
@@ -62,7 +62,7 @@ def invalid(path: Path, faults: list[str]) -> MedreproError:
 
 def _name_faults(params: Params) -> Iterator[str]:
     """Names become folders, stage names and words of a command."""
-    for section, names in {"datasets": params.datasets, "models": params.models}.items():
+    for section, names in {"datasets": list(params.datasets), "models": list(params.models)}.items():
         for name in names:
             if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}", name):
                 yield f"{section}: rename {name!r} to at most 64 letters, digits, '.', '_' or '-'"

@@ -14,18 +14,18 @@ TraceFormat = Literal["one-call", "sections"]
 
 
 class Generation(Sampling):
-    temperature: float = Field(0.7, ge=0)
-    top_p: float = Field(0.9, gt=0, le=1)
-    max_tokens: int = Field(4096, ge=1)
-    attempts: int = Field(51, ge=1)
-    section_tokens: int = Field(32, ge=4)
+    temperature: float = Field(default=0.7, ge=0)
+    top_p: float = Field(default=0.9, gt=0, le=1)
+    max_tokens: int = Field(default=4096, ge=1)
+    attempts: int = Field(default=51, ge=1)
+    section_tokens: int = Field(default=32, ge=4)
 
 
 class Judging(Sampling):
-    temperature: float = Field(0.01, ge=0)
-    top_p: float = Field(0.9, gt=0, le=1)
-    max_tokens: int = Field(4096, ge=1)
-    attempts: int = Field(6, ge=1)
+    temperature: float = Field(default=0.01, ge=0)
+    top_p: float = Field(default=0.9, gt=0, le=1)
+    max_tokens: int = Field(default=4096, ge=1)
+    attempts: int = Field(default=6, ge=1)
 
 
 class Controls(Config):
@@ -41,7 +41,7 @@ class StagewiseParams(Config):
     reference: str | None = None
     judge: str | None = None
     split: str = "test"
-    limit: int | None = Field(None, ge=1)
+    limit: int | None = Field(default=None, ge=1)
     trace_format: TraceFormat = "one-call"
     trace_format_for: dict[str, TraceFormat] = Field(default_factory=dict)  # by model
     generation: Generation = Generation()

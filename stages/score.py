@@ -76,7 +76,7 @@ def _row(name: Name, parts: list[Part], seed: int) -> dict[str, Any]:
     result = undefined = None
     if empty := [part for part in parts if not len(part.sample.value)]:
         undefined = "every item failed" if empty[0].failed else "no item is in its denominator"
-    elif (result := estimate(samples, seed_from(seed, name))) is None:
+    elif (result := estimate(samples, seed_from(seed))) is None:  # one seed: equal evidence, equal intervals
         undefined = samples[0].estimator.undefined
     return name._asdict() | {
         "id": "/".join(name),

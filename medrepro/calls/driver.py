@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice
-from typing import Generic, TypeVar
+from typing import Generic, Never, TypeVar
 
 from tqdm import tqdm
 
@@ -107,7 +107,7 @@ class _Progress:
 
     def __init__(self, label: str, expected: int) -> None:
         self._label, self._expected, self._stored, self._made = label, expected, 0, 0
-        self._bar: tqdm[None] | None = None
+        self._bar: tqdm[Never] | None = None
 
     def __enter__(self) -> "_Progress":
         return self

@@ -12,12 +12,12 @@ class ModelEntry(Config):
     engine: Literal["transformers", "nli"]
     id: str = Field(min_length=1)
     revision: str | None = None
-    sha256: str | None = Field(None, pattern=r"^[0-9a-f]{64}$")
+    sha256: str | None = Field(default=None, pattern=r"^[0-9a-f]{64}$")
     dtype: Literal["float32", "bfloat16", "float16"] = "float32"
     vision: bool = True
     processor: dict[str, Any] = Field(default_factory=dict)
-    device: str = Field("auto", pattern=r"^(auto|cpu|mps|cuda(:\d+)?)$")
-    batch_size: int = Field(16, ge=1)
+    device: str = Field(default="auto", pattern=r"^(auto|cpu|mps|cuda(:\d+)?)$")
+    batch_size: int = Field(default=16, ge=1)
 
     @property
     def sees_images(self) -> bool:

@@ -24,11 +24,11 @@ def resolve(name: str, entry: ModelEntry) -> Model:
     """Settle what an entry points at. Only an unpinned one needs the hub."""
     fields = entry.model_dump() | {"name": name}
     if folder := local_folder(entry):
-        return Model(**fields | {"id": folder.resolve().name, "folder": str(folder)})
+        return Model.model_validate(fields | {"id": folder.resolve().name, "folder": str(folder)})
     if entry.sha256 or re.fullmatch(r"[0-9a-f]{40}", entry.revision or ""):
-        return Model(**fields)
+        return Model.model_validate(fields)
     commit = snapshot(entry.id, "model", entry.revision, ["config.json"], prefer_cache=False).name
-    return Model(**fields | {"revision": commit, "pinned": False})
+    return Model.model_validate(fields | {"revision": commit, "pinned": False})
 
 
 def local_folder(entry: ModelEntry) -> Path | None:

@@ -48,7 +48,7 @@ class _RoomyLayer(DynamicLayer):
     """Writes each step in place. The stock layer copies all its states per token, which dominates on a CPU."""
 
     def __init__(self, states: torch.Tensor) -> None:
-        super().__init__()
+        super().__init__()  # type: ignore[no-untyped-call]
         self.lazy_initialization(states[0], states[1])
         self._show(states, states.shape[-2])
 
@@ -76,7 +76,7 @@ class ReusingDecoder:
     def __init__(self, network: Any, chat_format: ChatFormat) -> None:
         self._network, self._format = network, chat_format
         self._text_model = getattr(network.model, "text_model", network.model)
-        self._image_token = getattr(network.config, "image_token_id", None)
+        self._image_token: int = getattr(network.config, "image_token_id", -1)
         self._prefixes = _Prefixes()
         self._image = lru_cache(IMAGES_KEPT)(self._encode_image)
 

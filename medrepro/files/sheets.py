@@ -24,26 +24,32 @@ def write_sheet(path: Path, columns: Sequence[str], rows: Sequence[Mapping[str, 
 def read_sheet(path: Path, required: Sequence[str]) -> dict[int, dict[str, str]]:
     """The non-empty rows below the header, by row number. The header is the first row with the required columns."""
     text = str(from_bytes(path.read_bytes()).best() or "").removeprefix("\ufeff")
-    for delimiter in ",;\t|":
-        try:
-            rows = list(csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True))
-        except csv.Error as error:
-            raise MedreproError(f"{path} is not readable as CSV: {error}.") from error
-        for at, row in enumerate(rows):
-            header = ["_".join(cell.lower().replace("-", " ").split()) for cell in row]
-            if set(required) <= set(header):
-                return _records(path, header, dict(enumerate(rows[at + 1 :], start=at + 2)))
+    lines = io.StringIO(text, newline="").readlines()
+    for at, line in enumerate(lines):
+        for delimiter in ",;\t|":
+            if set(required) <= set(map(_column, line.split(delimiter))):
+                return _records(path, lines[at:], delimiter, first_row=at + 1)
     raise MedreproError(f"{path} has no header row with the columns {', '.join(required)}. Save it as CSV.")
 
 
-def _records(path: Path, header: list[str], rows: dict[int, list[str]]) -> dict[int, dict[str, str]]:
+def _records(path: Path, lines: list[str], delimiter: str, first_row: int) -> dict[int, dict[str, str]]:
+    rows: list[list[str]] = []
+    try:
+        for row in csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True):
+            rows.append([cell.strip() for cell in row])
+    except csv.Error as error:
+        raise MedreproError(f"{path}, row {first_row + len(rows)}: {error}. Check its quotes.") from error
+    header = [_column(cell) for cell in rows[0]]
     if twice := sorted({name for name in header if name and header.count(name) > 1}):
         raise MedreproError(f"{path} has the column '{twice[0]}' twice. Keep one.")
     records = {}
-    for number, row in rows.items():
-        cells = [cell.strip() for cell in row]
+    for number, cells in enumerate(rows[1:], start=first_row + 1):
         if any(cells[len(header) :]):
             raise MedreproError(f"{path}, row {number}: more cells than the header has columns. Quote its text.")
         if any(cells):
             records[number] = dict(zip_longest(header, cells[: len(header)], fillvalue=""))
     return records
+
+
+def _column(heading: str) -> str:
+    return "_".join(heading.replace('"', "").replace("-", " ").lower().split())

@@ -29,7 +29,8 @@ class NliJudge:
             return Verdict(read.casefold() == question.answer.casefold(), f"read as {read}")
         if _plain(given) == _plain(question.answer):
             return Verdict(True, "the same words")
-        found = yield from relation(f"{question.text} {_plain(given)}.", f"{question.text} {_plain(question.answer)}.")
+        # Without the question: given "Solid or cystic?", a small model finds that either answer entails the other.
+        found = yield from relation(f"The answer is {_plain(given)}.", f"The answer is {_plain(question.answer)}.")
         return Verdict(found == "entailment", found)
 
     def passage(self, passage: Passage) -> Program[Verdict]:

@@ -61,7 +61,7 @@ def _stagewise(params: Params) -> tuple[dict[Path, Config], dict[str, Model], St
     controls = study.controls
     switched = {"own-vk": controls.own_stages, "other-vk": controls.other_reference, "no-image": controls.no_image}
     conditions = ["rep-v", "rep-k", "rep-vk", *(condition for condition, on in switched.items() if on)]
-    judging = calling(study.judge, paths.link("judge")) | {"judging": study.judging}
+    judging: dict[str, Any] = calling(study.judge, paths.link("judge")) | {"judging": study.judging}
     settings: dict[Path, Config] = {
         paths.settings("filter"): FilterSettings(
             **judging, case_reports=study.case_reports, giveaway=controls.giveaway

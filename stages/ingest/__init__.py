@@ -98,11 +98,17 @@ def _image_fault(row: Row, digests: dict[str, str]) -> str | None:
 
 
 def _sample(rows: list[Row], settings: IngestSettings) -> dict[str, Row]:
-    chosen = {}
+    chosen: dict[str, Row] = {}
     for split in {row.split for row in rows}:
         by_id = {row.item_id: row for row in rows if row.split == split}
         chosen |= {item_id: by_id[item_id] for item_id in in_sample_order(by_id, settings.seed)[: settings.limit]}
     return chosen
+
+
+def _unlettered(options: list[str]) -> list[str]:
+    """Letters go by position. A source's own are dropped only if every option has its own: "C. difficile" stays."""
+    bare = [option.removeprefix(f"{letter}. ") for letter, option in zip(ascii_uppercase, options, strict=False)]
+    return bare if all(map(str.__ne__, bare, options)) else options
 
 
 def _item(row: Row, digests: dict[str, str]) -> dict[str, Any]:
@@ -113,7 +119,7 @@ def _item(row: Row, digests: dict[str, str]) -> dict[str, Any]:
         "split": row.split,
         "hub_row": row.hub_row,
         "question": row.question,
-        "options": row.options,
+        "options": row.options and _unlettered(row.options),
         "answer": row.answer.lower().rstrip(".") if yes_no else row.answer,
         "kind": "yes_no" if yes_no else "choice" if row.options else "open",
         "images": [f"images/{name}.png" for name in images],

@@ -15,7 +15,7 @@ def gives_away(text: str, question: Question) -> bool:
         return bool(re.search(stated, text, re.IGNORECASE))
     if not question.options:
         return _words(question.answer) in _words(text)
-    if re.search(rf"\b(?i:option|answer(?: is|:)) \(?{question.answer}\b(?! [a-z]{{3}})", text):
+    if re.search(rf"\b(?i:option|answer(?: is|:)) \(?{question.answer}\b", text):
         return True
     named = {letter: _words(option) for letter, option in question.options.items() if _words(option) in _words(text)}
     # A list of several options singles none out. One inside a longer option is not a mention of its own.

@@ -63,7 +63,7 @@ def import_gold(
         if line.split not in (None, split):
             raise MedreproError(f"{where}: its split is '{line.split}', and stagewise.split is '{split}'.")
         item_id = line.source_id or by_hub_row.get(line.original_index)
-        if item_id not in rows:
+        if item_id is None or item_id not in rows:
             name = f"source_id {line.source_id}" if line.source_id else f"original_index {line.original_index}"
             raise MedreproError(f"{where}: no {split} item of {dataset} has the {name}. Is this the right file?")
         if seen.setdefault(item_id, number) != number:

@@ -47,15 +47,22 @@ def parse(reply: str, given: Mapping[str, str], *, truncated: bool = False) -> T
     """Read a one-call reply by itself: text before its first marker belongs to no stage."""
     pieces = _MARKER.split(reply)[1:]
     sections = [(_STAGE_OF[marker], text) for marker, text in zip(pieces[::2], pieces[1::2], strict=True)]
-    written = {stage: text.strip() for stage, text in sections if text.strip()}
-    reasoning, _, rest = written.get("reasoning", "").partition(ANSWER)
-    # "**[Answer]:** No" and "[Answer]\nNo" both give "No".
-    lines = (line.lstrip("*: \t").strip() for line in rest.splitlines())
-    answer = next(filter(None, lines), "")
-    if truncated and reply.rstrip(" ").endswith(answer):  # "No" may be the start of "Nodule"
-        answer = ""
-    repeats = sum(stage in given for stage, _ in sections)
-    return assemble(given, written | {"reasoning": reasoning.strip()}, answer, repeats=repeats, truncated=truncated)
+    written = {stage: text for stage, text in sections if _bare(text)}
+    written["reasoning"], _, rest = written.get("reasoning", "").partition(ANSWER)
+    lines = [line for line in rest.splitlines(keepends=True) if _bare(line)]
+    cut = truncated and len(lines) == 1 and not lines[0].endswith("\n")  # "No" may be the start of "Nodule"
+    return assemble(
+        given,
+        {stage: _bare(text) for stage, text in written.items()},
+        _bare(lines[0]) if lines and not cut else "",
+        repeats=sum(stage in given for stage, _ in sections),
+        truncated=truncated,
+    )
+
+
+def _bare(text: str) -> str:
+    """Without the Markdown that models put round the markers, as in "**[Answer]:** No"."""
+    return text.lstrip("*: \t\r\n").rstrip("*# \t\r\n").strip()
 
 
 def read_traces(path: Path, table: type[Traces] = Traces) -> dict[tuple[str, str], Trace]:

@@ -1,0 +1,85 @@
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from medrepro.stats import ESTIMATORS, Sample, estimate
+
+
+def sample(values, clusters=None, kind="rate", truth=None):
+    values = np.array(values, dtype=float)
+    clusters = np.arange(len(values)) if clusters is None else np.array(clusters)
+    return Sample(ESTIMATORS[kind], clusters, np.array(truth if truth is not None else values, dtype=float), values)
+
+
+def width(*samples):
+    result = estimate(samples, 0)
+    return result.high - result.low
+
+
+def beta_quantiles(a, b):
+    """By summing the density over a grid in angle, which has no poles."""
+    angle = np.linspace(0, np.pi / 2, 200_001)
+    mass = np.cumsum(np.sin(angle) ** (2 * a - 1) * np.cos(angle) ** (2 * b - 1))
+    return np.sin(angle[np.searchsorted(mass / mass[-1], [0.025, 0.975])]) ** 2
+
+
+@pytest.mark.parametrize(("hits", "n"), [(0, 5), (3, 10), (12, 12), (150, 400)])
+def test_independent_items_give_the_jeffreys_interval(hits, n):
+    result = estimate([sample([1] * hits + [0] * (n - hits))], 0)
+    assert result.value == hits / n
+    assert (result.low, result.high) == pytest.approx(beta_quantiles(hits + 0.5, n - hits + 0.5), abs=0.004)
+    assert result.low <= result.value <= result.high
+
+
+def test_copies_within_a_cluster_add_no_certainty():
+    values = [1, 0, 0, 1, 1, 1, 0, 1]
+    copied = sample(np.repeat(values, 10), np.repeat(range(8), 10))
+    assert width(copied) == pytest.approx(width(sample(values)), abs=0.005)
+    assert width(sample(np.repeat(values, 10))) < 0.4 * width(copied)
+
+
+def test_a_paired_difference_matches_its_normal_interval_on_a_large_sample():
+    result = estimate([sample([1] * 60 + [-1] * 20 + [0] * 920, kind="difference")], 0)
+    half = 1.96 * np.sqrt((0.08 - 0.04**2) / 1000)
+    assert (result.low, result.value, result.high) == pytest.approx((0.04 - half, 0.04, 0.04 + half), abs=0.001)
+
+
+def test_no_difference_on_few_items_is_not_certainty():
+    result = estimate([sample([0] * 6, kind="difference")], 0)
+    assert result.low < -0.2
+    assert result.high > 0.2
+
+
+def test_a_mean_narrows_over_separate_clusters_and_not_over_shared_ones():
+    values = [1, 0] * 200
+    one, apart = sample(values), sample(values, range(400, 800))
+    assert width(one, apart) == pytest.approx(width(one) / np.sqrt(2), rel=0.04)
+    assert width(one, one) == pytest.approx(width(one), rel=0.04)
+
+
+def test_intervals_cover_the_truth_on_clustered_data():
+    random = np.random.default_rng(0)
+    covered = 0
+    for seed in range(200):
+        clusters = np.repeat(range(100), random.integers(1, 9, 100))
+        result = estimate([sample(random.random(len(clusters)) < random.beta(0.3, 0.7, 100)[clusters], clusters)], seed)
+        covered += result.low <= 0.3 <= result.high
+    assert 182 <= covered <= 197  # 190 expected; ignoring the clusters covers about 150
+
+
+@settings(derandomize=True, max_examples=25, deadline=None)
+@given(st.lists(st.tuples(st.booleans(), st.booleans()), min_size=1, max_size=30))
+def test_kappa_follows_its_definition(pairs):
+    first, second = np.array(pairs, dtype=float).T
+    a, b = first.mean(), second.mean()
+    chance = a * b + (1 - a) * (1 - b)
+    result = estimate([sample(second, kind="kappa", truth=first)], 0)
+    if chance == 1:
+        assert result is None
+    else:
+        assert result.value == pytest.approx(((first == second).mean() - chance) / (1 - chance))
+
+
+def test_the_order_of_items_and_the_names_of_clusters_do_not_matter():
+    assert estimate([sample([1, 0, 1, 1], [0, 0, 1, 2])], 3) == estimate([sample([1, 1, 0, 1], [7, 5, 9, 9])], 3)
