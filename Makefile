@@ -26,4 +26,4 @@ test: install
 	@$(RUN) ruff format --check .
 	@$(RUN) mypy
 	@$(RUN) lint-imports
-	@$(RUN) pytest -n 2
+	@$(RUN) pytest --numprocesses 2 --dist loadfile

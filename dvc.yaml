@@ -3,8 +3,7 @@
 stages:
   check:
     cmd: python -m stages check
-    deps: [params.yaml,
-           stages/check, stages/calling.py, stages/paths.py, schemas, medrepro/calls, medrepro/engines, medrepro/files]
+    deps: [params.yaml, stages/check, stages/paths.py, schemas, medrepro/calls, medrepro/engines, medrepro/files]
     outs: # uncached, or the run cache would skip the links
       - artifacts/config: {cache: false}
       - .sources/README: {cache: false}

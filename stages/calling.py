@@ -3,11 +3,9 @@
 import json
 import sys
 from collections.abc import Iterator, Mapping
-from dataclasses import asdict, fields
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any, TypeVar
-
-import polars as pl
 
 from medrepro.calls.driver import Driver, Outcome
 from medrepro.calls.store import open_store
@@ -15,14 +13,12 @@ from medrepro.calls.types import Failure, Program, Reply
 from medrepro.engines import load_engine
 from medrepro.engines.pins import identity
 from medrepro.errors import MedreproError
-from medrepro.files.tables import read_table, write_table
+from medrepro.files.tables import write_table
 from schemas.replies import CallSettings, Replies
 from stages import paths
 
 T = TypeVar("T")
 Task = tuple[str, str]  # item id, step
-
-_REPLY_FIELDS = [field.name for field in fields(Reply)]
 
 
 def run_programs(
@@ -43,7 +39,7 @@ def _record(model: str, outcomes: Mapping[Task, Outcome[T]]) -> Iterator[dict[st
     for (item_id, step), outcome in outcomes.items():
         for turn, (call, result) in enumerate(outcome.exchanges):
             failed = outcome.unusable or isinstance(result, Failure)
-            yield dict.fromkeys(_REPLY_FIELDS) | {
+            yield dict.fromkeys(Reply.__annotations__) | {
                 **asdict(result),
                 "item_id": item_id,
                 "step": step,
@@ -68,16 +64,3 @@ def _limit_failures(outcomes: Mapping[Task, Outcome[T]], max_failed: float, reco
             "`dvc repro` tries only the failed calls again."
         )
     print(f"warning: {summary}They are left out of n, and counted in n_failed.", file=sys.stderr)
-
-
-def refill_store() -> None:
-    """Put the replies in the artifacts back into the store, as a clone needs after `dvc pull`."""
-    with open_store(paths.STORE) as store:
-        for record in sorted(paths.RUNS.rglob("*replies.parquet")):
-            try:
-                rows = read_table(Replies, record).filter(pl.col("status") == "ok")
-            except MedreproError as error:  # its own stage, which comes later, restores it
-                print(f"warning: {error}", file=sys.stderr)
-                continue
-            for (model,), replies in rows.group_by("model"):
-                store.put(str(model), (Reply(*row) for row in replies.select(_REPLY_FIELDS).iter_rows()))

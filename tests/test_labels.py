@@ -65,7 +65,7 @@ def test_bad_labels_are_named(study, text, message):
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
 @pytest.mark.parametrize("delimiter", [",", ";", "\t"])
 def test_a_sheet_as_spreadsheets_save_it(tmp_path, encoding, delimiter):
-    text = 'Labels, round 1\r\n\r\nItem ID| Stage |LABEL|note\r\n'
+    text = "Labels, round 1\r\n\r\nItem ID| Stage |LABEL|note\r\n"
     text += '007|visual|1|"déjà vu;\r\nsure, yes"\r\n|||\r\nNone|answer\r\n'
     (tmp_path / "sheet.csv").write_bytes(text.replace("|", delimiter).encode(encoding))
     rows = read_sheet(tmp_path / "sheet.csv", ["item_id", "label"])

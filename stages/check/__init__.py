@@ -10,8 +10,8 @@ from pathlib import Path
 from medrepro.files.atomic import write_text
 from schemas.params import invalid, read_params
 from stages import paths
-from stages.calling import refill_store
 from stages.check.links import link_faults, make_links, wanted_links
+from stages.check.refill import refill_store
 from stages.check.settings import run_folders, stage_settings
 
 PARAMS = Path("params.yaml")

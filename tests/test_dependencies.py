@@ -1,0 +1,55 @@
+"""dvc.yaml must list the code that a stage runs, or an edit would leave a stale number; and no other code."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import grimp
+import pytest
+from ruamel.yaml import YAML
+
+from tests.study import ROOT
+
+PACKAGES = ("medrepro", "reports", "schemas", "stages")
+STAGES = {name: stage.get("do", stage) for name, stage in YAML(typ="safe").load(ROOT / "dvc.yaml")["stages"].items()}
+INERT = {"medrepro.errors"}  # an exception class, which shapes no output
+DATA_OF = {
+    "stages/stagewise/writing.py": "stages/stagewise/prompts/writing",
+    "stages/stagewise/filter.py": "stages/stagewise/prompts/filter",
+    "stages/stagewise/judge.py": "stages/stagewise/prompts/criteria",
+    "stages/ingest/__init__.py": "schemas/sources",
+    "reports/page.py": "reports/templates",
+}
+
+
+@pytest.fixture(scope="module")
+def graph():
+    return grimp.build_graph(*PACKAGES, cache_dir=None, exclude_type_checking_imports=True)
+
+
+@pytest.mark.parametrize("name", STAGES)
+def test_a_stage_depends_on_its_own_code(graph, name):
+    module = "stages." + STAGES[name]["cmd"].split()[3]
+    modules, todo = set(), [module]
+    while todo:
+        modules.add(current := todo.pop())
+        todo += graph.find_modules_directly_imported_by(current) - modules - INERT
+    paths = [Path(*module.split(".")) for module in modules]
+    needed = {path / "__init__.py" if (ROOT / path).is_dir() else path.with_suffix(".py") for path in paths}
+    needed |= {Path(data) for code, data in DATA_OF.items() if Path(code) in needed}
+    listed = [Path(dep) for dep in STAGES[name]["deps"] if dep.startswith(PACKAGES)]
+    assert {path for path in needed if not any(path.is_relative_to(dep) for dep in listed)} == set()
+    assert [dep for dep in listed if not any(path.is_relative_to(dep) for path in needed)] == []
+
+
+@pytest.mark.parametrize("name", sorted(set(STAGES) - {"check", "score", "render"}))
+def test_rows_go_to_the_row_remote(name):
+    assert [options for out in STAGES[name]["outs"] for options in out.values()] == [{"remote": "${row_remote}"}]
+
+
+def test_the_public_functions_and_the_stages_import_without_torch():
+    code = (
+        "import sys, medrepro, stages.check, stages.stagewise.judge, stages.stagewise.trace;"
+        "print(medrepro.read_choice('B', {'A': 'x', 'B': 'y'}), medrepro.read_yes_no('No.'), 'torch' in sys.modules)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], cwd=ROOT, text=True) == "B no False\n"

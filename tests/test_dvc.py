@@ -1,0 +1,121 @@
+"""The real DVC pipeline, in a copy of the project with no git, whose engine is swapped for a scripted one."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from PIL import Image
+
+from tests.study import IMAGES, ROOT, Study
+
+ENGINE = """
+import os, signal
+from tests.scripted import ScriptedEngine, plausible
+
+def load_engine(model):
+    def script(call):
+        with open("calls.log", "a+") as log:
+            log.seek(0)
+            if str(len(log.readlines())) == os.environ.get("KILL_AFTER"):
+                os.killpg(0, signal.SIGKILL)
+            print(model.name, call.key, file=log)
+        return plausible(call)
+    return ScriptedEngine(script)
+"""
+
+
+class Project(Study):
+    def __init__(self, folder):
+        super().__init__(folder)
+        for name in ("medrepro", "reports", "schemas", "stages", "tests"):
+            shutil.copytree(ROOT / name, self.folder / name, ignore=shutil.ignore_patterns("out"))
+        (self.folder / ".dvc").mkdir()
+        for name in ("dvc.yaml", "Makefile", "pyproject.toml", "constraints.txt", ".dvcignore", ".dvc/config"):
+            shutil.copy(ROOT / name, self.folder / name)
+        (self.folder / "medrepro/engines/__init__.py").write_text(ENGINE)
+        (self.folder / "calls.log").touch()
+
+    def command(self, *words, **env):
+        self.save()
+        path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+        env = os.environ | {"PATH": path, "DVC_SITE_CACHE_DIR": str(self.folder.parent / "site")} | env
+        return subprocess.run(words, cwd=self.folder, env=env, capture_output=True, text=True, start_new_session=True)
+
+    def logged(self):
+        return (self.folder / "calls.log").read_text().splitlines()
+
+    def repro(self, *flags):
+        """The stages that ran, and the calls that they made."""
+        before = len(self.logged())
+        done = self.command("dvc", "repro", *flags)
+        assert done.returncode == 0, done.stderr
+        return set(re.findall(r"Running stage '(.*)'", done.stdout)), self.logged()[before:]
+
+    def outputs(self):
+        files = [*self.folder.glob("artifacts/**/*"), *self.folder.glob("reports/out/**/*"), self.folder / "dvc.lock"]
+        return {path: path.read_bytes() for path in files if path.is_file()}
+
+
+@pytest.fixture(scope="module")
+def project(tmp_path_factory):
+    """Started by `make` with a typo, started again, killed in the middle of `trace`, and resumed."""
+    project = Project(tmp_path_factory.mktemp("dvc"))
+    project.params["max_faild"] = 0
+    project.mistyped = project.command("make", "-o", ".venv/.installed")
+    del project.params["max_faild"]
+    assert project.command("dvc", "repro", KILL_AFTER="24").returncode == -9
+    project.before_kill = project.logged()
+    project.resumed, _ = project.repro()
+    project.after_resume = project.logged()
+    return project
+
+
+def test_a_killed_run_resumes_without_repeating_a_call(project):
+    assert [line.split()[0] for line in project.before_kill] == ["big"] * 10 + ["examiner"] * 10 + ["small"] * 4
+    assert project.resumed == {"trace@rad-small", "intervene@rad-small", "judge@rad-small", "score", "render"}
+    assert len(project.after_resume) == len(set(project.after_resume))
+    assert project.number("baseline", "accuracy")["n"] == 10
+
+
+def test_a_second_repro_runs_nothing(project):
+    assert project.repro() == (set(), [])
+
+
+def test_force_calls_no_model_and_gives_the_same_bytes_even_without_the_store(project):
+    before = project.outputs()
+    shutil.rmtree(project.folder / ".replies")
+    stages, calls = project.repro("--force")
+    assert (len(stages), calls) == (9, [])
+    assert [path for path, content in project.outputs().items() if before.get(path) != content] == []
+
+
+def test_adding_a_model_runs_only_its_stages_and_removing_it_removes_its_numbers(project):
+    before = project.outputs()
+    project.params["models"]["v1.5"] = project.params["models"]["small"] | {"revision": "b" * 40}
+    project.stagewise["models"].append("v1.5")
+    stages, calls = project.repro()
+    assert stages == {"check", "trace@rad-v1.5", "intervene@rad-v1.5", "judge@rad-v1.5", "score", "render"}
+    assert {line.split()[0] for line in calls} == {"v1.5"}  # it writes what `small` wrote, which is already judged
+    assert project.number("baseline", "accuracy", "v1.5")["n"] == 10
+
+    project.stagewise["models"].remove("v1.5")
+    assert project.repro()[1] == []
+    assert {path.name for path, content in project.outputs().items() if before.get(path) != content} == {"dvc.lock"}
+    assert set(project.table("metrics")["model"]) == {"small", "references"}
+
+
+def test_editing_a_source_image_reruns_ingest_and_only_that_images_calls(project):
+    Image.new("RGB", (4, 4), "white").save(project.source / IMAGES / "3.png")
+    stages, calls = project.repro("reference")
+    assert (stages, len(calls)) == ({"ingest@rad", "reference@rad"}, 1)
+    project.repro()
+
+
+def test_a_typo_gives_one_line_and_no_traceback(project):
+    assert project.mistyped.returncode != 0
+    assert "error: params.yaml: unknown key 'max_faild', did you mean 'max_failed'?\n" in project.mistyped.stderr
+    assert "Traceback" not in project.mistyped.stderr
