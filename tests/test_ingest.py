@@ -52,7 +52,7 @@ def test_the_real_release(study, real_vqa_rad):
 
 def test_dirt_stays_text_and_pixels_are_kept(study):
     rows = release_rows(4)
-    for row, changes in zip(rows, [{"qid": "0"}, {"answer": 4}, {"answer": "None"}, {"answer": "YES "}], strict=True):
+    for row, changes in zip(rows, [{"qid": "0"}, {"answer": 4.0}, {"answer": "None"}, {"answer": "YES "}], strict=True):
         row |= changes
     write_release(study.source, rows)
     Image.effect_noise((16, 16), 50).convert("CMYK").save(study.source / IMAGES / "0.png", "JPEG")

@@ -32,7 +32,10 @@ def read(source: Source, folder: Path | None) -> Iterator[Row | Reject]:
 
 def _read_release(folder: Path) -> Iterator[Row | Reject]:
     try:
-        records = json.loads((folder / QUESTIONS).read_bytes(), parse_int=str, parse_float=str)
+        # Some ids and answers are numbers. A copy that went through a data frame has 4.0 for 4.
+        records = json.loads(
+            (folder / QUESTIONS).read_bytes(), parse_int=str, parse_float=lambda x: x.removesuffix(".0")
+        )
     except (ValueError, RecursionError) as error:
         raise MedreproError(f"{folder / QUESTIONS} is not valid JSON: {error}.") from error
     if not isinstance(records, list):
