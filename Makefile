@@ -26,4 +26,4 @@ test: install
 	@$(RUN) ruff format --check .
 	@$(RUN) mypy
 	@$(RUN) lint-imports
-	@$(RUN) pytest --numprocesses 2 --dist loadfile
+	@$(RUN) OMP_NUM_THREADS=1 pytest --numprocesses 2 --dist loadfile

@@ -22,7 +22,8 @@ stages:
     foreach: ${stagewise.datasets}
     do:
       cmd: python -m stages stagewise.reference ${item}
-      deps: ["artifacts/config/reference-${item}.json", "artifacts/data/${item}", .sources/reference, ".sources/gold-${item}",
+      deps: ["artifacts/config/reference-${item}.json", "artifacts/data/${item}", .sources/reference, .sources/adapter-reference,
+             ".sources/gold-${item}",
              stages/stagewise/reference.py, stages/stagewise/gold.py, stages/stagewise/writing.py, stages/stagewise/prompts/writing,
              stages/stagewise/cases.py, stages/stagewise/tracing.py, stages/calling.py, stages/paths.py, schemas,
              medrepro/answers, medrepro/calls, medrepro/engines, medrepro/files, medrepro/images]
@@ -33,7 +34,7 @@ stages:
     foreach: ${stagewise.datasets}
     do:
       cmd: python -m stages stagewise.filter ${item}
-      deps: [artifacts/config/filter.json, "artifacts/data/${item}", .sources/judge,
+      deps: [artifacts/config/filter.json, "artifacts/data/${item}", .sources/judge, .sources/adapter-judge,
              "artifacts/runs/stagewise/${item}/references/reference/drafts.parquet",
              stages/stagewise/filter.py, stages/stagewise/giveaway.py, stages/stagewise/evidence.py,
              stages/stagewise/prompts/filter, medrepro/judges,
@@ -45,7 +46,8 @@ stages:
   trace:
     matrix: &runs {dataset: "${stagewise.datasets}", model: "${stagewise.models}"}
     cmd: python -m stages stagewise.trace ${item.dataset} ${item.model}
-    deps: ["artifacts/config/trace-${item.model}.json", "artifacts/data/${item.dataset}", ".sources/model-${item.model}",
+    deps: ["artifacts/config/trace-${item.model}.json", "artifacts/data/${item.dataset}",
+           ".sources/model-${item.model}", ".sources/adapter-model-${item.model}",
            "artifacts/runs/stagewise/${item.dataset}/references/filter/kept.parquet",
            stages/stagewise/trace.py, stages/stagewise/writing.py, stages/stagewise/prompts/writing,
            stages/stagewise/cases.py, stages/stagewise/tracing.py, stages/calling.py, stages/paths.py, schemas,
@@ -56,7 +58,8 @@ stages:
   intervene:
     matrix: *runs
     cmd: python -m stages stagewise.intervene ${item.dataset} ${item.model}
-    deps: ["artifacts/config/intervene-${item.model}.json", "artifacts/data/${item.dataset}", ".sources/model-${item.model}",
+    deps: ["artifacts/config/intervene-${item.model}.json", "artifacts/data/${item.dataset}",
+           ".sources/model-${item.model}", ".sources/adapter-model-${item.model}",
            "artifacts/runs/stagewise/${item.dataset}/references/filter/kept.parquet",
            "artifacts/runs/stagewise/${item.dataset}/${item.model}/trace/traces.parquet",
            stages/stagewise/intervene.py, stages/stagewise/writing.py, stages/stagewise/prompts/writing,
@@ -69,7 +72,7 @@ stages:
     matrix: *runs
     cmd: python -m stages stagewise.judge ${item.dataset} ${item.model}
     deps: [artifacts/config/judge.json, "artifacts/config/intervene-${item.model}.json", "artifacts/data/${item.dataset}",
-           .sources/judge, ".sources/labels-${item.dataset}-${item.model}",
+           .sources/judge, .sources/adapter-judge, ".sources/labels-${item.dataset}-${item.model}",
            "artifacts/runs/stagewise/${item.dataset}/references/reference/drafts.parquet",
            "artifacts/runs/stagewise/${item.dataset}/references/filter/kept.parquet",
            "artifacts/runs/stagewise/${item.dataset}/${item.model}/trace/traces.parquet",

@@ -32,7 +32,7 @@ def _mean(totals: Floats) -> Floats:
 
 
 def _two_by_two(truth: Floats, value: Floats) -> Floats:
-    return np.eye(4)[(2 * truth + value).astype(int)]
+    return np.asarray(np.eye(4)[(2 * truth + value).astype(int)])
 
 
 def _kappa(totals: Floats) -> Floats:
@@ -84,7 +84,11 @@ def estimate(samples: Sequence[Sample], seed: int) -> Estimate | None:
     size = 100_000 if len(clusters) < 100 else 10_000  # a wide interval needs more draws for the same precision
     drawn = np.vstack([random.standard_gamma(counts, shape) @ patterns for _ in range(size // _DRAWS_AT_ONCE)])
     columns = np.split(drawn, np.cumsum([total.shape[1] for total in totals])[:-1], axis=1)
-    draws = [s.estimator.statistic(c + _prior(s, random, size)) for s, c in zip(samples, columns, strict=True)]
+    # The parts share the half pseudo-cluster: its pull towards the middle would not average out.
+    draws = [
+        s.estimator.statistic(c + _prior(s, random, size, 0.5 / len(samples)))
+        for s, c in zip(samples, columns, strict=True)
+    ]
     low, high = np.quantile(np.mean(draws, axis=0), [0.025, 0.975])
     # Rounded so that the last bits of a matrix product, which vary by processor, do not reach an artifact.
     return Estimate(point, min(round(float(low), 6), point), max(round(float(high), 6), point))
@@ -97,7 +101,7 @@ def _cluster_totals(sample: Sample, clusters: NDArray[np.int64]) -> Floats:
     return totals
 
 
-def _prior(sample: Sample, random: np.random.Generator, size: int) -> Floats:
+def _prior(sample: Sample, random: np.random.Generator, size: int, weight: float) -> Floats:
     truth, value = np.array(sample.estimator.extremes, dtype=float).T
     mean_size = len(sample.clusters) / len(np.unique(sample.clusters))
-    return random.standard_gamma(0.5, (size, len(value))) @ (mean_size * sample.estimator.cells(truth, value))
+    return random.standard_gamma(weight, (size, len(value))) @ (mean_size * sample.estimator.cells(truth, value))

@@ -31,9 +31,6 @@ _FEW_ITEMS = 100
 
 
 def caveats(design: StagewiseDesign, models: Mapping[str, Model], numbers: Numbers) -> Iterator[str]:
-    def same(one: Model, other: Model) -> bool:
-        return one.id == other.id or (one.sha256 is not None and one.sha256 == other.sha256)
-
     for dataset in design.datasets:
         kept = numbers.get(REFERENCES, dataset, "funnel", "kept")
         if kept and (count := round((kept.value or 0) * kept.n)) < _FEW_ITEMS:
@@ -50,21 +47,22 @@ def caveats(design: StagewiseDesign, models: Mapping[str, Model], numbers: Numbe
     elif not judge.sees_images:
         yield f"The judge, {judge.name}, sees no image, so H_V measures only disagreement with the reference."
     for name in design.models:
-        if design.reference and same(models[name], models[design.reference]):
+        if name in design.own_reference:
             yield f"{name} is its own reference. " + (
                 "Its reference stages are another sample of its own, picked for ending in a right answer."
                 if design.generation.temperature
                 else "At temperature 0 it repeats the traces that passed the filter, so its accuracy means nothing."
             )
-        if same(models[name], judge):
+        if name in design.own_judge:
             yield f"{name} judges its own traces."
     for name, trace_format in design.trace_formats.items():
         if not models[name].sees_images:
             yield f"{name} was shown no images."
         if trace_format == "sections":
             yield (
-                f"{name} wrote one section per call, of at most {design.generation.section_tokens} tokens, from "
-                "opening words that it was given. The paper asks for a whole trace in one call."
+                f"{name} wrote one section per call, of at most {design.generation.section_tokens} tokens"
+                + (", from opening words that it was given" if models[name].continues_replies else "")
+                + ". The paper asks for a whole trace in one call."
             )
     if any(number.n_failed for number in numbers.by_id.values()):
         yield "Some calls failed. Their items are left out of n, and counted beside each number."

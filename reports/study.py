@@ -8,6 +8,8 @@ from schemas.report import RenderSettings
 def study_caveats(settings: RenderSettings, manifests: list[Manifest]) -> list[str]:
     unpinned = [
         f"{name} is not pinned. It ran at commit {model.revision}: put that under its `revision` in params.yaml."
+        if model.revision
+        else f"{name} is served, and has no `version`. If the model behind that name changes, old replies stand in."
         for name, model in settings.models.items()
         if not model.pinned
     ]
@@ -35,9 +37,14 @@ def study_section(settings: RenderSettings, manifests: list[Manifest]) -> Sectio
     ]
     models = []
     for name, model in settings.models.items():
-        pins = [f"{kind} {pin[:12]}" for kind, pin in {"commit": model.revision, "sha256": model.sha256}.items() if pin]
-        pin = ", ".join(["local folder", *pins] if model.folder else pins)
-        models.append([Cell(name, model.id), Cell(model.engine), Cell(model.dtype), Cell(pin)])
+        known = {"commit": model.revision, "sha256": model.sha256, "version": model.version}
+        pins = [f"{kind} {pin if kind == 'version' else pin[:12]}" for kind, pin in known.items() if pin]
+        pin = ", ".join(
+            [*pins, *(f"local {kind}, hashed in its replies" for kind in ("folder", "adapter") if getattr(model, kind))]
+        )
+        models.append(
+            [Cell(name, model.id), Cell(model.engine), Cell(model.precision, model.quantization or ""), Cell(pin)]
+        )
     grids = [
         Grid("Data", ["Data set", "Licence", "Version", "Source rows", "Items", "Rejects", "Content hash"], data),
         Grid("Models", ["Model", "Engine", "Precision", "Pin"], models),

@@ -48,6 +48,7 @@ class _Selection(Config):
 
 class DatasetEntry(_Selection):
     path: str | None = Field(default=None, min_length=1)
+    accept: str | None = None
 
 
 class IngestSettings(_Selection):

@@ -44,20 +44,18 @@ class Params(Config):
 
 
 def read_params(path: Path) -> Params:
+    """Checks each key by itself. `cross_faults` checks them against each other."""
     try:
-        params = Params.model_validate(YAML(typ="safe").load(path))
-    except YAMLError as error:
+        return Params.model_validate(YAML(typ="safe").load(path))
+    except ValidationError as error:
+        raise MedreproError("\n".join(f"{path}: {fault}" for fault in problems(error))) from error
+    except (YAMLError, ValueError) as error:
         mark = getattr(error, "problem_mark", None)  # the full message would quote the line, secrets and all
         raise MedreproError(f"{path} is not valid YAML" + (f" at line {mark.line + 1}." if mark else ".")) from error
-    except ValidationError as error:
-        raise invalid(path, problems(error)) from error
-    if faults := [*_name_faults(params), *_dataset_faults(params), *_stagewise_faults(params)]:
-        raise invalid(path, faults)
-    return params
 
 
-def invalid(path: Path, faults: list[str]) -> MedreproError:
-    return MedreproError("\n".join(f"{path}: {fault}" for fault in faults))
+def cross_faults(params: Params) -> list[str]:
+    return [*_name_faults(params), *_dataset_faults(params), *_stagewise_faults(params)]
 
 
 def _name_faults(params: Params) -> Iterator[str]:

@@ -11,6 +11,13 @@ class CallSettings(Config):
     seed: int
     max_failed: float
     model: Model
+    dry_run: bool = False  # for `medrepro plan`: a call that is not stored fails, and nothing is loaded
+
+
+class Upcoming(Config):
+    """The models that work after a stage's own, by stage. No output depends on it."""
+
+    models: dict[str, list[Model]]
 
 
 class Replies(Table):
@@ -26,11 +33,13 @@ class Replies(Table):
     status: str = pa.Field(isin=["ok", "failed"])
     error: str = pa.Field(nullable=True)
     text: str = pa.Field(nullable=True)
-    finish_reason: str = pa.Field(nullable=True, isin=["stop", "length"])
+    finish_reason: str = pa.Field(nullable=True)  # stop, length, empty, refusal; on a failed call, the server's
     prompt_tokens: int = pa.Field(nullable=True)
     reply_tokens: int = pa.Field(nullable=True)
     model_digest: str = pa.Field(nullable=True)
     runtime: str = pa.Field(nullable=True)
+    reasoning: str = pa.Field(nullable=True)
+    logprobs: list[float] = pa.Field(nullable=True)
 
     class Config:
         unique = ["item_id", "step", "turn"]

@@ -11,6 +11,8 @@ class StagewiseDesign(Config):
     reference: str | None  # None if every data set's references were imported
     imported: list[str]
     judge: str
+    own_reference: list[str]
+    own_judge: list[str]
     split: str
     trace_formats: dict[str, TraceFormat]
     generation: Generation

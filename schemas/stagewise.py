@@ -51,6 +51,9 @@ class StagewiseParams(Config):
     gold: dict[str, str] = Field(default_factory=dict)  # data set to file
     labels: dict[str, dict[str, str]] = Field(default_factory=dict)  # data set, then model, to file
 
+    def format_of(self, model: str) -> TraceFormat:
+        return self.trace_format_for.get(model, self.trace_format)
+
 
 class WriterSettings(CallSettings):
     trace_format: TraceFormat

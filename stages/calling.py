@@ -2,19 +2,22 @@
 
 import json
 import sys
-from collections.abc import Iterator, Mapping
-from dataclasses import asdict
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import closing
 from pathlib import Path
 from typing import Any, TypeVar
 
-from medrepro.calls.driver import Driver, Outcome
+from medrepro.calls.driver import Driver, Outcome, Run
+from medrepro.calls.progress import Progress
 from medrepro.calls.store import open_store
-from medrepro.calls.types import Failure, Program, Reply
+from medrepro.calls.types import Call, Engine, Failure, Program, Reply, Results
 from medrepro.engines import load_engine
+from medrepro.engines.needs import blockers
 from medrepro.engines.pins import identity
 from medrepro.errors import MedreproError
-from medrepro.files.tables import write_table
-from schemas.replies import CallSettings, Replies
+from medrepro.files.tables import stream_table
+from schemas.replies import CallSettings, Replies, Upcoming
 from stages import paths
 
 T = TypeVar("T")
@@ -24,32 +27,67 @@ Task = tuple[str, str]  # item id, step
 def run_programs(
     settings: CallSettings, programs: Mapping[Task, Program[T]], record: Path, expected_calls: int
 ) -> dict[Task, Outcome[T]]:
-    model = settings.model
-    model_identity = identity(model)
-    with open_store(paths.STORE) as store:
-        # Two batches in flight keep the engine fed, and an item's image and prompt still in its memory.
-        driver = Driver(model_identity, lambda: load_engine(model), store, settings.seed, 2 * model.batch_size)
-        outcomes = driver.run(programs, f"{record.parent.name} ({model.name})", expected_calls)
-    write_table(Replies, _record(model_identity, outcomes), record)
+    outcomes: dict[Task, Outcome[T]] = {}
+    stream_programs(settings, sorted(programs.items()), record, expected_calls, outcomes.__setitem__)
     _limit_failures(outcomes, settings.max_failed, record)
     return outcomes
 
 
-def _record(model: str, outcomes: Mapping[Task, Outcome[T]]) -> Iterator[dict[str, Any]]:
-    for (item_id, step), outcome in outcomes.items():
-        for turn, (call, result) in enumerate(outcome.exchanges):
-            failed = outcome.unusable or isinstance(result, Failure)
-            yield dict.fromkeys(Reply.__annotations__) | {
-                **asdict(result),
-                "item_id": item_id,
-                "step": step,
-                "turn": turn,
-                "model": model,
-                "request": json.dumps(call.request.content(), ensure_ascii=False, sort_keys=True),
-                "seed": call.seed,
-                "status": "failed" if failed else "ok",
-                "error": outcome.error if failed else None,
-            }
+def stream_programs(
+    settings: CallSettings,
+    programs: Iterable[tuple[Task, Program[T]]],
+    record: Path,
+    expected_calls: int,
+    finished: Callable[[Task, Outcome[T]], None],
+) -> None:
+    """Run programs that come in task order, holding only those under way."""
+    model, stage = settings.model, record.parent.name
+    model_identity = identity(model)
+
+    def rows(runs: Iterable[Run[Task, T]]) -> Iterator[dict[str, Any]]:
+        for run in runs:
+            finished(run.name, run.outcome)
+            yield from _record(model_identity, run)
+
+    # Twice what the engine takes keeps it fed, and an item's image and prompt still in its memory.
+    window = 2 * model.calls_at_once * (model.replicas or 1)
+    with open_store(paths.STORE) as store, Progress(f"{stage} ({model.name})", expected_calls) as progress:
+        driver = Driver[Task, T](model_identity, lambda: _load(settings, stage), store, settings.seed, window, progress)
+        with closing(driver.run(programs)) as runs:
+            stream_table(Replies, rows(runs), record)
+
+
+class _NoEngine:
+    def generate(self, queue: deque[Call]) -> Results:
+        while queue:
+            yield Failure(queue.popleft().key, "not stored")
+
+
+def _load(settings: CallSettings, stage: str) -> Engine:
+    if settings.dry_run:
+        return _NoEngine()
+    # New replies mean new work for the models after this one. Better to miss their keys now than hours from now.
+    models = [settings.model, *Upcoming.read(paths.settings("upcoming")).models.get(stage, [])]
+    if found := [blocker for model in models for blocker in blockers(model.name, model)]:
+        raise MedreproError("\n".join(dict.fromkeys(found)))
+    return load_engine(settings.model)
+
+
+def _record(model: str, run: Run[Task, T]) -> Iterator[dict[str, Any]]:
+    item_id, step = run.name
+    for turn, (call, result) in enumerate(run.exchanges):
+        failed = run.unusable or isinstance(result, Failure)
+        yield dict.fromkeys(Reply.__annotations__) | {
+            **vars(result),
+            "item_id": item_id,
+            "step": step,
+            "turn": turn,
+            "model": model,
+            "request": json.dumps(call.request.content(), ensure_ascii=False, sort_keys=True),
+            "seed": call.seed,
+            "status": "failed" if failed else "ok",
+            "error": run.outcome.error if failed else None,
+        }
 
 
 def _limit_failures(outcomes: Mapping[Task, Outcome[T]], max_failed: float, record: Path) -> None:

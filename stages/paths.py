@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+PARAMS = Path("params.yaml")
 CONFIG = Path("artifacts/config")
 DATA = Path("artifacts/data")
 RUNS = Path("artifacts/runs")

@@ -1,9 +1,12 @@
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from threading import Thread
 
 import pytest
+from PIL import Image
 
+from medrepro.calls.types import Picture
+from medrepro.engines.entry import Model
 from tests.hub import Hub
 from tests.study import Study
 
@@ -37,3 +40,24 @@ def hub(tmp_path, monkeypatch):
         monkeypatch.setattr(huggingface_hub, "snapshot_download", download)
         yield server
         server.shutdown()
+
+
+@pytest.fixture(scope="session")
+def tiny(tmp_path_factory):
+    from tests.tiny_models import build  # imports torch
+
+    folder = cache(lambda kind: build(kind, tmp_path_factory.mktemp(kind)))
+
+    def model(kind, **more):
+        fields = {"engine": "nli" if kind == "bert" else "transformers", "vision": kind != "llama"}
+        fields |= {} if more.get("engine") == "vllm" else {"device": "cpu"}
+        return Model(name=kind, id=kind, folder=str(folder(kind)), **fields | more)
+
+    return model
+
+
+@pytest.fixture
+def pictures(tmp_path):
+    for colour, size in {"red": (20, 20), "blue": (40, 18)}.items():
+        Image.new("RGB", size, colour).save(tmp_path / f"{colour}.png")
+    return [Picture(colour, tmp_path / f"{colour}.png") for colour in ("red", "blue")]

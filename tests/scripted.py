@@ -43,8 +43,9 @@ class ScriptedEngine:
     def __init__(self, script, digest="scripted"):
         self.script, self.digest = script, digest
 
-    def generate(self, calls):
-        for call in calls:
+    def generate(self, queue):
+        while queue:
+            call = queue.popleft()
             text = self.script(call)
             if isinstance(text, Exception):
                 yield Failure(call.key, str(text))

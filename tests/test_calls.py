@@ -2,18 +2,23 @@
 
 import shutil
 import sqlite3
+import subprocess
+import sys
+from collections import deque
 from contextlib import closing
 
 import polars as pl
 import pytest
 
 from medrepro.calls.driver import Driver
+from medrepro.calls.progress import Progress
 from medrepro.calls.store import open_store
 from medrepro.calls.types import Decoding, Message, Request
 from medrepro.errors import MedreproError
-from medrepro.files.tables import read_table, write_table
+from medrepro.files.tables import read_table, stream_table, write_table
 from schemas.data import Items, Rejects
-from tests.scripted import ScriptedEngine
+from tests.scripted import ScriptedEngine, plausible
+from tests.study import ROOT
 
 
 def talk(*texts):
@@ -26,30 +31,86 @@ def talk(*texts):
 
 def drive(path, programs, engine=None, window=4):
     with open_store(path / "store.sqlite") as store:
-        return Driver("model", lambda: engine or pytest.fail("a model was loaded"), store, 0, window).run(
-            programs, "", 0
-        )
+        driver = Driver("model", lambda: engine or pytest.fail("a model was loaded"), store, 0, window, Progress("", 0))
+        return {run.name: run for run in driver.run(programs.items())}
 
 
-def test_programs_step_together_in_bounded_batches_and_equal_requests_are_made_once(tmp_path):
-    batches = []
+def said(call):
+    return call.request.messages[0].parts[0]
 
-    class Backwards(ScriptedEngine):
-        def generate(self, calls):
-            batches.append([call.request.messages[0].parts[0] for call in calls])
-            return super().generate(calls[::-1])
 
-    programs = {1: talk("a", "b"), 2: talk(), 3: talk("c"), 4: talk("a", "d"), 5: talk("e", "c")}
-    outcomes = drive(tmp_path, programs, Backwards(lambda call: call.request.messages[0].parts[0].upper()), window=3)
-    assert [outcome.value for outcome in outcomes.values()] == [["A", "B"], [], ["C"], ["A", "D"], ["E", "C"]]
-    assert batches == [["a", "c"], ["b", "d", "e"]]
-    assert drive(tmp_path, {0: talk("e", "b")})[0].value == ["E", "B"]
+def test_follow_ups_join_the_queue_at_once_equal_requests_are_made_once_and_results_keep_their_order(tmp_path):
+    queues = []
+
+    class NewestFirst(ScriptedEngine):
+        def generate(self, queue):
+            while queue:
+                queues.append("".join(map(said, queue)))
+                yield from super().generate(deque([queue.pop()]))
+
+    programs = {1: talk("a", "b"), 2: talk(), 3: talk("a", "d"), 4: talk("c"), 5: talk("e", "c", "f")}
+    runs = drive(tmp_path, programs, NewestFirst(lambda call: said(call).upper()), window=2)
+    assert ["".join(run.outcome.value) for run in runs.values()] == ["AB", "", "AD", "C", "ECF"]
+    assert queues == ["ac", "ae", "af", "a", "bd", "b"]
+    assert drive(tmp_path, {0: talk("e", "b")})[0].outcome.value == ["E", "B"]
+
+
+SHARING = """
+import os, sys
+from pathlib import Path
+from tests.scripted import ScriptedEngine
+from tests.test_calls import drive, talk
+print(flush=True), input()
+runs = drive(Path(sys.argv[1]), {n: talk(str(n)) for n in range(1500)}, ScriptedEngine(lambda call: str(os.getpid())))
+print([run.outcome.value for run in runs.values()])
+"""
+
+
+def test_two_processes_share_a_new_store_and_agree_on_every_reply(tmp_path):
+    command = [sys.executable, "-c", SHARING, tmp_path]
+    pair = [subprocess.Popen(command, cwd=ROOT, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) for _ in "12"]
+    for process in pair:
+        process.stdout.readline()
+    for process in pair:
+        print(file=process.stdin, flush=True)
+    first, second = (process.communicate()[0] for process in pair)
+    assert [process.returncode for process in pair] == [0, 0]
+    assert (
+        first
+        == second
+        == f"{[run.outcome.value for run in drive(tmp_path, {n: talk(str(n)) for n in range(1500)}).values()]}\n"
+    )
+
+
+def test_a_full_disk_stops_the_stage_with_the_cause_and_loses_no_reply(study, monkeypatch):
+    def cramped(*arguments, connect=sqlite3.connect, **options):
+        connection = connect(*arguments, **options)
+        connection.execute("PRAGMA max_page_count = 20")
+        return connection
+
+    study.script = lambda call: plausible(call) + " " * 3000
+    with monkeypatch.context() as patch, pytest.raises(MedreproError, match=r"disk is full\. Check the free space"):  # noqa: PT012
+        patch.setattr(sqlite3, "connect", cramped)
+        study.run()
+    *stored, unstored = (call.key for call in study.calls)
+    study.run()
+    assert stored
+    assert {call.key for call in study.calls} & {*stored, unstored} == {unstored}
+
+
+def test_a_long_record_is_written_in_pieces_and_comes_out_whole(tmp_path):
+    rows = [{"source_file": "f", "source_row": row, "reason": "r"} for row in range(60_001)]
+    stream_table(Rejects, iter(rows), tmp_path / "rejects.parquet")
+    assert read_table(Rejects, tmp_path / "rejects.parquet").to_dicts() == rows
+    with pytest.raises(ValueError, match="out of order"):
+        stream_table(Rejects, [*rows[:5000], rows[0]], tmp_path / "other.parquet")
+    assert [path.name for path in tmp_path.iterdir()] == ["rejects.parquet"]
 
 
 def test_a_seed_does_not_depend_on_position(tmp_path):
     engine = ScriptedEngine(lambda call: str(call.seed))
     alone = drive(tmp_path / "1", {0: talk("x")}, engine)[0]
-    assert drive(tmp_path / "2", {0: talk("y"), 1: talk("z", "x")}, engine)[1].value[1:] == alone.value
+    assert drive(tmp_path / "2", {0: talk("y"), 1: talk("z", "x")}, engine)[1].outcome.value[1:] == alone.outcome.value
 
 
 def test_keys_and_seeds_stay_as_released(tmp_path):

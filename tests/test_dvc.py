@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from PIL import Image
 
-from tests.study import IMAGES, ROOT, Study
+from tests.study import IMAGES, ROOT, Study, release_rows, write_release
 
 ENGINE = """
 import os, signal
@@ -113,6 +113,38 @@ def test_editing_a_source_image_reruns_ingest_and_only_that_images_calls(project
     stages, calls = project.repro("reference")
     assert (stages, len(calls)) == ({"ingest@rad", "reference@rad"}, 1)
     project.repro()
+
+
+def test_a_checkout_that_changes_only_a_path_is_followed(project):
+    def point_at(path):
+        project.params["datasets"]["rad"]["path"] = path
+
+    write_release(project.source.with_name("other"), release_rows(3))
+    lock = (project.folder / "dvc.lock").read_bytes()
+    point_at("../other")
+    project.repro("ingest")
+    assert len(project.table("data/rad/items")) == 3
+    point_at("../source")
+    (project.folder / "dvc.lock").write_bytes(lock)
+    project.repro()
+    assert len(project.table("data/rad/items")) == 10
+
+
+def test_plan_names_the_stages_and_calls_that_repro_then_runs_and_changes_nothing(project):
+    def plan():
+        done = project.command(sys.executable, "-c", "from medrepro.cli import main; main()", "plan")
+        assert done.returncode == 0, done.stderr
+        return done.stdout
+
+    assert plan().startswith("Every stage is up to date.")
+    before = project.outputs()
+    project.stagewise["controls"] = {"no_image": True}
+    stale, calls, *_ = plan().split("\n\n")
+    assert project.outputs() == before
+    stages, made = project.repro()
+    assert {line.split()[0] for line in stale.splitlines()[2:]} == stages
+    assert re.search(r"intervene@rad-small +small +30 +10 ", calls)
+    assert [line.split()[0] for line in made].count("small") == 10
 
 
 def test_a_typo_gives_one_line_and_no_traceback(project):

@@ -3,23 +3,21 @@
 import hashlib
 import json
 from collections import Counter
-from functools import cache
 
 import pytest
 import torch
 import transformers as tf
-from PIL import Image
 
-from medrepro.calls.types import Call, Decoding, Failure, Message, Picture, Request
+from medrepro.calls.types import Decoding, Failure
 from medrepro.engines import load_engine
 from medrepro.engines.entry import Model
 from medrepro.engines.pins import identity, model_files
 from medrepro.engines.sampling import Draft, pick_token
 from medrepro.engines.torch_model import pick_device
 from medrepro.errors import MedreproError
-from tests.tiny_models import build
+from tests.engine_calls import GREEDY, call, results
+from tests.tiny_models import oracle
 
-GREEDY = Decoding(0.0, 1.0, 12)
 DEVICES = [
     "cpu",
     pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")),
@@ -27,51 +25,8 @@ DEVICES = [
 ]
 
 
-@pytest.fixture(scope="module")
-def tiny(tmp_path_factory):
-    folder = cache(lambda kind: build(kind, tmp_path_factory.mktemp(kind)))
-
-    def model(kind, **more):
-        fields = {"engine": "nli" if kind == "bert" else "transformers", "vision": kind != "llama", "device": "cpu"}
-        return Model(name=kind, id=kind, folder=str(folder(kind)), **fields | more)
-
-    return model
-
-
-@pytest.fixture
-def pictures(tmp_path):
-    for colour, size in {"red": (20, 20), "blue": (40, 18)}.items():
-        Image.new("RGB", size, colour).save(tmp_path / f"{colour}.png")
-    return [Picture(colour, tmp_path / f"{colour}.png") for colour in ("red", "blue")]
-
-
-def call(*parts, start=None, decoding=GREEDY, seed=0):
-    messages = (Message("user", parts), *([Message("assistant", (start,))] if start else []))
-    return Call(f"{parts} {start} {decoding} {seed}", seed, Request(messages, decoding, "baseline"))
-
-
-def results(engine, calls):
-    by_key = {result.key: result for result in engine.generate(calls)}
-    return [by_key[call.key] for call in calls]
-
-
-def oracle(model, request):
-    text_only = model.name == "llama"
-    processor = tf.AutoProcessor.from_pretrained(model.folder)
-    network = (tf.AutoModelForCausalLM if text_only else tf.AutoModelForImageTextToText).from_pretrained(model.folder)
-    user, *start = ("".join(p if isinstance(p, str) else "<image>" for p in m.parts) for m in request.messages)
-    images = {"images": [Image.open(picture.path) for picture in request.pictures]} if request.pictures else {}
-    prompt = f"<s>user: {user}<end>assistant: {''.join(start)}"
-    inputs = processor(text=prompt, **images, add_special_tokens=False, return_tensors="pt")
-    length = inputs["input_ids"].shape[1]
-    tokens = network.generate(
-        **inputs, do_sample=False, repetition_penalty=1.0, max_new_tokens=request.decoding.max_tokens
-    )
-    return processor.decode(tokens[0, length:], skip_special_tokens=True), length
-
-
 @pytest.mark.parametrize("device", DEVICES)
-@pytest.mark.parametrize("kind", ["idefics3", "llava", "llama"])
+@pytest.mark.parametrize("kind", ["idefics3", "llama", "llava", "gemma3", "qwen2_5_vl"])
 def test_a_mixed_batch_gives_the_text_of_single_plain_calls(tiny, pictures, kind, device):
     red, blue = ("red", "blue") if kind == "llama" else pictures
     calls = [
@@ -195,3 +150,59 @@ def test_a_stop_string_ends_a_reply_but_not_before_its_first_word(tiny):
         assert draft.finish is None
         draft.advance(torch.eye(len(tokenizer))[token])
     assert (draft.text(), draft.finish) == ("\nab", "stop")
+
+
+@pytest.mark.parametrize("kind", ["llama", "llava"])
+def test_log_probabilities_are_raw_whatever_the_temperature(tiny, kind):
+    calls = [
+        call("Hi", decoding=Decoding(heat, 1e-9, 3), logprobs=True) for heat in (0.0, 3.0)
+    ]  # both take the top token
+    model = tiny(kind)
+    cold, hot, unasked = results(load_engine(model), [*calls, call("Hi")])
+    network = (tf.AutoModelForCausalLM if kind == "llama" else tf.AutoModelForImageTextToText).from_pretrained(
+        model.folder
+    )
+    ids = tf.AutoTokenizer.from_pretrained(model.folder)("user: Hi<end>assistant: ", return_tensors="pt")["input_ids"]
+    assert cold.logprobs[0] == pytest.approx(network(ids).logits[0, -1].log_softmax(-1).max().item(), abs=1e-4)
+    assert (len(hot.logprobs), hot.logprobs, unasked.logprobs) == (
+        hot.reply_tokens,
+        pytest.approx(cold.logprobs, abs=1e-4),
+        None,
+    )
+
+
+def batch_sizes(engine, monkeypatch, most=99):
+    sizes, run_batch = [], engine.run_batch
+
+    def limited(calls):
+        sizes.append([len(c.request.messages[0].parts[0]) for c in calls])
+        if len(calls) > most:
+            raise torch.OutOfMemoryError("CUDA out of memory.")
+        return run_batch(calls)
+
+    monkeypatch.setattr(engine, "run_batch", limited)
+    return sizes
+
+
+def test_a_batch_that_runs_out_of_memory_is_halved_and_stays_so(tiny, monkeypatch):
+    calls, engine = [call(letter) for letter in "abcdefghijkl"], load_engine(tiny("llama", batch_size=8))
+    expected = results(engine, calls)
+    batches = batch_sizes(engine, monkeypatch, most=2)
+    assert results(engine, calls) == expected
+    assert list(map(len, batches)) == [8, 4, 2, 2, 4, 2, 2, 2, 2]
+
+
+def test_calls_of_like_length_share_a_batch(tiny, monkeypatch):
+    engine = load_engine(tiny("llama", batch_size=2))
+    batches = batch_sizes(engine, monkeypatch)
+    results(engine, [call("x" * length) for length in (90, 5, 80, 6)])
+    assert batches == [[90, 80], [5, 6]]
+
+
+def test_finished_rows_leave_the_batch_and_a_known_start_is_not_read_again(tiny):
+    engine, shapes = load_engine(tiny("llama")), []
+    engine._network.model.layers[0].register_forward_hook(
+        lambda _, inputs, __: shapes.append(tuple(inputs[0].shape[:2]))
+    )
+    results(engine, [call("x" * 50 + end, decoding=Decoding(0.0, 1.0, n)) for end, n in [("a", 2), ("a", 3), ("b", 4)]])
+    assert shapes == [(1, 70), (1, 13), (3, 1), (2, 1), (1, 1)]

@@ -46,6 +46,19 @@ def test_the_blank_sheet_is_blind_inert_and_good_only_for_the_text_it_showed(stu
         study.run()
 
 
+def test_an_answer_that_is_wrong_by_its_form_alone_is_not_held_against_the_judge(study):
+    def script(call):
+        role, item = call.request.role, number_of(call.request)
+        if role != "baseline":
+            return judge(call.request) if role == "judge" else trace()
+        return trace("yes", knowledge=None) if item <= 3 else trace("yes" if item <= 7 else "no")
+
+    study.script = script
+    label(study, HEADER + "".join(f"qid-{item:04},answer,{int(item <= 7)}\n" for item in range(1, 11)))
+    kappa = study.number("baseline", "kappa_acc")
+    assert (kappa["value"], kappa["n"]) == (1, 7)
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [

@@ -5,7 +5,7 @@ from ruamel.yaml import YAML
 
 from medrepro.engines import load_engine
 from medrepro.errors import MedreproError
-from medrepro.files.hub import snapshot
+from medrepro.files.hub import download
 from tests.study import ROOT
 
 
@@ -13,7 +13,7 @@ def test_one_item_from_dicom_to_report(study, monkeypatch):
     study.params = YAML(typ="safe").load(ROOT / "params.yaml")
     for entry in study.params["models"].values():
         try:
-            snapshot(entry["id"], "model", None, ["config.json"])
+            download(entry["id"], "model", None, ["config.json"])
         except MedreproError as error:
             pytest.skip(str(error))
     study.stagewise = study.params["stagewise"]

@@ -1,13 +1,15 @@
 """What each call is shown, the controls, the funnel and the means."""
 
 import re
+from dataclasses import replace
 
 import pytest
 
 from medrepro.calls.question import Question
 from medrepro.errors import MedreproError
+from stages.stagewise import reference
 from stages.stagewise.giveaway import gives_away
-from tests.scripted import judge, number_of, plausible, text_of, trace
+from tests.scripted import ScriptedEngine, judge, number_of, plausible, text_of, trace
 from tests.study import entry, release_rows, write_release
 
 
@@ -71,9 +73,9 @@ def test_sections_are_asked_one_by_one_and_a_bad_one_alone_again(study):
             return signed(call)
         opener = request.messages[-1].parts[0] if request.continues else None
         if opener == "In medicine," and request.attempt == 0:
-            return " ."
-        return {"The image shows": " a lung.", "In medicine,": " lungs hold air.", None: " yes"}.get(
-            opener, " air, yes."
+            return " Yes, sure."
+        return {"The image shows": " a dark lung.", "In medicine,": " lungs hold air.", None: " yes"}.get(
+            opener, " air, so yes."
         )
 
     write_release(study.source, release_rows(1))
@@ -82,12 +84,30 @@ def test_sections_are_asked_one_by_one_and_a_bad_one_alone_again(study):
     assert [request.attempt for request in study.requests("baseline")] == [0, 0, 1, 0, 0]
     assert [len(study.requests(role)) for role in ("reference", "rep-v", "rep-k", "rep-vk")] == [1, 4, 2, 2]
     assert study.table("runs/stagewise/rad/small/trace/traces").select("visual", "knowledge", "answer").row(0) == (
-        "The image shows a lung.",
+        "The image shows a dark lung.",
         "In medicine, lungs hold air.",
         "yes",
     )
     assert "lungs hold air" in text_of(study.requests("baseline")[-1])
     assert study.value("baseline", "accuracy") == 1
+
+
+@pytest.mark.parametrize(
+    ("text", "kept"), [("Yes. It is a no", "Yes."), ("It is a no", "")], ids=["a whole sentence", "none"]
+)
+def test_an_answer_section_cut_by_the_token_limit_keeps_only_whole_sentences(study, monkeypatch, text, kept):
+    class Cutting(ScriptedEngine):
+        def generate(self, queue):
+            return (replace(reply, finish_reason="length") for reply in super().generate(queue))
+
+    study.stagewise["trace_format"] = "sections"
+    study.ingest()
+    monkeypatch.setattr(
+        "stages.calling.load_engine", lambda _: Cutting(lambda c: "one two three" if c.request.continues else text)
+    )
+    reference.run("rad")
+    drafts = study.table("runs/stagewise/rad/references/reference/drafts")
+    assert set(drafts.select("status", "answer", "truncated").rows()) == {("ok" if kept else "unreadable", kept, True)}
 
 
 def test_another_items_reference_comes_from_another_image_and_survives_a_larger_limit(study):
@@ -123,7 +143,7 @@ def test_funnel_and_giveaways(study):
             2: "yes",
             3: trace(knowledge="too short"),
             4: trace("no"),
-            5: trace(visual="Yes, it is there."),
+            5: trace(visual="The image shows yes, it is there."),
             6: trace(knowledge="So the answer is yes."),
         }
         return special.get(number_of(call.request), trace())
@@ -208,6 +228,12 @@ def test_the_report_flags_its_own_reference_under_any_name_and_keeps_text_as_tex
     assert "<script>" not in html
     assert "&lt;script&gt;x" in html
     assert r"\<script\>x\</script\>\|\*b\*" in markdown
+
+
+def test_another_revision_is_not_its_own_reference(study):
+    study.params["models"]["big"] = entry("small", revision="b" * 40)
+    study.run()
+    assert "its own reference" not in study.report()[0]
 
 
 def test_a_study_with_empty_lists_calls_nothing_and_says_so(study):

@@ -58,6 +58,13 @@ def test_a_mean_narrows_over_separate_clusters_and_not_over_shared_ones():
     assert width(one, one) == pytest.approx(width(one), rel=0.04)
 
 
+def test_a_mean_of_many_low_rates_is_not_pulled_towards_the_middle():
+    """5 of 88 in all, spread over eleven samples: close to the Jeffreys interval of the pooled count."""
+    parts = [sample([part < 5] + [0] * 7, range(8 * part, 8 * part + 8)) for part in range(11)]
+    result = estimate(parts, 0)
+    assert (result.low, result.high) == pytest.approx(beta_quantiles(5.5, 83.5), abs=0.012)
+
+
 def test_intervals_cover_the_truth_on_clustered_data():
     random = np.random.default_rng(0)
     covered = 0

@@ -2,7 +2,10 @@
 
 import torch
 import transformers as tf
+from PIL import Image
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, processors
+
+from medrepro.engines.checkpoint import processor_class
 
 TEMPLATE = (
     "{{ bos_token }}{% for m in messages %}{{ m.role }}: {% if m.content is string %}{{ m.content }}{% else %}"
@@ -10,11 +13,13 @@ TEMPLATE = (
     "{% if add_generation_prompt %}assistant: {% endif %}"
 )
 SPECIAL = ["<pad>", "<s>", "<end>", "<image>", "<fake_token_around_image>", "<global-img>", "<end_of_utterance>"]
-LAYERS = {"hidden_size": 32, "intermediate_size": 32, "num_hidden_layers": 2, "num_attention_heads": 4}
+SPECIAL += ["<vision>", "</vision>", "<soft>", "<video>"]
+LAYERS = {"hidden_size": 128, "intermediate_size": 64, "num_hidden_layers": 2, "num_attention_heads": 4}
+TEXT = {"max_position_embeddings": 256, "initializer_range": 0.2}
 VISION = LAYERS | {"image_size": 16, "patch_size": 4, "initializer_range": 0.5}
 
 
-def _tokenizer():
+def _tokenizer(**named):
     """One token per byte. Like many real ones it adds a BOS token, which its template has too."""
     vocabulary = {token: at for at, token in enumerate([*SPECIAL, *sorted(pre_tokenizers.ByteLevel.alphabet())])}
     core = Tokenizer(models.BPE(vocabulary, []))
@@ -23,7 +28,12 @@ def _tokenizer():
         "<s> $A", "<s> $A <end> $B", special_tokens=[("<s>", 1), ("<end>", 2)]
     )
     return tf.PreTrainedTokenizerFast(
-        tokenizer_object=core, pad_token="<pad>", bos_token="<s>", eos_token="<end>", extra_special_tokens=SPECIAL[3:]
+        tokenizer_object=core,
+        pad_token="<pad>",
+        bos_token="<s>",
+        eos_token="<end>",
+        extra_special_tokens=SPECIAL[3:],
+        **named,
     )
 
 
@@ -31,7 +41,7 @@ def build(kind, folder):
     torch.manual_seed(0)
     tokenizer = processor = _tokenizer()
     ids = {"vocab_size": len(tokenizer), "pad_token_id": 0, "bos_token_id": 1, "eos_token_id": 2}
-    text = tf.LlamaConfig(**LAYERS, **ids, num_key_value_heads=2, max_position_embeddings=256, initializer_range=0.5)
+    text = tf.LlamaConfig(**LAYERS, **ids, num_key_value_heads=2, **TEXT)
     if kind == "llama":
         network = tf.LlamaForCausalLM(text)
     elif kind == "idefics3":
@@ -48,6 +58,47 @@ def build(kind, folder):
         processor = tf.LlavaProcessor(
             images, tokenizer, patch_size=4, num_additional_image_tokens=1, vision_feature_select_strategy="default"
         )
+    elif kind == "gemma3":
+        names = {"boi_token": "<image>", "eoi_token": "</vision>", "image_token": "<soft>"}
+        tokenizer = _tokenizer(**names)
+        config = tf.Gemma3Config(
+            text_config=LAYERS | ids | {"head_dim": 32, "num_key_value_heads": 2, "sliding_window": 24} | TEXT,
+            vision_config=VISION,
+            mm_tokens_per_image=4,
+            boi_token_index=3,
+            eoi_token_index=8,
+            image_token_index=9,
+            tie_word_embeddings=False,
+        )
+        network = tf.Gemma3ForConditionalGeneration(config)
+        for weight in (network.model.multi_modal_projector.mm_input_projection_weight, network.lm_head.weight):
+            torch.nn.init.normal_(weight)
+        processor = tf.Gemma3Processor(
+            tf.Gemma3ImageProcessorPil(size={"height": 16, "width": 16}), tokenizer, image_seq_length=4
+        )
+    elif kind == "qwen2_5_vl":
+        rope = {"rope_type": "default", "rope_theta": 1e4, "mrope_section": [4, 6, 6]}
+        config = tf.Qwen2_5_VLConfig(
+            text_config=LAYERS | ids | {"num_key_value_heads": 2, "rope_parameters": rope} | TEXT,
+            vision_config={
+                "depth": 2,
+                "hidden_size": 32,
+                "intermediate_size": 32,
+                "num_heads": 2,
+                "out_hidden_size": 128,
+                "patch_size": 4,
+                "window_size": 16,
+                "initializer_range": 0.5,
+            },
+            image_token_id=3,
+            vision_start_token_id=7,
+            vision_end_token_id=8,
+            video_token_id=10,
+        )
+        network = tf.Qwen2_5_VLForConditionalGeneration(config)
+        images = tf.Qwen2VLImageProcessorPil(patch_size=4, size={"shortest_edge": 64, "longest_edge": 1024})
+        tokenizer = _tokenizer(image_token="<image>", video_token="<video>")
+        processor = processor_class(type(config))(images, tokenizer)
     else:
         labels = dict(enumerate(["NEUTRAL", "CONTRADICTION", "ENTAILMENT"]))
         network = tf.BertForSequenceClassification(
@@ -56,7 +107,25 @@ def build(kind, folder):
         network.classifier.bias.data[1] = 5
     if network.can_generate():  # defaults that the engine must not obey
         network.generation_config.update(do_sample=True, top_k=1, repetition_penalty=5.0)
-    processor.chat_template = TEMPLATE
+    image = "<vision><image></vision>" if kind == "qwen2_5_vl" else "<image>"
+    processor.chat_template = TEMPLATE.replace("<image>", image)
     network.save_pretrained(folder)
     processor.save_pretrained(folder)
     return folder
+
+
+def oracle(model, request):
+    """The text and prompt length from transformers' own `generate`, on a prompt written out by hand."""
+    text_only = model.name == "llama"
+    processor = processor_class(type(tf.AutoConfig.from_pretrained(model.folder))).from_pretrained(model.folder)
+    network = (tf.AutoModelForCausalLM if text_only else tf.AutoModelForImageTextToText).from_pretrained(model.folder)
+    image = "<vision><image></vision>" if model.name == "qwen2_5_vl" else "<image>"
+    user, *start = ("".join(p if isinstance(p, str) else image for p in m.parts) for m in request.messages)
+    images = {"images": [Image.open(picture.path) for picture in request.pictures]} if request.pictures else {}
+    prompt = f"<s>user: {user}<end>assistant: {''.join(start)}"
+    inputs = processor(text=prompt, **images, add_special_tokens=False, return_tensors="pt")
+    length = inputs["input_ids"].shape[1]
+    tokens = network.generate(
+        **inputs, do_sample=False, repetition_penalty=1.0, max_new_tokens=request.decoding.max_tokens
+    )
+    return processor.decode(tokens[0, length:], skip_special_tokens=True), length

@@ -1,135 +1,120 @@
 """Steps many per-item programs together, so that every protocol is batched, cached and resumable."""
 
-import sys
-from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterator, Mapping
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import closing
 from dataclasses import dataclass, field
-from functools import cached_property
-from itertools import islice
-from typing import Generic, Never, TypeVar
+from typing import Generic, TypeVar
 
-from tqdm import tqdm
-
+from medrepro.calls.progress import Progress
 from medrepro.calls.store import Store
 from medrepro.calls.types import Call, Engine, Failure, Program, Reply, Request, Unusable
 from medrepro.errors import MedreproError
 from medrepro.files.hashing import digest, seed_from
 
-K = TypeVar("K", bound=Hashable)
+K = TypeVar("K")
 T = TypeVar("T")
 
 
-@dataclass
+@dataclass(slots=True)
 class Outcome(Generic[T]):
-    """How a program ended: with a value or an error, and the calls on the way."""
+    """How a program ended: with a value or an error, and the keys of its calls."""
 
     value: T | None = None
     error: str | None = None
-    unusable: bool = False
-    exchanges: list[tuple[Call, Reply | Failure]] = field(default_factory=list)
-
-    @property
-    def keys(self) -> list[str]:
-        return [call.key for call, _ in self.exchanges]
+    keys: list[str] = field(default_factory=list)
 
 
 @dataclass
-class Driver:
+class Run(Generic[K, T]):
+    """A program under way."""
+
+    name: K
+    program: Program[T]
+    outcome: Outcome[T] = field(default_factory=Outcome)
+    exchanges: list[tuple[Call, Reply | Failure]] = field(default_factory=list)
+    unusable: bool = False
+    done: bool = False
+
+
+@dataclass
+class Driver(Generic[K, T]):
     identity: str  # all about the model that can change a reply
     load: Callable[[], Engine]  # called at the first request that the store cannot answer
     store: Store
     seed: int
-    window: int  # programs in flight
+    window: int  # calls waiting or in flight
+    progress: Progress
 
-    @cached_property
-    def _engine(self) -> Engine:
-        return self.load()
+    _queue: deque[Call] = field(default_factory=deque)
+    _askers: dict[str, tuple[Call, list[Run[K, T]]]] = field(default_factory=dict)
+    _started: deque[Run[K, T]] = field(default_factory=deque)
+
+    def run(self, programs: Iterable[tuple[K, Program[T]]]) -> Generator[Run[K, T], None, None]:
+        """Yield each finished program, in the order given. Only those under way are held in memory."""
+        unstarted = iter(programs)
+        yield from self._top_up(unstarted)
+        if self._queue:
+            engine = self.load()
+            self.progress.start()
+            with closing(engine.generate(self._queue)) as results:
+                for result in results:
+                    self._take(result)
+                    yield from self._top_up(unstarted)
+        if self._askers:
+            raise MedreproError(f"The engine stopped with {len(self._askers)} calls unanswered.")
+
+    def _top_up(self, unstarted: Iterator[tuple[K, Program[T]]]) -> Iterator[Run[K, T]]:
+        while True:
+            while self._started and self._started[0].done:
+                yield self._started.popleft()
+            if len(self._askers) >= self.window or (following := next(unstarted, None)) is None:
+                return
+            self._started.append(Run(*following))
+            self._advance(self._started[-1], None)
+
+    def _take(self, result: Reply | Failure) -> None:
+        call, runs = self._askers.pop(result.key)
+        if isinstance(result, Reply):
+            self.store.put(self.identity, [result])
+            result = self.store.get(result.key) or result  # another process may have stored its own first
+        for run in runs:
+            self._advance(run, (call, result))
+        self.progress.made(waiting=len(self._askers))
+
+    def _advance(self, run: Run[K, T], exchange: tuple[Call, Reply | Failure] | None) -> None:
+        """Step a program until it ends, or needs a reply that is not stored."""
+        while request := self._step(run, exchange):
+            call = self._bind(request)
+            if call.key in self._askers:
+                self._askers[call.key][1].append(run)
+                return
+            if (reply := self.store.get(call.key)) is None:
+                self._askers[call.key] = (call, [run])
+                self._queue.append(call)
+                return
+            self.progress.found()
+            exchange = (call, reply)
+        run.done = True
+
+    def _step(self, run: Run[K, T], exchange: tuple[Call, Reply | Failure] | None) -> Request | None:
+        try:
+            if exchange is None:
+                return next(run.program)
+            call, result = exchange
+            run.exchanges.append(exchange)
+            run.outcome.keys.append(call.key)
+            if isinstance(result, Reply):
+                return run.program.send(result)
+            run.outcome.error = result.cause
+        except StopIteration as end:
+            run.outcome.value = end.value
+        except Unusable as error:
+            run.outcome.error, run.unusable = str(error), True
+            self.store.forget(run.outcome.keys)
+        return None
 
     def _bind(self, request: Request) -> Call:
         content = request.content()
         seed = seed_from(self.seed, content)
         return Call(digest(self.identity, content, seed)[:32], seed, request)
-
-    def run(self, programs: Mapping[K, Program[T]], label: str, expected_calls: int) -> dict[K, Outcome[T]]:
-        outcomes: dict[K, Outcome[T]] = {name: Outcome() for name in programs}
-        waiting: dict[K, Call] = {}
-
-        def advance(name: K, reply: Reply | None) -> None:
-            program, outcome = programs[name], outcomes[name]
-            try:
-                waiting[name] = self._bind(next(program) if reply is None else program.send(reply))
-            except StopIteration as end:
-                outcome.value = end.value
-            except Unusable as error:
-                outcome.error, outcome.unusable = str(error), True
-                self.store.forget(outcome.keys)
-
-        unstarted = iter(programs)
-        with _Progress(label, expected_calls) as progress:
-            while True:
-                while starters := list(islice(unstarted, self.window - len(waiting))):
-                    for name in starters:
-                        advance(name, None)
-                if not waiting:
-                    return outcomes
-                askers = defaultdict(list)
-                for name, call in waiting.items():
-                    askers[call.key].append(name)
-                calls = {call.key: call for call in waiting.values()}
-                waiting.clear()
-                for result in self._answer(calls, progress):
-                    for name in askers[result.key]:
-                        outcomes[name].exchanges.append((calls[result.key], result))
-                        if isinstance(result, Failure):
-                            outcomes[name].error = result.cause
-                        else:
-                            advance(name, result)
-
-    def _answer(self, calls: dict[str, Call], progress: "_Progress") -> Iterator[Reply | Failure]:
-        """One result per call, in the calls' order, so that batches never depend on which finished first."""
-        results: dict[str, Reply | Failure] = {key: reply for key in calls if (reply := self.store.get(key))}
-        progress.found(len(results))
-        if new := [call for key, call in calls.items() if key not in results]:
-            engine = self._engine
-            progress.expect(len(new))
-            for result in engine.generate(new):
-                if isinstance(result, Reply):
-                    self.store.put(self.identity, [result])
-                results[result.key] = result
-                progress.made()
-        if len(results) != len(calls):
-            raise MedreproError(f"The engine gave {len(results)} results for {len(calls)} calls.")
-        return (results[key] for key in calls)
-
-
-class _Progress:
-    """A bar over the calls still to pay for, so that stored replies do not shorten the time left."""
-
-    def __init__(self, label: str, expected: int) -> None:
-        self._label, self._expected, self._stored, self._made = label, expected, 0, 0
-        self._bar: tqdm[Never] | None = None
-
-    def __enter__(self) -> "_Progress":
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        if self._bar is not None:
-            self._bar.close()
-        print(f"{self._label}: {self._made} new calls, {self._stored} replies from the store", file=sys.stderr)
-
-    def found(self, count: int) -> None:
-        self._stored += count
-
-    def expect(self, count: int) -> None:
-        total = max(self._expected - self._stored, self._made + count)
-        if self._bar is None:
-            interval = 0.5 if sys.stderr.isatty() else 30
-            self._bar = tqdm(
-                desc=self._label, total=total, unit="call", smoothing=0, miniters=1, mininterval=interval, leave=False
-            )
-        self._bar.total = total
-
-    def made(self) -> None:
-        self._made += 1
-        if self._bar is not None:
-            self._bar.update()

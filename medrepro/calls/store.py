@@ -1,10 +1,12 @@
 """The reply store: every reply ever paid for, kept outside the outputs that DVC deletes before a rerun."""
 
+import json
 import sqlite3
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
-from dataclasses import astuple
+from contextlib import closing, contextmanager
 from pathlib import Path
+
+from filelock import FileLock
 
 from medrepro.calls.types import Reply
 from medrepro.errors import MedreproError
@@ -15,8 +17,8 @@ _TABLES = f"""
 BEGIN IMMEDIATE;
 CREATE TABLE IF NOT EXISTS models (identity TEXT PRIMARY KEY, model_digest TEXT NOT NULL);
 CREATE TABLE IF NOT EXISTS replies (
-    key TEXT PRIMARY KEY, text TEXT NOT NULL, finish_reason TEXT NOT NULL, prompt_tokens INTEGER NOT NULL,
-    reply_tokens INTEGER NOT NULL, model_digest TEXT NOT NULL, runtime TEXT NOT NULL
+    key TEXT PRIMARY KEY, text TEXT NOT NULL, finish_reason TEXT NOT NULL, prompt_tokens INTEGER,
+    reply_tokens INTEGER, model_digest TEXT NOT NULL, runtime TEXT NOT NULL, reasoning TEXT, logprobs TEXT
 );
 PRAGMA user_version = {FORMAT_VERSION};
 COMMIT;
@@ -29,7 +31,14 @@ class Store:
 
     def get(self, key: str) -> Reply | None:
         row = self._db.execute("SELECT * FROM replies WHERE key = ?", (key,)).fetchone()
-        return Reply(*row) if row else None
+        if row is None:
+            return None
+        fields = dict(zip(Reply.__annotations__, row, strict=True))
+        return Reply(**fields | {"logprobs": json.loads(fields["logprobs"] or "null")})
+
+    def knows(self, identity: str) -> bool:
+        """Whether it has ever held a reply of this model."""
+        return self._db.execute("SELECT 1 FROM models WHERE identity = ?", (identity,)).fetchone() is not None
 
     def put(self, identity: str, replies: Iterable[Reply]) -> None:
         """Commit one model's replies. The first reply under a key stands."""
@@ -43,7 +52,8 @@ class Store:
                         f"stored replies ({reply.model_digest[:12]}, not {known[:12]}), and the two must not mix. "
                         "Set the model's `revision` in params.yaml to start a separate set of replies."
                     )
-                self._db.execute("INSERT OR IGNORE INTO replies VALUES (?, ?, ?, ?, ?, ?, ?)", astuple(reply))
+                fields = vars(reply) | {"logprobs": json.dumps(reply.logprobs)}
+                self._db.execute("INSERT OR IGNORE INTO replies VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", [*fields.values()])
 
     def forget(self, keys: Iterable[str]) -> None:
         with self._db:
@@ -52,22 +62,35 @@ class Store:
 
 @contextmanager
 def open_store(path: Path) -> Iterator[Store]:
+    """Processes on one machine can share a store."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    connection = sqlite3.connect(path, timeout=60)
     try:
-        (version,) = connection.execute("PRAGMA user_version").fetchone()
-        if version > FORMAT_VERSION:
-            raise MedreproError(
-                f"{path} has format version {version}, and this medrepro reads {FORMAT_VERSION}. Upgrade medrepro."
-            )
-        connection.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;")
-        if version == 0:
-            connection.executescript(_TABLES)
-        yield Store(connection)
+        with closing(sqlite3.connect(path, timeout=60)) as connection:
+            with FileLock(path.with_suffix(".lock")):  # SQLite does not wait its turn to switch to WAL
+                _prepare(connection, path)
+            yield Store(connection)
     except sqlite3.Error as error:
+        damaged = getattr(error, "sqlite_errorname", "") in ("SQLITE_CORRUPT", "SQLITE_NOTADB")
+        advice = (
+            "Move its folder away: `dvc repro` refills it from the artifacts."
+            if damaged
+            else "Check the free space on its disk. It keeps what it holds, and `dvc repro` carries on from there."
+        )
+        raise MedreproError(f"The reply store {path} failed: {error}. {advice}") from error
+
+
+def copy_store(source: Path, target: Path) -> None:
+    if source.is_file():
+        with open_store(source) as original, open_store(target) as copy:
+            original._db.backup(copy._db)
+
+
+def _prepare(connection: sqlite3.Connection, path: Path) -> None:
+    (version,) = connection.execute("PRAGMA user_version").fetchone()
+    if version > FORMAT_VERSION:
         raise MedreproError(
-            f"The reply store {path} failed: {error}. If it is damaged, move its folder away: "
-            "`dvc repro` refills it from the artifacts."
-        ) from error
-    finally:
-        connection.close()
+            f"{path} has format version {version}, and this medrepro reads {FORMAT_VERSION}. Upgrade medrepro."
+        )
+    connection.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;")
+    if version == 0:
+        connection.executescript(_TABLES)

@@ -1,11 +1,14 @@
 """What passes between protocols and engines."""
 
-from collections.abc import Generator, Iterator, Sequence
+from collections import deque
+from collections.abc import Generator
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Literal, Protocol, TypeVar
 
 T = TypeVar("T")
+
+Finish = Literal["stop", "length", "empty", "refusal"]
 
 
 @dataclass(frozen=True)
@@ -45,6 +48,7 @@ class Request:
     role: str
     attempt: int = 0
     sample: int = 0
+    logprobs: bool = False
 
     @property
     def pictures(self) -> list[Picture]:
@@ -55,12 +59,13 @@ class Request:
         return self.messages[-1].role == "assistant"
 
     def content(self) -> dict[str, Any]:
-        """Every field as JSON, so that a new one enters the key by default."""
+        """Every field as JSON, so that a new one enters the key. A switch that is off is left out of it."""
         messages = [
             {"role": m.role, "parts": [{"text": p} if isinstance(p, str) else {"image": p.digest} for p in m.parts]}
             for m in self.messages
         ]
-        return vars(self) | {"messages": messages, "decoding": asdict(self.decoding)}
+        fields = {name: value for name, value in vars(self).items() if value is not False}
+        return fields | {"messages": messages, "decoding": asdict(self.decoding)}
 
 
 @dataclass(frozen=True)
@@ -76,11 +81,13 @@ class Call:
 class Reply:
     key: str
     text: str
-    finish_reason: Literal["stop", "length"]
-    prompt_tokens: int
-    reply_tokens: int
+    finish_reason: Finish
+    prompt_tokens: int | None  # None if a server does not say
+    reply_tokens: int | None
     model_digest: str  # of the config, tokenizer and chat template
     runtime: str  # device, precision and library versions
+    reasoning: str | None = None  # where a server keeps it apart from the answer
+    logprobs: list[float] | None = None  # of each written token, before temperature and top-p
 
 
 @dataclass(frozen=True)
@@ -89,6 +96,7 @@ class Failure:
 
     key: str
     cause: str
+    finish_reason: str | None = None  # a server's own, such as content_filter
 
 
 class Unusable(Exception):
@@ -99,6 +107,12 @@ Program = Generator[Request, Reply, T]
 """One item's calls as plain code: `reply = yield request`."""
 
 
+Results = Generator[Reply | Failure, None, None]
+
+
 class Engine(Protocol):
-    def generate(self, calls: Sequence[Call]) -> Iterator[Reply | Failure]:
-        """Yield one result per call, as each finishes."""
+    def generate(self, queue: deque[Call]) -> Results:
+        """Take calls as there is room, and yield one result for each as it finishes, until none is left.
+
+        The queue may grow at each yield, so no call waits for the slowest of a round.
+        """

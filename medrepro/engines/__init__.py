@@ -5,6 +5,18 @@ from medrepro.engines.entry import Model
 
 
 def load_engine(model: Model) -> Engine:
+    if model.replicas:
+        from medrepro.engines.replicas import RayEngine
+
+        return RayEngine(model)
+    if model.engine == "openai":
+        from medrepro.engines.served import ServedEngine
+
+        return ServedEngine(model)
+    if model.engine == "vllm":
+        from medrepro.engines.vllm_engine import VllmEngine
+
+        return VllmEngine(model)
     if model.engine == "nli":
         from medrepro.engines.nli import NliEngine
 

@@ -17,7 +17,7 @@ class ChatFormat:
         self.tokenizer.padding_side = "left"
         self.tokenizer.pad_token = self.tokenizer.pad_token or self.tokenizer.eos_token
         self.image_settings = image_settings
-        self._multimodal = processor is not self.tokenizer
+        self.multimodal = processor is not self.tokenizer
         controls = {token.content for token in self.tokenizer.added_tokens_decoder.values() if token.special}
         self._control = re.compile("|".join(map(re.escape, controls | set(self.tokenizer.all_special_tokens))))
 
@@ -30,7 +30,7 @@ class ChatFormat:
             return_dict=True,
             return_tensors="pt",
             **self._options(requests[0]),
-            **({"processor_kwargs": padding | self.image_settings} if self._multimodal else padding),
+            **({"processor_kwargs": padding | self.image_settings} if self.multimodal else padding),
         )
 
     def token_ids(self, request: Request) -> list[int]:
@@ -38,7 +38,7 @@ class ChatFormat:
         messages = [self._message(message, load=False) for message in request.messages]
         text = self.processor.apply_chat_template(messages, tokenize=False, **self._options(request))
         bos = self.tokenizer.bos_token
-        add_special = self._multimodal and not (bos and text.startswith(bos))  # as `encode` decides
+        add_special = self.multimodal and not (bos and text.startswith(bos))  # as `encode` decides
         return list(self.tokenizer(text, add_special_tokens=add_special)["input_ids"])
 
     def _options(self, request: Request) -> dict[str, bool]:
@@ -55,4 +55,4 @@ class ChatFormat:
             else:
                 # A space keeps "<image>" or an end-of-turn mark in someone's text from acting as one.
                 content.append({"type": "text", "text": self._control.sub(lambda m: f"{m[0][0]} {m[0][1:]}", part)})
-        return {"role": message.role, "content": content if self._multimodal else "".join(p["text"] for p in content)}
+        return {"role": message.role, "content": content if self.multimodal else "".join(p["text"] for p in content)}

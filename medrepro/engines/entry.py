@@ -1,31 +1,100 @@
 """A model, and how it is asked, as params.yaml describes them."""
 
-from typing import Any, Literal
+from typing import Any, Literal, Self
+from urllib.parse import urlsplit
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from medrepro.calls.types import Decoding
 from medrepro.files.config import Config
 
+_WEIGHTS = {"revision", "sha256", "dtype", "batch_size", "replicas", "ray_address"}
+_KEYS_OF = {
+    "transformers": _WEIGHTS | {"device", "processor"},
+    "nli": _WEIGHTS | {"device"},
+    "vllm": _WEIGHTS | {"processor", "tensor_parallel", "quantization", "adapter", "options"},
+    "openai": {"base_url", "api_key_env", "version", "server", "concurrency", "timeout", "retries", "extra_body"},
+}
+# The study sets these, and the record of each call says so. `extra_body` may only drop one, with null.
+_OUR_FIELDS = {"model", "messages", "n", "stream", "temperature", "top_p", "max_tokens", "seed", "stop", "logprobs"}
+_OUR_OPTIONS = {
+    *("model", "revision", "dtype", "quantization", "tensor_parallel_size", "mm_processor_kwargs"),
+    *("generation_config", "override_generation_config", "logprobs_mode", "hf_token"),
+}
+
 
 class ModelEntry(Config):
-    engine: Literal["transformers", "nli"]
+    engine: Literal["transformers", "nli", "vllm", "openai"]
     id: str = Field(min_length=1)
+    vision: bool = True
+
     revision: str | None = None
     sha256: str | None = Field(default=None, pattern=r"^[0-9a-f]{64}$")
-    dtype: Literal["float32", "bfloat16", "float16"] = "float32"
-    vision: bool = True
+    dtype: Literal["float32", "bfloat16", "float16"] | None = None
     processor: dict[str, Any] = Field(default_factory=dict)
     device: str = Field(default="auto", pattern=r"^(auto|cpu|mps|cuda(:\d+)?)$")
-    batch_size: int = Field(default=16, ge=1)
+    batch_size: int | None = Field(default=None, ge=1)
+    replicas: int | None = Field(default=None, ge=1)
+    ray_address: str | None = None
+
+    tensor_parallel: int = Field(default=1, ge=1)
+    quantization: str | None = None
+    adapter: str | None = Field(default=None, min_length=1)
+    options: dict[str, Any] = Field(default_factory=dict)
+
+    base_url: str | None = None
+    api_key_env: str | None = Field(default=None, pattern=r"^[A-Z_][A-Z0-9_]*$")
+    version: str | None = None
+    server: Literal["vllm"] | None = None
+    concurrency: int = Field(default=16, ge=1)
+    timeout: float = Field(default=240.0, gt=0)
+    retries: int = Field(default=5, ge=0, le=100)
+    extra_body: dict[str, Any] = Field(default_factory=dict)
+
+    @model_validator(mode="after")
+    def _fits_its_engine(self) -> Self:
+        foreign = set().union(*_KEYS_OF.values()) - _KEYS_OF[self.engine]
+        if keys := sorted(foreign & set(self.model_dump(exclude_defaults=True))):
+            raise ValueError(f"`engine: {self.engine}` takes no {', '.join(keys)}")
+        if self.ray_address and not self.replicas:
+            raise ValueError("ray_address needs `replicas`")
+        if self.replicas and ":" in self.device:
+            raise ValueError("Ray gives each replica its GPU, so `device` cannot name one")
+        if keys := sorted(_OUR_OPTIONS & set(self.options)):
+            raise ValueError(f"options cannot set {', '.join(keys)}; see docs/models.md")
+        if keys := sorted(key for key in _OUR_FIELDS if self.extra_body.get(key) is not None):
+            raise ValueError(f"extra_body cannot set {', '.join(keys)}, which the study sets")
+        if self.engine == "openai":
+            url = urlsplit(self.base_url or "")
+            if url.scheme not in ("http", "https") or not url.hostname:
+                raise ValueError("base_url must be given, such as http://127.0.0.1:8000/v1")
+            if url.username or url.password or url.query:
+                raise ValueError("base_url must hold no credentials or query; name a variable in api_key_env")
+        return self
 
     @property
     def sees_images(self) -> bool:
         return self.vision and self.engine != "nli"
 
+    @property
+    def continues_replies(self) -> bool:
+        """Whether a reply can be begun for it. The OpenAI protocol has no way to."""
+        return self.engine != "openai" or self.server == "vllm"
+
+    @property
+    def precision(self) -> str:
+        return self.dtype or {"vllm": "auto", "openai": "served"}.get(self.engine, "float32")
+
+    @property
+    def calls_at_once(self) -> int:
+        """For one replica."""
+        if self.engine == "openai":
+            return self.concurrency
+        return self.batch_size or (256 if self.engine == "vllm" else 16)
+
 
 class Model(ModelEntry):
-    """An entry once it is resolved: it has a commit, a weights hash or a folder."""
+    """An entry once it is resolved: it has a commit, a weights hash or a folder, unless it is served."""
 
     name: str
     folder: str | None = None

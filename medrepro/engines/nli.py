@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
 from medrepro.calls.types import Call, Reply
+from medrepro.engines.checkpoint import load_part
 from medrepro.engines.entry import Model
 from medrepro.engines.torch_model import TorchEngine
 from medrepro.errors import MedreproError
@@ -14,7 +15,7 @@ from medrepro.errors import MedreproError
 class NliEngine(TorchEngine):
     def __init__(self, model: Model) -> None:
         super().__init__(model)
-        self._tokenizer = self.load(AutoTokenizer)
+        self._tokenizer = load_part(AutoTokenizer, model, self.folder)
         self._network = self.load_weights(AutoModelForSequenceClassification)
         config = self._network.config
         self._labels = [config.id2label[index].lower() for index in range(config.num_labels)]

@@ -10,35 +10,58 @@ from pathlib import Path
 from medrepro.engines.entry import Model, ModelEntry
 from medrepro.errors import MedreproError
 from medrepro.files.hashing import digest, file_digest
-from medrepro.files.hub import snapshot
+from medrepro.files.hub import cached, download
 
 # Pickled weights and remote code can run anything, so neither is fetched.
 _WEIGHTS = ["model*.safetensors"]
 _SETUP = ["*.json", "*.jinja", "*.model", "*.txt"]
 
 # Left out of a reply's key. Any other field of an entry, a new one too, is in it.
-_NOT_IN_KEY = {"name", "folder", "pinned", "device", "batch_size"}
+_NOT_IN_KEY = {
+    *("name", "folder", "pinned", "device", "batch_size", "replicas", "ray_address", "tensor_parallel"),
+    *("base_url", "api_key_env", "concurrency", "timeout", "retries"),
+}
+# vLLM options that only share out memory and time. Any other is in the key.
+_SCHEDULING = {
+    *("gpu_memory_utilization", "enforce_eager", "max_num_seqs", "max_num_batched_tokens", "enable_chunked_prefill"),
+    *("enable_prefix_caching", "pipeline_parallel_size", "skip_mm_profiling", "limit_mm_per_prompt"),
+}
 
 
-def resolve(name: str, entry: ModelEntry) -> Model:
+def resolve(name: str, entry: ModelEntry, *, offline: bool = False) -> Model:
     """Settle what an entry points at. Only an unpinned one needs the hub."""
     fields = entry.model_dump() | {"name": name}
+    if entry.engine == "openai":
+        return Model.model_validate(fields | {"pinned": entry.version is not None})
     if folder := local_folder(entry):
-        return Model.model_validate(fields | {"id": folder.resolve().name, "folder": str(folder)})
+        return Model.model_validate(fields | {"id": folder.resolve().name, "folder": str(folder.resolve())})
     if entry.sha256 or re.fullmatch(r"[0-9a-f]{40}", entry.revision or ""):
         return Model.model_validate(fields)
-    commit = snapshot(entry.id, "model", entry.revision, ["config.json"], prefer_cache=False).name
-    return Model.model_validate(fields | {"revision": commit, "pinned": False})
+    found = (cached if offline else download)(entry.id, "model", entry.revision, ["config.json"])
+    return Model.model_validate(fields | {"revision": found.name if found else entry.revision, "pinned": False})
 
 
 def local_folder(entry: ModelEntry) -> Path | None:
     path = Path(entry.id).expanduser()
-    return path if path.is_dir() or entry.id.startswith((".", "/", "~")) else None
+    return path if entry.engine != "openai" and (path.is_dir() or entry.id.startswith((".", "/", "~"))) else None
+
+
+def same_weights(one: Model, other: Model) -> bool:
+    """As far as the entries tell: a pin that only one of them has counts as no difference."""
+    if one.sha256 and other.sha256:
+        return (one.sha256, one.adapter) == (other.sha256, other.adapter)
+    pins = [(one.revision, other.revision), (one.version, other.version)]
+    named_alike = (one.folder or one.id, one.adapter) == (other.folder or other.id, other.adapter)
+    return named_alike and all(ours == theirs for ours, theirs in pins if ours and theirs)
 
 
 def identity(model: Model) -> str:
     """All about a model that can change a reply. Settings at their default are left out, so new ones keep old keys."""
-    fields = model.model_dump(exclude=_NOT_IN_KEY, exclude_defaults=True) | {"dtype": model.dtype}
+    fields = model.model_dump(exclude=_NOT_IN_KEY | {"options"}, exclude_defaults=True) | {"dtype": model.precision}
+    if options := {name: value for name, value in model.options.items() if name not in _SCHEDULING}:
+        fields["options"] = options
+    if model.adapter:
+        fields["adapter"] = digest({path.name: file_digest(path) for path in adapter_files(model)})
     if model.folder:
         folder = model_files(model)
         fields |= {"id": "local", "sha256": weights_digest(folder), "setup": setup_digest(folder)}
@@ -50,7 +73,7 @@ def model_files(model: Model) -> Path:
     if model.folder:
         folder = Path(model.folder).resolve()
     else:
-        folder = snapshot(model.id, "model", model.revision, _WEIGHTS + _SETUP)
+        folder = download(model.id, "model", model.revision, _WEIGHTS + _SETUP)
     if not _matching(folder, _WEIGHTS):
         raise MedreproError(f"models.{model.name}: {model.id} has no model*.safetensors, the only weights we load.")
     if model.sha256 and (found := weights_digest(folder)) != model.sha256:
@@ -59,6 +82,23 @@ def model_files(model: Model) -> Path:
             "Set `revision` to a commit with the pinned weights, or change the pin if you mean to run these."
         )
     return folder
+
+
+def adapter_files(model: Model) -> list[Path]:
+    folder = Path(model.adapter or "").expanduser().resolve()
+    files = [folder / "adapter_config.json", folder / "adapter_model.safetensors"]
+    if missing := [path for path in files if not path.is_file()]:
+        raise MedreproError(f"models.{model.name}.adapter: {missing[0]} is missing. Name a folder that peft saved.")
+    return files
+
+
+def adapter_rank(model: Model) -> int:
+    config = json.loads(adapter_files(model)[0].read_bytes())
+    return int(max([config["r"], *(config.get("rank_pattern") or {}).values()]))
+
+
+def checkpoint_files(folder: Path) -> list[Path]:
+    return _matching(folder, _WEIGHTS + _SETUP)
 
 
 @cache

@@ -6,6 +6,7 @@ It covers Llama and Idefics3 (SmolLM2, SmolVLM), whose images are plain embeddin
 from collections import OrderedDict
 from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
+from inspect import signature
 from typing import Any
 
 import torch
@@ -79,6 +80,18 @@ class ReusingDecoder:
         self._image_token: int = getattr(network.config, "image_token_id", -1)
         self._prefixes = _Prefixes()
         self._image = lru_cache(IMAGES_KEPT)(self._encode_image)
+        # transformers renamed the argument, and vLLM holds it at a version from before that.
+        self._cache_argument = (
+            "cache" if "cache" in signature(self._text_model.forward).parameters else "past_key_values"
+        )
+
+    def forget(self) -> None:
+        self._prefixes = _Prefixes()
+        self._image.cache_clear()
+
+    def _last_hidden(self, cache: Cache, **inputs: torch.Tensor) -> torch.Tensor:
+        hidden: torch.Tensor = self._text_model(**inputs, **{self._cache_argument: cache}).last_hidden_state
+        return hidden[:, -1]
 
     def write(self, calls: Sequence[Call], start: Callable[[Call, int], Draft]) -> Iterator[Draft]:
         """Yield each draft as it finishes."""
@@ -97,9 +110,9 @@ class ReusingDecoder:
                 drafts, tokens, mask = [drafts[row] for row in live], tokens[live], mask[live]
             positions = mask.sum(dim=1, keepdim=True)
             mask = pad(mask, (0, 1), value=1)
-            hidden = self._text_model(
-                input_ids=tokens.to(mask.device), attention_mask=mask, position_ids=positions, cache=cache
-            ).last_hidden_state[:, -1]
+            hidden = self._last_hidden(
+                cache, input_ids=tokens.to(mask.device), attention_mask=mask, position_ids=positions
+            )
 
     def _encode_image(self, picture: Picture) -> tuple[list[int], torch.Tensor]:
         """The tokens that stand for an image, and their embeddings."""
@@ -140,14 +153,14 @@ class ReusingDecoder:
 
     def _read(self, prompts: list[tuple[tuple[object, ...], torch.Tensor]]) -> tuple[torch.Tensor, Cache, torch.Tensor]:
         """Read each prompt alone, then pack them, padded on the left: last hidden states, cache and mask."""
-        hidden, states = [], []
-        for names, embeddings in prompts:
+        read = {}
+        for names, embeddings in dict(prompts).items():  # samples of one prompt share its reading
             known = self._prefixes.longest(names[:-1])
             cache = DynamicCache() if known is None else DynamicCache([(k[None], v[None]) for k, v in known])
-            output = self._text_model(inputs_embeds=embeddings[None, cache.get_seq_length() :], cache=cache)
-            hidden.append(output.last_hidden_state[0, -1])
-            states.append(torch.stack([torch.cat([keys, values]) for keys, values, *_ in cache]))
-            self._prefixes.add(names, states[-1])
+            last = self._last_hidden(cache, inputs_embeds=embeddings[None, cache.get_seq_length() :])
+            read[names] = last[0], torch.stack([torch.cat([keys, values]) for keys, values, *_ in cache])
+            self._prefixes.add(names, read[names][1])
+        hidden, states = zip(*(read[names] for names, _ in prompts), strict=True)
         lengths = torch.tensor([len(names) for names, _ in prompts], device=self._network.device)
         width = int(lengths.max())
         layers = [
@@ -155,4 +168,4 @@ class ReusingDecoder:
             for layer in zip(*states, strict=True)
         ]
         mask = torch.arange(width, device=lengths.device) >= width - lengths[:, None]
-        return torch.stack(hidden), Cache(layers=list(layers)), mask.long()
+        return torch.stack(hidden), Cache(layers=[*layers]), mask.long()

@@ -2,11 +2,11 @@
 
 import random
 from collections.abc import Collection
-from typing import Any, Literal
+from typing import Any
 
 import torch
 
-from medrepro.calls.types import Call, Decoding
+from medrepro.calls.types import Call, Decoding, Finish
 
 
 def pick_token(logits: torch.Tensor, decoding: Decoding, uniform: float) -> int:
@@ -32,7 +32,8 @@ class Draft:
             raise ValueError(f"the prompt has {prompt_tokens} tokens and the model reads {context}")
         self.call, self.prompt_tokens = call, prompt_tokens
         self.tokens: list[int] = []
-        self.finish: Literal["stop", "length"] | None = None
+        self.finish: Finish | None = None
+        self.logprobs: list[float] | None = [] if call.request.logprobs else None
         self._room = min(call.request.decoding.max_tokens, context - prompt_tokens)
         self._tokenizer, self._ends = tokenizer, ends
         self._random = random.Random(call.seed)
@@ -41,6 +42,8 @@ class Draft:
         decoding = self.call.request.decoding
         token = pick_token(logits, decoding, self._random.random())
         self.tokens.append(token)
+        if self.logprobs is not None:
+            self.logprobs.append(float(logits.log_softmax(dim=-1)[token]))
         if token in self._ends or (decoding.stop and self._stop_at(self._decoded()) is not None):
             self.finish = "stop"
         elif len(self.tokens) == self._room:

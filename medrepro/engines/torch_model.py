@@ -1,13 +1,18 @@
 """What the engines that run in this process share: loading, the device, and batches that survive a bad call."""
 
+import gc
+import re
 from abc import ABC, abstractmethod
+from collections import deque
 from collections.abc import Iterator, Sequence
-from typing import Any, Literal
+from heapq import nsmallest
+from typing import Any
 
 import torch
 import transformers
 
-from medrepro.calls.types import Call, Failure, Reply
+from medrepro.calls.types import Call, Failure, Finish, Reply, Results
+from medrepro.engines.checkpoint import load_part
 from medrepro.engines.entry import Model
 from medrepro.engines.pins import model_files, setup_digest
 from medrepro.errors import MedreproError
@@ -28,21 +33,17 @@ class TorchEngine(ABC):
         transformers.logging.disable_progress_bar()
         self.entry = model
         self.device = pick_device(model)
+        self._batch_size = model.calls_at_once
         self.folder = model_files(model)
         self._digest = setup_digest(self.folder)
         self._runtime = (
-            f"{self.device.type} {model.dtype} torch {torch.__version__} transformers {transformers.__version__}"
+            f"{self.device.type} {model.precision} torch {torch.__version__} transformers {transformers.__version__}"
         )
 
-    def load(self, loader: Any, **options: Any) -> Any:
-        try:
-            return loader.from_pretrained(self.folder, trust_remote_code=False, **options)
-        except Exception as error:
-            cause = " ".join(str(error).split())[:400]
-            raise MedreproError(f"models.{self.entry.name}: cannot load {self.entry.id}: {cause}") from error
-
     def load_weights(self, loader: Any) -> Any:
-        network, report = self.load(loader, dtype=getattr(torch, self.entry.dtype), output_loading_info=True)
+        network, report = load_part(
+            loader, self.entry, self.folder, dtype=getattr(torch, self.entry.precision), output_loading_info=True
+        )
         if missing := sorted(report["missing_keys"]):  # transformers would fill them with random numbers
             raise MedreproError(
                 f"models.{self.entry.name}: {self.entry.id} has no weights for {', '.join(missing[:3])}. "
@@ -50,17 +51,32 @@ class TorchEngine(ABC):
             )
         return network.to(self.device).eval().requires_grad_(False)
 
-    def reply(self, call: Call, text: str, finish: Literal["stop", "length"], prompt: int, written: int) -> Reply:
-        return Reply(call.key, text, finish, prompt, written, self._digest, self._runtime)
+    def reply(
+        self, call: Call, text: str, finish: Finish, prompt: int, written: int, logprobs: list[float] | None = None
+    ) -> Reply:
+        return Reply(call.key, text, finish, prompt, written, self._digest, self._runtime, logprobs=logprobs)
 
     @abstractmethod
     def run_batch(self, calls: Sequence[Call]) -> Iterator[Reply]: ...
 
-    def generate(self, calls: Sequence[Call]) -> Iterator[Reply | Failure]:
-        for start in range(0, len(calls), self.entry.batch_size):
-            yield from self._isolating(calls[start : start + self.entry.batch_size])
+    def forget(self) -> None:
+        """Drop all that is kept between batches."""
+        gc.collect()
+        if self.device.type == "cuda":
+            torch.cuda.empty_cache()
 
-    def _isolating(self, calls: Sequence[Call]) -> Iterator[Reply | Failure]:
+    def generate(self, queue: deque[Call]) -> Results:
+        while queue:
+            # The oldest call, and those most like it: a batch is padded to its longest, and lasts as its slowest.
+            oldest = _shape(queue[0])
+            batch = nsmallest(self._batch_size, queue, key=lambda call: _distance(_shape(call), oldest))
+            taken = {call.key for call in batch}
+            rest = [call for call in queue if call.key not in taken]
+            queue.clear()
+            queue.extend(rest)
+            yield from self._isolating(batch)
+
+    def _isolating(self, calls: Sequence[Call]) -> Results:
         """Halve a batch that raises, so that one bad call, or too little memory, fails no other call."""
         left = {call.key: call for call in calls}
         try:
@@ -72,9 +88,24 @@ class TorchEngine(ABC):
             raise
         except Exception as error:
             cause = f"{type(error).__name__}: {error}"
+        # Outside the handler, whose traceback holds the batch's tensors.
+        if re.search("(?i)out of memory|allocate memory|MemoryError", cause):
+            self.forget()
+            if len(calls) > 1:
+                self._batch_size = min(self._batch_size, len(calls) // 2)
         if len(calls) == 1:
             yield Failure(calls[0].key, cause)
             return
         rest = list(left.values())
         for half in filter(None, (rest[: len(rest) // 2], rest[len(rest) // 2 :])):
             yield from self._isolating(half)
+
+
+def _shape(call: Call) -> tuple[int, int, int]:
+    request = call.request
+    characters = sum(len(part) for message in request.messages for part in message.parts if isinstance(part, str))
+    return len(request.pictures), request.decoding.max_tokens, characters
+
+
+def _distance(one: tuple[int, ...], other: tuple[int, ...]) -> list[int]:
+    return [abs(a - b) for a, b in zip(one, other, strict=True)]

@@ -1,9 +1,12 @@
 """Parquet artifacts: sorted, versioned, and validated on write and on read."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from importlib.metadata import version
+from itertools import islice
+from operator import itemgetter
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, ClassVar
 
 import pandera.polars as pa
@@ -12,6 +15,8 @@ from pandera.errors import SchemaError, SchemaErrors
 
 from medrepro.errors import MedreproError
 from medrepro.files.atomic import replacing
+
+_ROW_GROUP = 5000  # fixed, so that the bytes do not depend on the number of cores
 
 
 class Table(pa.DataFrameModel):
@@ -31,19 +36,46 @@ def _validated(table: type[Table], frame: pl.DataFrame, path: Path) -> pl.DataFr
 
 
 def write_table(table: type[Table], rows: Iterable[Mapping[str, Any]], path: Path) -> None:
-    schema = table.to_schema()
-    dtypes = {name: column.dtype.type for name, column in schema.columns.items()}
-    frame = pl.DataFrame([{name: row[name] for name in dtypes} for row in rows], schema=dtypes)
+    _write(table, _frame(table, rows, path).sort(table.to_schema().unique).rechunk().lazy(), path)
+
+
+def stream_table(table: type[Table], rows: Iterable[Mapping[str, Any]], path: Path) -> None:
+    """For rows that come sorted, and may be too many to hold."""
+    key, last = itemgetter(*table.to_schema().unique), None
+
+    def ascending() -> Iterator[Mapping[str, Any]]:
+        nonlocal last
+        for row in rows:
+            if last is not None and key(row) <= last:
+                raise ValueError(f"{path}: the row {key(row)} is out of order")
+            last = key(row)
+            yield row
+
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(dir=path.parent) as spool:
+        checked, parts = ascending(), list[Path]()
+        while len(frame := _frame(table, islice(checked, _ROW_GROUP), path)) or not parts:
+            parts.append(Path(spool, f"{len(parts)}.parquet"))
+            _write(table, frame.lazy(), parts[-1])
+        _write(table, pl.scan_parquet(parts, glob=False, low_memory=True), path)
+
+
+def _frame(table: type[Table], rows: Iterable[Mapping[str, Any]], path: Path) -> pl.DataFrame:
+    dtypes = {name: column.dtype.type for name, column in table.to_schema().columns.items()}
+    return _validated(table, pl.DataFrame([{name: row[name] for name in dtypes} for row in rows], schema=dtypes), path)
+
+
+def _write(table: type[Table], frame: pl.LazyFrame, path: Path) -> None:
     about = {
         "table": table.__name__,
         "format_version": table._format_version,
         "libraries": {name: version(name) for name in ("pandera", "polars")},
     }
-    with replacing(path) as scratch:
-        # A fixed row group size keeps the bytes independent of the number of cores.
-        _validated(table, frame, path).sort(schema.unique).rechunk().write_parquet(
-            scratch, row_group_size=100_000, metadata={"medrepro": json.dumps(about)}
-        )
+    try:
+        with replacing(path) as scratch:
+            frame.sink_parquet(scratch, row_group_size=_ROW_GROUP, metadata={"medrepro": json.dumps(about)})
+    except (OSError, pl.exceptions.ComputeError) as error:
+        raise MedreproError(f"Cannot write {path}: {error}") from error
 
 
 def read_table(table: type[Table], path: Path) -> pl.DataFrame:

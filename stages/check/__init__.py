@@ -7,31 +7,36 @@ what it reads has changed.
 import shutil
 from pathlib import Path
 
+from medrepro.calls.store import open_store
+from medrepro.engines.pins import identity
+from medrepro.errors import MedreproError
 from medrepro.files.atomic import write_text
-from schemas.params import invalid, read_params
+from schemas.params import read_params
 from stages import paths
-from stages.check.links import link_faults, make_links, wanted_links
+from stages.check.blockers import model_blockers, study_faults
+from stages.check.links import make_links, wanted_links
 from stages.check.refill import refill_store
-from stages.check.settings import run_folders, stage_settings
-
-PARAMS = Path("params.yaml")
+from stages.check.settings import resolved_models, run_folders, stage_settings
 
 
 def run() -> None:
-    params = read_params(PARAMS)
-    links = wanted_links(params)
-    if faults := link_faults(links):
-        raise invalid(PARAMS, faults)
-    settings = stage_settings(params)
+    params = read_params(paths.PARAMS)
+    if faults := study_faults(params):
+        raise MedreproError("\n".join(faults))
+    models = resolved_models(params)
+    refill_store(paths.RUNS)  # before DVC deletes a stale stage's record, and before pruning
+    # A model with stored replies may need no more. If it does, it is checked before the first call of any model.
+    with open_store(paths.STORE) as store:
+        hindered = [name for name in models if model_blockers(params, [name])]
+        if faults := model_blockers(params, [name for name in hindered if not store.knows(identity(models[name]))]):
+            raise MedreproError("\n".join(faults))
 
-    make_links(links)
-    refill_store()  # before DVC deletes a stale stage's record, and before pruning
+    make_links(wanted_links(params))
     _prune(paths.DATA, {paths.DATA / name for name in params.datasets})
     _prune(paths.RUNS, run_folders(params))
-    for path, values in settings.items():
+    for path, values in stage_settings(params, models).items():
         values.write(path)
-    # Outputs of this stage, so that it runs again when either folder is deleted.
-    write_text(paths.SOURCES / "README", "Links to the files that params.yaml names. `dvc repro` makes them.\n")
+    # An output of this stage, so that it runs again when the folder is deleted.
     write_text(paths.STORE.with_name("README"), "Every model reply so far. It holds data set text: keep it private.\n")
 
 

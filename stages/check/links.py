@@ -18,18 +18,25 @@ class Link:
     target: Path | None
     is_folder: bool
 
+    def is_made(self) -> bool:
+        return self.place.resolve() == self.target.resolve() if self.target else (self.place / "unset").is_file()
+
 
 def wanted_links(params: Params) -> list[Link]:
     def path(text: str | None) -> Path | None:
         return Path(text).expanduser() if text else None
 
-    def model(place: Path, name: str | None) -> Link:
-        return Link(place, f"models.{name}.id", local_folder(params.models[name]) if name else None, True)
+    def model(name: str | None, *role: str) -> list[Link]:
+        entry = params.models.get(name or "")
+        return [
+            Link(paths.link(*role), f"models.{name}.id", local_folder(entry) if entry else None, True),
+            Link(paths.link("adapter", *role), f"models.{name}.adapter", path(entry.adapter) if entry else None, True),
+        ]
 
     study = params.stagewise
     links = [Link(paths.link("data", n), f"datasets.{n}.path", path(e.path), True) for n, e in params.datasets.items()]
-    links += [model(paths.link("model", name), name) for name in study.models]
-    links += [model(paths.link("reference"), study.reference), model(paths.link("judge"), study.judge)]
+    links += [link for name in study.models for link in model(name, "model", name)]
+    links += model(study.reference, "reference") + model(study.judge, "judge")
     links += [
         Link(paths.link("gold", d), f"stagewise.gold.{d}", path(study.gold.get(d)), False) for d in study.datasets
     ]
@@ -62,3 +69,9 @@ def make_links(links: list[Link]) -> None:
             write_text(link.place / "unset", "DVC warns of an empty folder.\n")
         else:
             link.place.symlink_to(".." / link.target, target_is_directory=link.is_folder)
+    # An output of `check`. It names the targets, so that a checkout of params.yaml and dvc.lock with another path
+    # in it makes that stage stale, as does deleting the folder.
+    targets = "".join(f"{link.place.name} -> {link.target}\n" for link in links if link.target)
+    write_text(
+        paths.SOURCES / "README", f"Links to the files that params.yaml names. `dvc repro` makes them.\n{targets}"
+    )

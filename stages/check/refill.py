@@ -1,6 +1,7 @@
 """Puts the replies in the artifacts back into the store, as a clone needs after `dvc pull`."""
 
 import sys
+from pathlib import Path
 
 import polars as pl
 
@@ -12,9 +13,9 @@ from schemas.replies import Replies
 from stages import paths
 
 
-def refill_store() -> None:
+def refill_store(runs: Path) -> None:
     with open_store(paths.STORE) as store:
-        for record in sorted(paths.RUNS.rglob("*replies.parquet")):
+        for record in sorted(runs.rglob("*replies.parquet")):
             try:
                 rows = read_table(Replies, record).filter(pl.col("status") == "ok")
             except MedreproError as error:  # its own stage, which comes later, restores it

@@ -4,10 +4,11 @@ from pathlib import Path
 from typing import Any
 
 from medrepro.engines.entry import Model
-from medrepro.engines.pins import resolve
+from medrepro.engines.pins import resolve, same_weights
 from medrepro.files.config import Config
 from schemas.data import IngestSettings
 from schemas.params import Params
+from schemas.replies import Upcoming
 from schemas.report import RenderSettings, StagewiseDesign
 from schemas.results import REFERENCES, ScoreSettings
 from schemas.stagewise import FilterSettings, InterveneSettings, JudgeSettings, ReferenceSettings, WriterSettings
@@ -26,70 +27,92 @@ def _evidence(params: Params) -> list[Path]:
     )
 
 
-def stage_settings(params: Params) -> dict[Path, Config]:
+def _reference(params: Params) -> str | None:
+    """None if every data set's references are imported."""
+    study = params.stagewise
+    return study.reference if set(study.datasets) - set(study.gold) else None
+
+
+def models_in_use(params: Params) -> list[str]:
+    study = params.stagewise
+    return list(dict.fromkeys(filter(None, [*study.models, _reference(params), study.judge]))) if study.datasets else []
+
+
+def resolved_models(params: Params, *, offline: bool = False) -> dict[str, Model]:
+    return {name: resolve(name, params.models[name], offline=offline) for name in models_in_use(params)}
+
+
+def stage_settings(params: Params, models: dict[str, Model]) -> dict[Path, Config]:
     settings: dict[Path, Config] = {}
     for name, entry in params.datasets.items():
-        selection = entry.model_dump(exclude={"path"})
+        selection = entry.model_dump(exclude={"path", "accept"})
         settings[paths.settings("ingest", name)] = IngestSettings(**selection, seed=params.seed, local=bool(entry.path))
-    models: dict[str, Model] = {}
-    design = None
     if params.stagewise.datasets:
-        stagewise, models, design = _stagewise(params)
-        settings |= stagewise
+        settings |= _stagewise(params, models)
     evidence = [path.as_posix() for path in _evidence(params)]
     settings[paths.settings("score")] = ScoreSettings(seed=params.seed, evidence=evidence)
     settings[paths.settings("render")] = RenderSettings(
-        seed=params.seed, datasets=list(params.datasets), models=models, stagewise=design
+        seed=params.seed,
+        datasets=list(params.datasets),
+        models={name: _behind_links(model, "model", name) for name, model in models.items()},
+        stagewise=_design(params, models) if params.stagewise.datasets else None,
     )
     return settings
 
 
-def _stagewise(params: Params) -> tuple[dict[Path, Config], dict[str, Model], StagewiseDesign]:
-    study = params.stagewise
+def _stagewise(params: Params, models: dict[str, Model]) -> dict[Path, Config]:
+    study, reference = params.stagewise, _reference(params)
     assert study.judge
-    reference = study.reference if set(study.datasets) - set(study.gold) else None
-    writers = [*study.models, *filter(None, [reference])]
-    formats = {name: study.trace_format_for.get(name, study.trace_format) for name in writers}
-    models = {name: resolve(name, params.models[name]) for name in dict.fromkeys([*writers, study.judge])}
 
-    def calling(name: str, link: Path) -> dict[str, Any]:
-        return {"seed": params.seed, "max_failed": params.max_failed, "model": _behind(link, models[name])}
+    def calling(name: str, *role: str) -> dict[str, Any]:
+        return {"seed": params.seed, "max_failed": params.max_failed, "model": _behind_links(models[name], *role)}
 
-    def writing(name: str, link: Path) -> dict[str, Any]:
-        return calling(name, link) | {"trace_format": formats[name], "generation": study.generation}
+    def writing(name: str, *role: str) -> dict[str, Any]:
+        return calling(name, *role) | {"trace_format": study.format_of(name), "generation": study.generation}
 
     controls = study.controls
     switched = {"own-vk": controls.own_stages, "other-vk": controls.other_reference, "no-image": controls.no_image}
     conditions = ["rep-v", "rep-k", "rep-vk", *(condition for condition, on in switched.items() if on)]
-    judging: dict[str, Any] = calling(study.judge, paths.link("judge")) | {"judging": study.judging}
+    judging: dict[str, Any] = calling(study.judge, "judge") | {"judging": study.judging}
+    judge = [judging["model"]]
+    everyone = [*(_behind_links(models[name], "model", name) for name in study.models), *judge]
     settings: dict[Path, Config] = {
         paths.settings("filter"): FilterSettings(
             **judging, case_reports=study.case_reports, giveaway=controls.giveaway
         ),
         paths.settings("judge"): JudgeSettings(**judging),
+        paths.settings("upcoming"): Upcoming(models={"reference": everyone, "trace": judge, "intervene": judge}),
     }
-    writer = WriterSettings(**writing(reference, paths.link("reference"))) if reference else None
+    writer = WriterSettings(**writing(reference, "reference")) if reference else None
     for dataset in study.datasets:
         settings[paths.settings("reference", dataset)] = ReferenceSettings(
             seed=params.seed, split=study.split, limit=study.limit, writer=None if dataset in study.gold else writer
         )
     for name in study.models:
-        values = writing(name, paths.link("model", name))
+        values = writing(name, "model", name)
         settings[paths.settings("trace", name)] = WriterSettings(**values)
         settings[paths.settings("intervene", name)] = InterveneSettings(**values, conditions=conditions)
-    design = StagewiseDesign(
+    return settings
+
+
+def _design(params: Params, models: dict[str, Model]) -> StagewiseDesign:
+    study, reference = params.stagewise, _reference(params)
+    assert study.judge
+    return StagewiseDesign(
         models=study.models,
         datasets=study.datasets,
         reference=reference,
         imported=sorted(study.gold),
         judge=study.judge,
+        own_reference=[name for name in study.models if reference and same_weights(models[name], models[reference])],
+        own_judge=[name for name in study.models if same_weights(models[name], models[study.judge])],
         split=study.split,
-        trace_formats=formats,
+        trace_formats={name: study.format_of(name) for name in filter(None, [*study.models, reference])},
         generation=study.generation,
     )
-    return settings, {name: _behind(paths.link("model", name), model) for name, model in models.items()}, design
 
 
-def _behind(link: Path, model: Model) -> Model:
-    """Settings name a local model's link, never the user's own path."""
-    return model.model_copy(update={"folder": link.as_posix()}) if model.folder else model
+def _behind_links(model: Model, *role: str) -> Model:
+    """Settings name the links to a local model and its adapter, never the user's own paths."""
+    links = {"folder": paths.link(*role), "adapter": paths.link("adapter", *role)}
+    return model.model_copy(update={name: link.as_posix() for name, link in links.items() if getattr(model, name)})

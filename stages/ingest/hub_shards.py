@@ -13,6 +13,8 @@ from stages.ingest.rows import ImageFile, Reject, Row
 
 
 def read_shards(source: Source, folder: Path) -> Iterator[Row | Reject]:
+    if (folder / "data").is_symlink():
+        raise MedreproError(f"{folder / 'data'} is a link, behind which DVC sees no change. Name the real folder.")
     for split, expected in source.rows.items():
         shards = {path: _read(path) for path in sorted(folder.glob(f"data/{split}-*.parquet"))}
         if (found := sum(map(len, shards.values()))) != expected:

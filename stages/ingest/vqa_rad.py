@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from medrepro.errors import MedreproError
-from medrepro.files.hub import snapshot
+from medrepro.files.hub import cached, download
 from schemas.data import Source
 from stages.ingest.hub_shards import read_shards
 from stages.ingest.rows import Reject, Row, image_in
@@ -20,7 +20,8 @@ _SPLITS = {"freeform": "train", "para": "train", "test_freeform": "test", "test_
 def read(source: Source, folder: Path | None) -> Iterator[Row | Reject]:
     if folder is None:
         assert source.hub_id
-        return read_shards(source, snapshot(source.hub_id, "dataset", source.revision, ["data/*.parquet"]))
+        shards = (source.hub_id, "dataset", source.revision, ["data/*.parquet"])
+        return read_shards(source, cached(*shards) or download(*shards))
     if (folder / QUESTIONS).is_file():
         return _read_release(folder)
     if any(folder.glob("data/*.parquet")):

@@ -20,7 +20,7 @@ from stages.calling import run_programs
 from stages.stagewise.cases import Case, read_cases
 from stages.stagewise.evidence import Number, Observation, Ruling, ruling, write_evidence, write_verdicts
 from stages.stagewise.giveaway import gives_away
-from stages.stagewise.tracing import Trace, read_traces, trace_rows
+from stages.stagewise.tracing import OPENERS, Trace, read_traces, trace_rows
 
 prompt = Prompts(Path(__file__).parent / "prompts" / "filter")
 
@@ -118,7 +118,11 @@ def _funnel(drafts: Mapping[str, Trace], rulings: Mapping[str, Ruling]) -> Itera
 def _giveaways(kept: Mapping[str, Trace], cases: Mapping[str, Case]) -> Iterator[Number]:
     for condition, stages in {"rep-v": ["visual"], "rep-k": ["knowledge"], "rep-vk": ["visual", "knowledge"]}.items():
         items = {
-            i: Observation("ok", any(gives_away(trace.text(s), cases[i].question) for s in stages), trace.reply_keys)
+            i: Observation(
+                "ok",
+                any(gives_away(trace.text(s).removeprefix(f"{OPENERS[s]} "), cases[i].question) for s in stages),
+                trace.reply_keys,
+            )
             for i, trace in kept.items()
         }
         yield Number(condition, "giveaway", items, judged=False)

@@ -1,4 +1,4 @@
-"""Whether a reference stage states the answer outright. It matches words, so it misses paraphrases."""
+"""Whether a reference stage states the answer outright. It matches words, not meaning."""
 
 import re
 

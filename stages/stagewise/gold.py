@@ -65,7 +65,10 @@ def import_gold(
         item_id = line.source_id or by_hub_row.get(line.original_index)
         if item_id is None or item_id not in rows:
             name = f"source_id {line.source_id}" if line.source_id else f"original_index {line.original_index}"
-            raise MedreproError(f"{where}: no {split} item of {dataset} has the {name}. Is this the right file?")
+            raise MedreproError(
+                f"{where}: no {split} item of {dataset} has the {name}. "
+                "Is this the right file, and is that row not in the data set's rejects.parquet?"
+            )
         if seen.setdefault(item_id, number) != number:
             raise MedreproError(f"{where}: line {seen[item_id]} is already the reference for item {item_id}.")
         if item_id in cases:

@@ -36,6 +36,11 @@ def _text_id(reference: Trace, candidate: Trace, stage: str) -> str:
     return "t" + digest(reference.text(stage), candidate.text(stage))[:10]
 
 
+def _wrong_by_form(trace: Trace, stage: str) -> bool:
+    """The answer of an ill-formed trace is wrong whatever it says. No judge saw it, so it tells nothing of one."""
+    return stage == "answer" and trace.status == "unreadable"
+
+
 def write_blank_sheet(
     cases: Mapping[str, Case], references: Mapping[str, Trace], traces: Mapping[tuple[str, str], Trace], path: Path
 ) -> None:
@@ -55,7 +60,7 @@ def write_blank_sheet(
         for item_id, reference in references.items()
         for question in [cases[item_id].question]
         for stage, condition in _RUN_OF.items()
-        if (trace := traces[item_id, condition]).status != "failed"
+        if (trace := traces[item_id, condition]).status != "failed" and not _wrong_by_form(trace, stage)
     ]
     write_sheet(path, _COLUMNS, rows)
 
@@ -88,7 +93,8 @@ def agreement(
                 f"{where}: the text of {item_id} has changed since it was labelled, or is another model's. "
                 "Label the new label-sheet.csv, or clear this label."
             )
-        labelled[stage][item_id] = Observation(verdict.status, verdict.label, verdict.reply_keys, _LABELS[label])
+        if not _wrong_by_form(trace, stage):
+            labelled[stage][item_id] = Observation(verdict.status, verdict.label, verdict.reply_keys, _LABELS[label])
     if not any(labelled.values()):
         raise MedreproError(f"{path} holds no labels. Fill in its label column with 1 or 0.")
     return (Number(_RUN_OF[stage], _KAPPA_OF[stage], items, "kappa") for stage, items in labelled.items() if items)

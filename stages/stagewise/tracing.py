@@ -10,6 +10,8 @@ from schemas.stagewise import Traces
 
 MARKERS = {"visual": "[Visual Recognition]", "knowledge": "[Knowledge Recall]", "reasoning": "[Reasoning]"}
 ANSWER = "[Answer]"
+# For one section per call. Small models answer the question whatever they are asked, unless their reply is begun.
+OPENERS = {"visual": "The image shows", "knowledge": "In medicine,", "reasoning": "Because the image shows"}
 
 _STAGE_OF = {marker: stage for stage, marker in MARKERS.items()}
 _MARKER = re.compile(f"({'|'.join(map(re.escape, _STAGE_OF))})")

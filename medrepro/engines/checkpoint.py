@@ -1,0 +1,52 @@
+"""Opening a checkpoint with transformers, and refusing one that does not fit its entry."""
+
+from pathlib import Path
+from typing import Any
+
+from transformers import (
+    MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING,
+    PROCESSOR_MAPPING,
+    AutoConfig,
+    AutoProcessor,
+    AutoTokenizer,
+)
+
+from medrepro.engines.chat_format import ChatFormat
+from medrepro.engines.entry import Model
+from medrepro.engines.needs import text_only
+from medrepro.errors import MedreproError
+from medrepro.files.config import suggest
+
+
+def load_part(loader: Any, model: Model, folder: Path, **options: Any) -> Any:
+    try:
+        return loader.from_pretrained(folder, trust_remote_code=False, **options)
+    except Exception as error:
+        raise cannot_load(model, error) from error
+
+
+def cannot_load(model: Model, error: Exception) -> MedreproError:
+    return MedreproError(f"models.{model.name}: cannot load {model.id}: {' '.join(str(error).split())[:400]}")
+
+
+def processor_class(config_class: Any) -> Any:
+    """Without the video processor that Qwen-VL and others have: it needs torchvision, and no study sends video."""
+    stock: Any = PROCESSOR_MAPPING.get(config_class, None)
+    if not hasattr(stock, "get_attributes") or stock.get_attributes()[-1] != "video_processor":
+        return AutoProcessor
+    return type(stock.__name__, (stock,), {"get_attributes": staticmethod(lambda: stock.get_attributes()[:-1])})
+
+
+def load_chat_format(model: Model, folder: Path) -> ChatFormat:
+    config_class = type(load_part(AutoConfig, model, folder))
+    multimodal = config_class in MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING
+    if model.vision and not multimodal:
+        raise MedreproError(text_only(model.name, model))
+    processor = load_part(processor_class(config_class) if multimodal else AutoTokenizer, model, folder)
+    if not processor.chat_template:
+        raise MedreproError(f"models.{model.name}: {model.id} has no chat template. Use a chat model.")
+    known = list(processor.image_processor.valid_kwargs.__annotations__) if multimodal else []
+    for key in model.processor:
+        if key not in known:  # transformers would ignore it
+            raise MedreproError(f"models.{model.name}.processor: unknown key '{key}', {suggest(key, known)}")
+    return ChatFormat(processor, model.processor)

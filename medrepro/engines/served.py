@@ -1,0 +1,87 @@
+"""`engine: openai`: any server of the OpenAI chat protocol. The official client does the retries and back-off."""
+
+import asyncio
+import os
+import re
+from collections import deque
+from contextlib import suppress
+
+import openai
+from pydantic import ValidationError
+
+from medrepro.calls.types import Call, Failure, Reply, Results
+from medrepro.engines.entry import Model
+from medrepro.engines.served_format import read_completion, request_body
+from medrepro.errors import MedreproError
+
+# Some servers answer 400 or 429, not 401 or 404, to what no retry and no other call can get past.
+_HOPELESS = re.compile(r"(?i)api.?key|insufficient_quota|model.{0,80}(not.found|not exist)|(invalid|unknown).model")
+
+
+class ServedEngine:
+    def __init__(self, model: Model) -> None:
+        self._model = model
+        # Never the client's own default, OPENAI_API_KEY, which would go to whatever server the entry names.
+        self._key = os.environ[model.api_key_env].strip() if model.api_key_env else ""
+
+    def generate(self, queue: deque[Call]) -> Results:
+        model = self._model
+        client = openai.AsyncOpenAI(
+            base_url=model.base_url, api_key=self._key or "none", timeout=model.timeout, max_retries=model.retries
+        )
+        flying: set[asyncio.Task[Reply | Failure]] = set()
+        with asyncio.Runner() as runner:
+            try:
+                while queue or flying:
+                    while queue and len(flying) < model.concurrency:
+                        flying.add(runner.get_loop().create_task(self._ask(client, queue.popleft())))
+                    done, _ = runner.run(asyncio.wait(flying, return_when=asyncio.FIRST_COMPLETED))
+                    for task in sorted(done, key=lambda task: task.exception() is not None):  # replies before a stop
+                        flying.remove(task)
+                        yield task.result()
+            finally:
+                runner.run(_close(client, flying))
+
+    async def _ask(self, client: openai.AsyncOpenAI, call: Call) -> Reply | Failure:
+        try:
+            # `post` rather than `chat.completions.create`, whose walk over the typed messages costs more than the call.
+            body = await client.post("/chat/completions", body=request_body(call, self._model), cast_to=bytes)
+            return read_completion(call, body)
+        except ValidationError:
+            return Failure(call.key, "the server's answer is not a chat completion")
+        except openai.APIStatusError as error:
+            cause = self._safe(f"HTTP {error.status_code}: {error.body or error.response.reason_phrase}")
+            if error.status_code in (401, 402, 403, 404) or _HOPELESS.search(cause):
+                raise self._stop(cause, "Check its id, base_url and key.") from None
+            if error.status_code < 500:
+                return Failure(call.key, cause, "content_filter" if error.code == "content_filter" else None)
+        except openai.APIConnectionError as error:
+            cause = self._safe(f"{error.message} {error.__cause__!r}")
+        if not await _alive(client):  # or every other call would wait through its own retries
+            raise self._stop(cause, "The server does not answer. Finished replies are stored.")
+        return Failure(call.key, cause)
+
+    def _safe(self, text: str) -> str:
+        """A server's words may quote the key."""
+        return " ".join((text.replace(self._key, "[key]") if self._key else text).split())[:400]
+
+    def _stop(self, cause: str, advice: str) -> MedreproError:
+        return MedreproError(f"models.{self._model.name} at {self._model.base_url}: {cause} {advice}")
+
+
+async def _alive(client: openai.AsyncOpenAI) -> bool:
+    try:
+        await client.get("/models", cast_to=bytes, options={"max_retries": 1, "timeout": 10})
+    except openai.APIStatusError as error:
+        return error.status_code < 500
+    except openai.APIConnectionError:
+        return False
+    return True
+
+
+async def _close(client: openai.AsyncOpenAI, tasks: set[asyncio.Task[Reply | Failure]]) -> None:
+    for task in tasks:
+        task.cancel()
+    await asyncio.gather(*tasks, return_exceptions=True)
+    with suppress(OSError):
+        await client.close()

@@ -1,0 +1,104 @@
+"""Requests and replies in the OpenAI chat protocol."""
+
+import base64
+from functools import lru_cache
+from typing import Any
+
+from pydantic import BaseModel, Field
+
+from medrepro.calls.types import Call, Failure, Finish, Message, Picture, Reply
+from medrepro.engines.entry import Model
+
+# What `vllm serve` would otherwise take from the checkpoint, or leave to its chat template.
+_VLLM_FIELDS = {"top_k": -1, "min_p": 0, "repetition_penalty": 1, "chat_template_kwargs": {"enable_thinking": False}}
+
+
+def request_body(call: Call, model: Model) -> dict[str, Any]:
+    request, decoding = call.request, call.request.decoding
+    body: dict[str, Any] = {
+        "model": model.id,
+        "messages": [{"role": message.role, "content": _content(message)} for message in request.messages],
+        "temperature": decoding.temperature,
+        "top_p": decoding.top_p,
+        "max_tokens": decoding.max_tokens,
+        "seed": call.seed,
+        "stop": list(decoding.stop) or None,
+        "logprobs": request.logprobs or None,
+    }
+    if model.server == "vllm":
+        body |= _VLLM_FIELDS
+        body |= {"continue_final_message": request.continues, "add_generation_prompt": not request.continues}
+    return {name: value for name, value in (body | model.extra_body).items() if value is not None}
+
+
+def _content(message: Message) -> str | list[dict[str, Any]]:
+    if all(isinstance(part, str) for part in message.parts):
+        return "".join(map(str, message.parts))
+    return [
+        {"type": "text", "text": p} if isinstance(p, str) else {"type": "image_url", "image_url": {"url": _data_url(p)}}
+        for p in message.parts
+    ]
+
+
+@lru_cache(32)
+def _data_url(picture: Picture) -> str:
+    """The PNG that ingest wrote, as it is: a server gets the same pixels as every other engine."""
+    return f"data:image/png;base64,{base64.b64encode(picture.path.read_bytes()).decode()}"
+
+
+class _Message(BaseModel):
+    content: str | None = None
+    refusal: str | None = None
+    reasoning: str | None = None
+    reasoning_content: str | None = None  # its older name
+
+
+class _Token(BaseModel):
+    logprob: float
+
+
+class _Logprobs(BaseModel):
+    content: list[_Token] | None = None
+
+
+class _Choice(BaseModel):
+    message: _Message = _Message()
+    finish_reason: str | None = None
+    logprobs: _Logprobs | None = None
+
+
+class _Usage(BaseModel):
+    prompt_tokens: int | None = None
+    completion_tokens: int | None = None
+
+
+class _Completion(BaseModel):
+    choices: list[_Choice] = Field(min_length=1, max_length=1)
+    model: str | None = None
+    usage: _Usage | None = None
+
+
+def read_completion(call: Call, body: bytes) -> Reply | Failure:
+    """Raises ValidationError if the body is no chat completion."""
+    completion = _Completion.model_validate_json(body)
+    (choice,), usage = completion.choices, completion.usage or _Usage()
+    message, ending = choice.message, choice.finish_reason
+    if ending not in ("stop", "length", "eos"):  # withheld or broken off by the server, so not the model's answer
+        return Failure(call.key, f"the server ended the reply with finish_reason {ending}", ending)
+    tokens = choice.logprobs and choice.logprobs.content
+    if call.request.logprobs and message.content and not tokens:
+        return Failure(call.key, "the server gave no log-probabilities")
+    finish: Finish = "length" if ending == "length" else "stop"
+    if finish == "stop" and not message.content:
+        finish = "refusal" if message.refusal else "empty"
+    return Reply(
+        key=call.key,
+        text=message.content or message.refusal or "",
+        finish_reason=finish,
+        prompt_tokens=usage.prompt_tokens,
+        reply_tokens=usage.completion_tokens,
+        model_digest="served",
+        runtime=f"served as {completion.model}",
+        reasoning=message.reasoning or message.reasoning_content,
+        logprobs=[token.logprob for token in tokens] if tokens and call.request.logprobs else None,
+    )

@@ -1,0 +1,45 @@
+"""`medrepro plan`: what `dvc repro` would do, with no model loaded, no connection opened and no artifact changed."""
+
+import os
+import sys
+from collections.abc import Sequence
+
+from tabulate import tabulate
+
+from schemas.params import read_params
+from stages import paths
+from stages.check.blockers import model_blockers, study_faults
+from stages.check.settings import models_in_use, resolved_models, stage_settings
+from stages.plan.rehearsal import rehearse
+from stages.plan.stale import stale_stages
+from stages.stagewise.workload import Workload
+
+
+def run() -> None:
+    os.environ["HF_HUB_OFFLINE"] = "1"
+    params = read_params(paths.PARAMS)
+    if blockers := study_faults(params):
+        print("Stages and calls cannot be counted until params.yaml is mended.\n")
+        blockers += model_blockers(params, models_in_use(params))
+    else:
+        settings = stage_settings(params, resolved_models(params, offline=True))
+        stale = stale_stages(params, settings)
+        print(tabulate(stale.items(), ["Stale stage", "Why"]) if stale else "Every stage is up to date.", end="\n\n")
+        workloads, notes, blockers = rehearse(params, settings, stale)
+        _print_calls(workloads, notes)
+        blockers += model_blockers(params, dict.fromkeys(work.model for work in workloads if work.needed))
+    if blockers:
+        sys.exit("Blockers:" + "".join(f"\n- {blocker}" for blocker in dict.fromkeys(blockers)))
+    print("No blockers.")
+
+
+def _print_calls(workloads: Sequence[Workload], notes: list[str]) -> None:
+    if not workloads:
+        return
+    rows = [(w.stage, w.model, w.stored, w.needed, w.prompt_tokens, w.reply_tokens) for w in workloads]
+    totals = ("Total", "", *(sum(column) for column in list(zip(*rows, strict=True))[2:]))
+    header = ["Stage", "Model", "Stored", "Needed", "~Tokens in", "~Tokens out"]
+    print(tabulate([*rows, totals], header, intfmt=",", disable_numparse=[0, 1]), end="\n\n")
+    if any(work.needed for work in workloads):
+        print("Needed calls assume that every reference still to come is kept, and that no reply is asked for twice.")
+    print(*notes, "", sep="\n")

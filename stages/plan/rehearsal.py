@@ -1,0 +1,63 @@
+"""Counts calls by running the real stages in a scratch folder, on a copy of the store and with no engine."""
+
+import io
+from collections.abc import Collection, Mapping
+from contextlib import chdir, redirect_stderr
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from medrepro.calls.store import copy_store
+from medrepro.errors import MedreproError
+from medrepro.files.config import Config
+from medrepro.files.hub import DownloadError
+from schemas.data import Source
+from schemas.params import Params
+from schemas.replies import CallSettings
+from stages import ingest, paths
+from stages.check.links import make_links, wanted_links
+from stages.check.refill import refill_store
+from stages.stagewise.workload import Workload, rehearse_dataset, unseen_dataset
+
+
+def rehearse(
+    params: Params, settings: Mapping[Path, Config], stale: Collection[str]
+) -> tuple[list[Workload], list[str], list[str]]:
+    """Each model stage's workload, notes, and blockers."""
+    study = Path.cwd()
+    # Labels are left out: they refer to traces that may not be written yet.
+    links = [link for link in wanted_links(params) if not link.key.startswith("stagewise.labels")]
+    links = [replace(link, target=link.target and link.target.resolve()) for link in links]
+    workloads, notes, blockers = [], [], []
+    with TemporaryDirectory() as scratch, chdir(scratch), redirect_stderr(io.StringIO()):
+        make_links(links)
+        for path, values in settings.items():
+            _dry(values).write(path)
+        copy_store(study / paths.STORE, paths.STORE)
+        refill_store(study / paths.RUNS)
+        paths.DATA.mkdir()
+        for dataset, entry in params.datasets.items():
+            try:
+                if f"ingest@{dataset}" in stale:
+                    ingest.run(dataset)
+                else:
+                    (paths.DATA / dataset).symlink_to(study / paths.DATA / dataset)
+                if dataset in params.stagewise.datasets:
+                    workloads += rehearse_dataset(dataset, params.stagewise.models)
+                continue
+            except DownloadError:
+                notes.append(f"{dataset} is still to be downloaded, so its stored replies could not be counted.")
+            except MedreproError as error:
+                blockers.append(str(error).replace(f"{scratch}/", ""))
+            if dataset in params.stagewise.datasets:
+                rows = Source.named(entry.source).rows.get(params.stagewise.split, 0)
+                items = min(rows, entry.limit or rows, params.stagewise.limit or rows)
+                workloads += unseen_dataset(dataset, params.stagewise.models, items)
+    return workloads, notes, blockers
+
+
+def _dry(settings: Config) -> Config:
+    changes: dict[str, object] = {name: _dry(value) for name, value in settings if isinstance(value, CallSettings)}
+    if isinstance(settings, CallSettings):
+        changes |= {"dry_run": True, "max_failed": 1.0}
+    return settings.model_copy(update=changes)

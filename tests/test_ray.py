@@ -1,0 +1,76 @@
+"""Replicas on a real Ray, on this machine, with two workers."""
+
+import os
+import pickle
+import signal
+import subprocess
+import sys
+from collections import deque
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from medrepro.calls.types import Decoding, Picture
+from medrepro.engines import load_engine
+from medrepro.engines.cluster import connect
+from medrepro.errors import MedreproError
+from tests.engine_calls import call, results
+from tests.extras import needs
+from tests.study import ROOT
+
+pytestmark = needs("ray")
+
+
+def test_a_killed_worker_loses_nothing_and_the_replies_are_the_single_engines(tiny, pictures, capsys):
+    decoding = Decoding(1.0, 0.9, 40)
+    calls = [call(pictures[n % 2], f"Item {n}", decoding=decoding, seed=n) for n in range(200)]
+    engine, replies, killed = load_engine(tiny("idefics3", replicas=2, batch_size=8)), [], None
+    with closing(engine.generate(deque(calls))) as stream:
+        for reply in stream:
+            replies.append(reply)
+            if not killed and all(len(worker.calls) > 4 for worker in engine._workers):  # both are at work
+                pids = engine._ray.get([w.actor.__ray_call__.remote(lambda _: os.getpid()) for w in engine._workers])
+                assert len(set(pids) - {os.getpid()}) == 2
+                killed = pids[0]
+                os.kill(killed, signal.SIGKILL)
+    assert capsys.readouterr().err.count("a Ray worker died") == 1
+    expected = results(load_engine(tiny("idefics3", batch_size=64)), calls)
+    assert sorted((r.key, r.text) for r in replies) == sorted((r.key, r.text) for r in expected)
+
+
+JOIN = """
+import pickle, sys
+from medrepro.engines import load_engine
+from tests.engine_calls import results
+model, calls = pickle.load(sys.stdin.buffer)
+print(ascii(results(load_engine(model), calls)[0].text))
+"""
+
+
+def test_a_cluster_is_sent_the_code_a_local_model_and_the_images(tiny, pictures, tmp_path):
+    """A second process joins this one's Ray by its address. Its paths are relative, and mean nothing to a worker."""
+    model = tiny("idefics3")
+    (expected,) = results(load_engine(model), [call(pictures[0], "What is it?")])
+    calls = [call(Picture("red", Path("red.png")), "What is it?")]
+    (tmp_path / "checkpoint").symlink_to(model.folder)
+    with connect(None) as ray:
+        remote = {"replicas": 2, "ray_address": ray.get_runtime_context().gcs_address, "folder": "checkpoint"}
+        printed = subprocess.check_output(
+            [sys.executable, "-c", f"import sys; sys.path.append({str(ROOT)!r})\n{JOIN}"],
+            input=pickle.dumps((model.model_copy(update=remote), calls)),
+            cwd=tmp_path,
+        )
+    assert printed.decode().splitlines()[-1] == ascii(expected.text)
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"sha256": "0" * 64}, "A Ray worker of llama stopped: .* pins 0000"),
+        ({"device": "cuda", "replicas": 999}, "need 999 GPUs"),
+    ],
+)
+def test_what_no_worker_can_get_past_stops_the_run(tiny, changes, message):
+    with pytest.raises(MedreproError, match=message):
+        results(load_engine(tiny("llama", **{"replicas": 1} | changes)), [call("Hi")])
