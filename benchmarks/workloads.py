@@ -41,8 +41,8 @@ def greedy_and_samples(case: Case) -> list[Request]:
 
 def timed(engine: Engine, programs: list[Program[object]], window: int) -> tuple[float, list[tuple[Request, Reply]]]:
     """Seconds through the real driver and an empty store, and every exchange."""
-    with TemporaryDirectory() as folder, open_store(Path(folder, "replies.sqlite")) as store:
-        driver = Driver[int, object]("benchmark", lambda: engine, store, 0, window, Progress("benchmark", 0))
+    with TemporaryDirectory() as folder, open_store(Path(folder, "replies.sqlite")) as store, Progress("run", 0) as bar:
+        driver = Driver[int, object]("benchmark", lambda: engine, store, 0, window, bar)
         start = time.perf_counter()
         runs = list(driver.run(enumerate(programs)))
         seconds = time.perf_counter() - start

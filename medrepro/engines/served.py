@@ -4,8 +4,8 @@ import asyncio
 import os
 import re
 from collections import deque
-from contextlib import suppress
 
+import httpx2
 import openai
 from pydantic import ValidationError
 
@@ -14,6 +14,7 @@ from medrepro.engines.entry import Model
 from medrepro.engines.served_format import read_completion, request_body
 from medrepro.errors import MedreproError
 
+_STAGGER_SECONDS = 0.002
 # Some servers answer 400 or 429, not 401 or 404, to what no retry and no other call can get past.
 _HOPELESS = re.compile(r"(?i)api.?key|insufficient_quota|model.{0,80}(not.found|not exist)|(invalid|unknown).model")
 
@@ -23,26 +24,40 @@ class ServedEngine:
         self._model = model
         # Never the client's own default, OPENAI_API_KEY, which would go to whatever server the entry names.
         self._key = os.environ[model.api_key_env].strip() if model.api_key_env else ""
+        self._tls = httpx2.create_ssl_context()  # slow to make, so the clients share it
 
     def generate(self, queue: deque[Call]) -> Results:
-        model = self._model
-        client = openai.AsyncOpenAI(
-            base_url=model.base_url, api_key=self._key or "none", timeout=model.timeout, max_retries=model.retries
-        )
-        flying: set[asyncio.Task[Reply | Failure]] = set()
+        # A client per call in flight: one shared pool walks all its connections at every request.
+        idle: list[openai.AsyncOpenAI] = []
+        flying: dict[asyncio.Task[Reply | Failure], openai.AsyncOpenAI] = {}
+        turn = asyncio.Lock()
         with asyncio.Runner() as runner:
             try:
                 while queue or flying:
-                    while queue and len(flying) < model.concurrency:
-                        flying.add(runner.get_loop().create_task(self._ask(client, queue.popleft())))
+                    while queue and len(flying) < self._model.concurrency:
+                        client = idle.pop() if idle else self._client()
+                        flying[runner.get_loop().create_task(self._ask(client, queue.popleft(), turn))] = client
                     done, _ = runner.run(asyncio.wait(flying, return_when=asyncio.FIRST_COMPLETED))
                     for task in sorted(done, key=lambda task: task.exception() is not None):  # replies before a stop
-                        flying.remove(task)
+                        idle.append(flying.pop(task))
                         yield task.result()
             finally:
-                runner.run(_close(client, flying))
+                runner.run(_close(list(flying), [*idle, *flying.values()]))
 
-    async def _ask(self, client: openai.AsyncOpenAI, call: Call) -> Reply | Failure:
+    def _client(self) -> openai.AsyncOpenAI:
+        model = self._model
+        return openai.AsyncOpenAI(
+            base_url=model.base_url,
+            api_key=self._key or "none",
+            timeout=model.timeout,
+            max_retries=model.retries,
+            http_client=openai.DefaultAsyncHttpxClient(verify=self._tls),
+        )
+
+    async def _ask(self, client: openai.AsyncOpenAI, call: Call, turn: asyncio.Lock) -> Reply | Failure:
+        # Calls that start together come back together, and each then waits for the encoding of all the others.
+        async with turn:
+            await asyncio.sleep(_STAGGER_SECONDS)
         try:
             # `post` rather than `chat.completions.create`, whose walk over the typed messages costs more than the call.
             body = await client.post("/chat/completions", body=request_body(call, self._model), cast_to=bytes)
@@ -79,9 +94,8 @@ async def _alive(client: openai.AsyncOpenAI) -> bool:
     return True
 
 
-async def _close(client: openai.AsyncOpenAI, tasks: set[asyncio.Task[Reply | Failure]]) -> None:
+async def _close(tasks: list[asyncio.Task[Reply | Failure]], clients: list[openai.AsyncOpenAI]) -> None:
     for task in tasks:
         task.cancel()
     await asyncio.gather(*tasks, return_exceptions=True)
-    with suppress(OSError):
-        await client.close()
+    await asyncio.gather(*(client.close() for client in clients), return_exceptions=True)
