@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from itertools import product
+from itertools import combinations, product
 from pathlib import Path
 
 from pydantic import Field, ValidationError
@@ -55,7 +55,7 @@ def read_params(path: Path) -> Params:
 
 
 def cross_faults(params: Params) -> list[str]:
-    return [*_name_faults(params), *_dataset_faults(params), *_stagewise_faults(params)]
+    return [*_name_faults(params), *_dataset_faults(params), *_model_faults(params), *_stagewise_faults(params)]
 
 
 def _name_faults(params: Params) -> Iterator[str]:
@@ -89,6 +89,17 @@ def _dataset_faults(params: Params) -> Iterator[str]:
             yield from _unknown(f"datasets.{name}.source", [entry.source], Source.names())
         elif entry.path and not Source.named(entry.source).takes_path:
             yield f"datasets.{name}.path: the source {entry.source} takes no path"
+
+
+def _model_faults(params: Params) -> Iterator[str]:
+    """A served model's replies are stored under its id and version, not its address."""
+    for (name, one), (other_name, other) in combinations(params.models.items(), 2):
+        if (
+            (one.id, one.version) == (other.id, other.version)
+            and one.base_url
+            and other.base_url not in (None, one.base_url)
+        ):
+            yield f"models: '{name}' and '{other_name}' would share their replies; give each its own `version`"
 
 
 def _stagewise_faults(params: Params) -> Iterator[str]:

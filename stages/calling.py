@@ -23,12 +23,26 @@ from stages import paths
 T = TypeVar("T")
 Task = tuple[str, str]  # item id, step
 
+_HOPELESS_STREAK = 32
+
 
 def run_programs(
     settings: CallSettings, programs: Mapping[Task, Program[T]], record: Path, expected_calls: int
 ) -> dict[Task, Outcome[T]]:
     outcomes: dict[Task, Outcome[T]] = {}
-    stream_programs(settings, sorted(programs.items()), record, expected_calls, outcomes.__setitem__)
+    failed = in_a_row = 0
+
+    def finished(task: Task, outcome: Outcome[T]) -> None:
+        nonlocal failed, in_a_row
+        outcomes[task] = outcome
+        failed, in_a_row = (failed, 0) if outcome.error is None else (failed + 1, in_a_row + 1)
+        if in_a_row >= _HOPELESS_STREAK and failed / len(programs) > settings.max_failed:
+            raise MedreproError(
+                f"{in_a_row} tasks in a row failed, above max_failed ({settings.max_failed:g}), so the rest were not "
+                f"tried. The last was {task[0]} ({task[1]}): {outcome.error}. Finished replies are stored."
+            )
+
+    stream_programs(settings, sorted(programs.items()), record, expected_calls, finished)
     _limit_failures(outcomes, settings.max_failed, record)
     return outcomes
 

@@ -45,6 +45,10 @@ def test_shipped_studies_pin_their_weights_by_hash_alone(path):
             {"engine": "vllm", "id": "m", "adapter": "nowhere"},
             "models.small.adapter: there is no folder",
         ),
+        ("models/small", {"engine": "openai", "id": "m", "base_url": "http://x:PORT/v1"}, "Port could not be cast"),
+        ("models/small", {"engine": "openai", "id": "m", "extra_body": {"a": {"api_key": "k"}}}, "keys belong in the"),
+        ("models/small", entry("m", replicas=2, ray_address="ray://head:10001"), "Ray Client cannot stream"),
+        ("models/small/id", "../source", "has no model*.safetensors"),
         ("models/a;b", entry("x"), "rename 'a;b'"),
         ("models/Small", entry("x"), "'small' stands twice"),
         ("models/average", entry("x"), "rename 'average'"),
@@ -84,6 +88,7 @@ def test_a_misplaced_secret_is_not_echoed(study):
 def test_settings_hold_no_path_of_the_users_and_relinking_deletes_none_of_their_files(study):
     folder = study.source.with_name("my-model")
     folder.mkdir()
+    (folder / "model.safetensors").touch()
     study.params["datasets"]["rad"]["path"] = str(study.source)
     study.params["models"]["small"] = {"engine": "transformers", "id": str(folder)}
     study.check()

@@ -137,6 +137,9 @@ def test_plan_names_the_stages_and_calls_that_repro_then_runs_and_changes_nothin
         return done.stdout
 
     assert plan().startswith("Every stage is up to date.")
+    for folder in (".sources", ".replies", "artifacts/config"):  # as in a clone, after `dvc pull`
+        shutil.rmtree(project.folder / folder)
+    assert [line.split()[0] for line in plan().split("\n\n")[0].splitlines()[2:]] == ["check"]
     before = project.outputs()
     project.stagewise["controls"] = {"no_image": True}
     stale, calls, *_ = plan().split("\n\n")

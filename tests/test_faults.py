@@ -71,6 +71,17 @@ def test_a_broken_stage_judge_is_an_error_and_is_asked_afresh_next_time(study, v
     assert {request.attempt for request in study.requests("judge")} == {0}
 
 
+def test_a_stage_in_which_everything_fails_stops_early_unless_that_is_tolerated(study):
+    write_release(study.source, release_rows(100))
+    study.script = lambda call: OSError("stuck")
+    with pytest.raises(MedreproError, match=r"32 tasks in a row failed.*stuck"):
+        study.run()
+    assert len(study.calls) == 32
+    study.params["max_failed"] = 1
+    study.run()
+    assert len(study.calls) == 100
+
+
 def test_an_unreadable_verdict_is_asked_again_with_a_reminder_and_only_once(study):
     study.script = lambda call: "Hmm." if (call.request.role, call.request.attempt) == ("judge", 0) else plausible(call)
     study.run()

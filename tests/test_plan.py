@@ -11,6 +11,8 @@ from stages import plan
 from tests.scripted import judge, number_of, plausible, trace
 from tests.study import IMAGES, entry
 
+STALE = [f"{stage}@rad" for stage in ("ingest", "reference", "filter")]
+STALE += [f"{stage}@rad-small" for stage in ("trace", "intervene", "judge")]
 SERVED = {"engine": "openai", "id": "m", "base_url": "http://127.0.0.1:1/v1", "api_key_env": "UNSET_KEY"}
 
 
@@ -24,7 +26,7 @@ def planned(study, monkeypatch, capsys):
         blockers = []
         with monkeypatch.context() as patch:
             patch.setenv("HF_HUB_OFFLINE", "0")  # so that the stage's own setting is undone afterwards
-            patch.setattr(plan, "stale_stages", lambda *_: {"ingest@rad": ""})
+            patch.setattr(plan, "stale_stages", lambda *_: dict.fromkeys(STALE, ""))
             patch.setattr("stages.calling.load_engine", lambda _: pytest.fail("a model was loaded"))
             patch.setattr(socket.socket, "connect", lambda *_: pytest.fail("a connection was opened"))
             try:
@@ -65,8 +67,12 @@ def test_counts_before_during_and_after_a_run(study, planned):
         (7, 1),
         (0, 24),
     ]
+    study.script, study.params["max_failed"] = lambda c: OSError() if c.request.role == "judge" else plausible(c), 1
+    study.run()
+    needed = planned()[0]["judge"][1]
     study.script = plausible
     study.run()
+    assert needed == len(study.calls) < 8 * 7  # equal answers are judged once
     assert {needed for _, needed in planned()[0].values()} == {0}
 
 
@@ -92,6 +98,7 @@ def test_a_data_set_still_to_download_is_counted_from_its_manifest(study, planne
 
 def test_every_blocker_at_once(study, planned, monkeypatch):
     (folder := study.source.with_name("llm")).mkdir()
+    (folder / "model.safetensors").touch()
     (folder / "config.json").write_text(json.dumps({"architectures": ["LlamaForCausalLM"]}))
     study.params["models"] = {
         "small": {"engine": "transformers", "id": "../llm"},
@@ -107,7 +114,7 @@ def test_every_blocker_at_once(study, planned, monkeypatch):
         "`accept: CC0-1.0`",
         "reads text only",
         "vllm is not installed",
-        "api_key_env is not set",
+        "UNSET_KEY is not set",
     ]
     for blocker, words in zip(planned()[1], expected, strict=True):
         assert words in blocker

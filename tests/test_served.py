@@ -15,6 +15,7 @@ from medrepro.calls.types import Call, Decoding, Failure, Message, Picture, Requ
 from medrepro.engines import load_engine
 from medrepro.engines.entry import Model
 from medrepro.errors import MedreproError
+from stages.stagewise import reference
 from tests.chat_server import completion, refusal, serving
 from tests.engine_calls import call, results
 from tests.scripted import plausible
@@ -39,7 +40,8 @@ def ask(answer, *calls, **more):
 
 
 def test_the_request_holds_our_settings_and_pixels_and_no_key_that_was_not_named(tmp_path, monkeypatch):
-    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    for name, value in {"API_KEY": KEY, "ORG_ID": KEY, "CUSTOM_HEADERS": f"Authorization: Bearer {KEY}"}.items():
+        monkeypatch.setenv(f"OPENAI_{name}", value)
     (tmp_path / "a.png").write_bytes(b"pixels")
     asked = call("What?", Picture("a", tmp_path / "a.png"), decoding=Decoding(0.7, 0.9, 50, ("\n",)), seed=5)
     _, [(headers, body)] = ask(lambda: completion("x"), asked, extra_body={"max_tokens": None, "effort": "low"})
@@ -77,7 +79,7 @@ def test_a_vllm_server_is_told_to_continue_and_to_drop_its_defaults():
 def test_each_ending_is_recorded_as_what_it_is(answer, expected):
     [reply], _ = ask(answer)
     assert (reply.text, reply.finish_reason, reply.reasoning) == expected
-    assert (reply.prompt_tokens, reply.reply_tokens, reply.runtime) == (7, 3, "served as m-1")
+    assert (reply.prompt_tokens, reply.reply_tokens, reply.model_digest) == (7, 3, "m-1")
 
 
 @pytest.mark.parametrize(
@@ -85,6 +87,8 @@ def test_each_ending_is_recorded_as_what_it_is(answer, expected):
     [
         (lambda: completion("Par", "content_filter"), "content_filter", "content_filter"),
         (lambda: refusal(400, "filtered", "content_filter"), "filtered", "content_filter"),
+        (lambda: refusal(403, "filtered", "content_filter"), "filtered", "content_filter"),
+        (lambda: web.json_response({"choices": [{"finish_reason": "stop", "error": "x"}]}), "an error", None),
         (lambda: completion("Par", "abort"), "abort", "abort"),
         (lambda: refusal(400, "the prompt is too long"), "HTTP 400", None),
         (lambda: web.Response(text="<html>Sign in</html>"), "not a chat completion", None),
@@ -126,7 +130,7 @@ def test_retries_are_bounded_and_wait_as_told():
 
     def busy():
         times.append(time.monotonic())
-        return refusal(429, headers={"Retry-After": "1"})
+        return refusal(429, "Rate limit for this api_key", headers={"Retry-After": "1"})
 
     [result], _ = ask(busy, retries=1)
     assert "HTTP 429" in result.cause
@@ -232,7 +236,10 @@ def test_a_key_is_needed_before_any_work_but_not_for_stored_replies_and_reaches_
     with serving(scripted) as url:
         serve_study(study, monkeypatch, url)
         study.params["models"]["examiner"]["api_key_env"] = "MY_KEY"
-        with pytest.raises(MedreproError, match=r"models\.examiner: the environment variable .* is not set"):
+        with pytest.raises(MedreproError, match=r"models\.examiner: the environment variable MY_KEY is not set"):
+            study.check()
+        monkeypatch.setenv("MY_KEY", f"{KEY}\nsecond line")
+        with pytest.raises(MedreproError, match="characters that no key has"):
             study.check()
         monkeypatch.setenv("MY_KEY", KEY)
         study.run()
@@ -241,9 +248,23 @@ def test_a_key_is_needed_before_any_work_but_not_for_stored_replies_and_reaches_
     assert "examiner is served, and has no `version`" in study.report()[0]
     assert not [path for path in study.folder.rglob("*") if path.is_file() and KEY.encode() in path.read_bytes()]
 
-    study.params["seed"] = 1  # new work for the reference, so the judge will be needed: nothing is sent
+    study.params["seed"] = 1  # new work for the reference, and so for the judge
     with pytest.raises(MedreproError, match=r"models\.examiner: the environment variable"):
-        study.run()
+        study.check()
+    monkeypatch.setenv("MY_KEY", KEY)
+    study.check()
+    monkeypatch.delenv("MY_KEY")  # as in a new shell, where DVC would not run `check` again
+    with pytest.raises(MedreproError, match=r"models\.examiner: the environment variable"):
+        reference.run("rad")
+
+
+def test_two_servers_of_one_name_may_not_share_replies(study):
+    for name, port in {"small": 1, "big": 2}.items():
+        study.params["models"][name] = {"engine": "openai", "id": "m", "base_url": f"http://127.0.0.1:{port}/v1"}
+    with pytest.raises(MedreproError, match="would share their replies"):
+        study.check()
+    study.params["models"]["big"]["version"] = "tuned"
+    study.check()
 
 
 @pytest.mark.parametrize(

@@ -36,10 +36,6 @@ class Store:
         fields = dict(zip(Reply.__annotations__, row, strict=True))
         return Reply(**fields | {"logprobs": json.loads(fields["logprobs"] or "null")})
 
-    def knows(self, identity: str) -> bool:
-        """Whether it has ever held a reply of this model."""
-        return self._db.execute("SELECT 1 FROM models WHERE identity = ?", (identity,)).fetchone() is not None
-
     def put(self, identity: str, replies: Iterable[Reply]) -> None:
         """Commit one model's replies. The first reply under a key stands."""
         with self._db:
@@ -48,9 +44,9 @@ class Store:
                 (known,) = self._db.execute("SELECT model_digest FROM models WHERE identity=?", (identity,)).fetchone()
                 if known != reply.model_digest:
                     raise MedreproError(
-                        f"The config, tokenizer or chat template of {identity} differs from the one behind its "
-                        f"stored replies ({reply.model_digest[:12]}, not {known[:12]}), and the two must not mix. "
-                        "Set the model's `revision` in params.yaml to start a separate set of replies."
+                        f"{identity} now has another config, tokenizer, chat template or served name than its stored "
+                        f"replies ({reply.model_digest}, not {known}), and the two must not mix. Set its `revision` "
+                        "(if it is served, its `version`) in params.yaml to start a separate set of replies."
                     )
                 fields = vars(reply) | {"logprobs": json.dumps(reply.logprobs)}
                 self._db.execute("INSERT OR IGNORE INTO replies VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", [*fields.values()])

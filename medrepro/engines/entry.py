@@ -1,5 +1,6 @@
 """A model, and how it is asked, as params.yaml describes them."""
 
+import re
 from typing import Any, Literal, Self
 from urllib.parse import urlsplit
 
@@ -19,8 +20,9 @@ _KEYS_OF = {
 _OUR_FIELDS = {"model", "messages", "n", "stream", "temperature", "top_p", "max_tokens", "seed", "stop", "logprobs"}
 _OUR_OPTIONS = {
     *("model", "revision", "dtype", "quantization", "tensor_parallel_size", "mm_processor_kwargs"),
-    *("generation_config", "override_generation_config", "logprobs_mode", "hf_token"),
+    *("generation_config", "override_generation_config", "logprobs_mode"),
 }
+_CREDENTIAL = re.compile(r"(?i)(api.?key|secret|password|authorization|(hf|access|auth|api).?token)':")
 
 
 class ModelEntry(Config):
@@ -58,6 +60,10 @@ class ModelEntry(Config):
             raise ValueError(f"`engine: {self.engine}` takes no {', '.join(keys)}")
         if self.ray_address and not self.replicas:
             raise ValueError("ray_address needs `replicas`")
+        if "://" in (self.ray_address or ""):
+            raise ValueError("Ray Client cannot stream replies; run on a node of the cluster, with `auto` or host:port")
+        if _CREDENTIAL.search(repr([self.extra_body, self.options])):
+            raise ValueError("keys belong in the environment; this entry is written into the artifacts")
         if self.replicas and ":" in self.device:
             raise ValueError("Ray gives each replica its GPU, so `device` cannot name one")
         if keys := sorted(_OUR_OPTIONS & set(self.options)):
@@ -66,7 +72,7 @@ class ModelEntry(Config):
             raise ValueError(f"extra_body cannot set {', '.join(keys)}, which the study sets")
         if self.engine == "openai":
             url = urlsplit(self.base_url or "")
-            if url.scheme not in ("http", "https") or not url.hostname:
+            if url.scheme not in ("http", "https") or not url.hostname or url.port == 0:
                 raise ValueError("base_url must be given, such as http://127.0.0.1:8000/v1")
             if url.username or url.password or url.query:
                 raise ValueError("base_url must hold no credentials or query; name a variable in api_key_env")

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -12,8 +13,9 @@ from medrepro.files.hub import cached
 
 def blockers(name: str, entry: ModelEntry) -> list[str]:
     found = []
-    if entry.api_key_env and not os.environ.get(entry.api_key_env, "").strip():
-        found.append(f"models.{name}: the environment variable in api_key_env is not set. Export the key under it.")
+    if entry.api_key_env and not re.fullmatch(r"[!-~]+", key := os.environ.get(entry.api_key_env, "").strip()):
+        fault = "holds spaces or other characters that no key has" if key else "is not set"
+        found.append(f"models.{name}: the environment variable {entry.api_key_env} {fault}. Export the key under it.")
     # On a cluster, the workers run vLLM, and this machine need not have it.
     for extra, needed in {"vllm": entry.engine == "vllm" and not entry.ray_address, "ray": entry.replicas}.items():
         if needed and not find_spec(extra):

@@ -13,7 +13,8 @@ from medrepro.files.hashing import digest, file_digest
 from medrepro.files.hub import cached, download
 
 # Pickled weights and remote code can run anything, so neither is fetched.
-_WEIGHTS = ["model*.safetensors"]
+WEIGHTS = ["model*.safetensors"]
+ADAPTER = ["adapter_config.json", "adapter_model.safetensors"]
 _SETUP = ["*.json", "*.jinja", "*.model", "*.txt"]
 
 # Left out of a reply's key. Any other field of an entry, a new one too, is in it.
@@ -73,8 +74,8 @@ def model_files(model: Model) -> Path:
     if model.folder:
         folder = Path(model.folder).resolve()
     else:
-        folder = download(model.id, "model", model.revision, _WEIGHTS + _SETUP)
-    if not _matching(folder, _WEIGHTS):
+        folder = download(model.id, "model", model.revision, WEIGHTS + _SETUP)
+    if not _matching(folder, WEIGHTS):
         raise MedreproError(f"models.{model.name}: {model.id} has no model*.safetensors, the only weights we load.")
     if model.sha256 and (found := weights_digest(folder)) != model.sha256:
         raise MedreproError(
@@ -85,11 +86,7 @@ def model_files(model: Model) -> Path:
 
 
 def adapter_files(model: Model) -> list[Path]:
-    folder = Path(model.adapter or "").expanduser().resolve()
-    files = [folder / "adapter_config.json", folder / "adapter_model.safetensors"]
-    if missing := [path for path in files if not path.is_file()]:
-        raise MedreproError(f"models.{model.name}.adapter: {missing[0]} is missing. Name a folder that peft saved.")
-    return files
+    return [Path(model.adapter or "").expanduser().resolve() / name for name in ADAPTER]
 
 
 def adapter_rank(model: Model) -> int:
@@ -98,13 +95,13 @@ def adapter_rank(model: Model) -> int:
 
 
 def checkpoint_files(folder: Path) -> list[Path]:
-    return _matching(folder, _WEIGHTS + _SETUP)
+    return _matching(folder, WEIGHTS + _SETUP)
 
 
 @cache
 def weights_digest(folder: Path) -> str:
     """A single file's SHA-256; for shards, the SHA-256 of their hashes in name order, one per line."""
-    shards = [file_digest(path) for path in _matching(folder, _WEIGHTS)]
+    shards = [file_digest(path) for path in _matching(folder, WEIGHTS)]
     return shards[0] if len(shards) == 1 else hashlib.sha256("".join(f"{s}\n" for s in shards).encode()).hexdigest()
 
 

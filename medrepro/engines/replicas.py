@@ -16,13 +16,15 @@ from medrepro.engines.replica import Replica
 from medrepro.errors import MedreproError
 
 _CHUNK_BYTES = 64 * 2**20
+_PLACEMENT_SECONDS = 600
 _DEATHS_PER_REPLICA = 3  # with no reply in between
 
 
 @dataclass
 class _Worker:
     actor: Any
-    pending: Any = None  # what it is doing: loading (a reference), or a batch (a stream)
+    pending: Any  # what it is doing: starting or loading (a reference), a batch (a stream), or nothing
+    placed: bool = False  # on a machine
     calls: dict[str, Call] = field(default_factory=dict)  # of that batch, not yet answered
 
 
@@ -38,7 +40,8 @@ class RayEngine:
             try:
                 while queue or any(worker.calls for worker in self._workers):
                     while len(self._workers) < self._replicas:
-                        self._start()
+                        actor = self._actor_class.remote()
+                        self._workers.append(_Worker(actor, actor.__ray_ready__.remote()))
                     self._deal(queue)
                     yield from self._collect(queue)
             finally:  # a worker that is killed outright leaves its scratch folder behind
@@ -50,7 +53,7 @@ class RayEngine:
         model, total = self._model, self._ray.cluster_resources()
         on_gpus = model.device == "cuda" or (model.device == "auto" and total.get("GPU", 0) > 0)
         gpus = model.tensor_parallel if on_gpus else 0
-        if gpus * self._replicas > total.get("GPU", 0):  # Ray would wait for ever
+        if gpus * self._replicas > total.get("GPU", 0):
             raise MedreproError(
                 f"models.{model.name}: {self._replicas} replicas need {gpus * self._replicas} GPUs, and Ray has "
                 f"{total.get('GPU', 0):g}. Lower `replicas`."
@@ -59,8 +62,8 @@ class RayEngine:
         share = total.get("CPU", 0) // self._replicas
         return {"num_gpus": gpus, "num_cpus": min(share, 1) if model.ray_address else share}
 
-    def _start(self) -> None:
-        model, actor = self._model, self._actor_class.remote()
+    def _load(self, actor: Any) -> Any:
+        model = self._model
         with suppress(self._ray.exceptions.RayActorError):  # `load` then fails too, and the worker is replaced
             for kind, path in self._files_to_send():
                 with path.open("rb") as file:
@@ -71,7 +74,7 @@ class RayEngine:
                 kind: str(Path(path).resolve()) for kind in ("folder", "adapter") if (path := getattr(model, kind))
             }
             model = model.model_copy(update=places)
-        self._workers.append(_Worker(actor, actor.load.remote(model)))
+        return actor.load.remote(model)
 
     def _files_to_send(self) -> list[tuple[str, Path]]:
         """A hub model is fetched by each worker. On this machine, a local one is read where it lies."""
@@ -84,7 +87,9 @@ class RayEngine:
 
     def _deal(self, queue: deque[Call]) -> None:
         # A worker that is still loading is left its share, or the first one ready would take all of a short queue.
-        size = min(self._model.calls_at_once, ceil(len(queue) / max(sum(not w.calls for w in self._workers), 1)))
+        size = min(
+            self._model.calls_at_once, ceil(len(queue) / max(sum(w.placed and not w.calls for w in self._workers), 1))
+        )
         for worker in self._workers:
             if queue and worker.pending is None:
                 calls = [queue.popleft() for _ in range(min(size, len(queue)))]
@@ -96,7 +101,11 @@ class RayEngine:
     def _collect(self, queue: deque[Call]) -> Results:
         """Wait for the next thing that any worker has to say."""
         errors = self._ray.exceptions
-        (ready,), _ = self._ray.wait([worker.pending for worker in self._workers if worker.pending is not None])
+        timeout = None if any(worker.placed for worker in self._workers) else _PLACEMENT_SECONDS
+        done, _ = self._ray.wait([w.pending for w in self._workers if w.pending is not None], timeout=timeout)
+        if not done:
+            raise MedreproError(f"Ray found no room for {self._model.name} in {timeout} s. See `ray status`.")
+        (ready,) = done
         worker = next(worker for worker in self._workers if worker.pending is ready)
         try:
             reference = next(ready, None) if isinstance(ready, self._ray.ObjectRefGenerator) else ready
@@ -107,7 +116,9 @@ class RayEngine:
         except errors.RayError as error:
             self._replace(worker, queue, error)
             return
-        if result is None:
+        if not worker.placed:
+            worker.placed, worker.pending = True, self._load(worker.actor)
+        elif result is None:
             worker.pending = None
         else:
             del worker.calls[result.key]

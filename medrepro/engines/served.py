@@ -4,6 +4,7 @@ import asyncio
 import os
 import re
 from collections import deque
+from unittest.mock import patch
 
 import httpx2
 import openai
@@ -16,13 +17,15 @@ from medrepro.errors import MedreproError
 
 _STAGGER_SECONDS = 0.002
 # Some servers answer 400 or 429, not 401 or 404, to what no retry and no other call can get past.
-_HOPELESS = re.compile(r"(?i)api.?key|insufficient_quota|model.{0,80}(not.found|not exist)|(invalid|unknown).model")
+_HOPELESS = {
+    400: re.compile(r"(?i)api.?key|model.{0,80}(not.found|not exist)|(invalid|unknown).model"),
+    429: re.compile("insufficient_quota"),
+}
 
 
 class ServedEngine:
     def __init__(self, model: Model) -> None:
         self._model = model
-        # Never the client's own default, OPENAI_API_KEY, which would go to whatever server the entry names.
         self._key = os.environ[model.api_key_env].strip() if model.api_key_env else ""
         self._tls = httpx2.create_ssl_context()  # slow to make, so the clients share it
 
@@ -46,13 +49,15 @@ class ServedEngine:
 
     def _client(self) -> openai.AsyncOpenAI:
         model = self._model
-        return openai.AsyncOpenAI(
-            base_url=model.base_url,
-            api_key=self._key or "none",
-            timeout=model.timeout,
-            max_retries=model.retries,
-            http_client=openai.DefaultAsyncHttpxClient(verify=self._tls),
-        )
+        # The client would send OPENAI_API_KEY, OPENAI_CUSTOM_HEADERS and the like to whatever server the entry names.
+        with patch.dict(os.environ, {k: v for k, v in os.environ.items() if not k.startswith("OPENAI_")}, clear=True):
+            return openai.AsyncOpenAI(
+                base_url=model.base_url,
+                api_key=self._key or "none",
+                timeout=model.timeout,
+                max_retries=model.retries,
+                http_client=openai.DefaultAsyncHttpxClient(verify=self._tls),
+            )
 
     async def _ask(self, client: openai.AsyncOpenAI, call: Call, turn: asyncio.Lock) -> Reply | Failure:
         # Calls that start together come back together, and each then waits for the encoding of all the others.
@@ -66,10 +71,13 @@ class ServedEngine:
             return Failure(call.key, "the server's answer is not a chat completion")
         except openai.APIStatusError as error:
             cause = self._safe(f"HTTP {error.status_code}: {error.body or error.response.reason_phrase}")
-            if error.status_code in (401, 402, 403, 404) or _HOPELESS.search(cause):
-                raise self._stop(cause, "Check its id, base_url and key.") from None
-            if error.status_code < 500:
-                return Failure(call.key, cause, "content_filter" if error.code == "content_filter" else None)
+            if error.code == "content_filter":
+                return Failure(call.key, cause, "content_filter")
+            status = error.status_code
+            if status in (401, 402, 403, 404) or (status in _HOPELESS and _HOPELESS[status].search(cause)):
+                raise self._stop(cause, "Check its id, base_url, key and quota.") from None
+            if status < 500:
+                return Failure(call.key, cause)
         except openai.APIConnectionError as error:
             cause = self._safe(f"{error.message} {error.__cause__!r}")
         if not await _alive(client):  # or every other call would wait through its own retries

@@ -62,7 +62,8 @@ class _Logprobs(BaseModel):
 
 
 class _Choice(BaseModel):
-    message: _Message = _Message()
+    message: _Message | None = None
+    error: Any = None
     finish_reason: str | None = None
     logprobs: _Logprobs | None = None
 
@@ -85,6 +86,8 @@ def read_completion(call: Call, body: bytes) -> Reply | Failure:
     message, ending = choice.message, choice.finish_reason
     if ending not in ("stop", "length", "eos"):  # withheld or broken off by the server, so not the model's answer
         return Failure(call.key, f"the server ended the reply with finish_reason {ending}", ending)
+    if message is None or choice.error:
+        return Failure(call.key, "the server sent an error, or no message, in place of a reply")
     tokens = choice.logprobs and choice.logprobs.content
     if call.request.logprobs and message.content and not tokens:
         return Failure(call.key, "the server gave no log-probabilities")
@@ -97,8 +100,8 @@ def read_completion(call: Call, body: bytes) -> Reply | Failure:
         finish_reason=finish,
         prompt_tokens=usage.prompt_tokens,
         reply_tokens=usage.completion_tokens,
-        model_digest="served",
-        runtime=f"served as {completion.model}",
+        model_digest=completion.model or "unnamed",  # so that the store notices an alias that has moved on
+        runtime="served",
         reasoning=message.reasoning or message.reasoning_content,
         logprobs=[token.logprob for token in tokens] if tokens and call.request.logprobs else None,
     )

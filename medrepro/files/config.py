@@ -46,10 +46,4 @@ class Config(BaseModel):
             raise MedreproError(f"{path}: {'; '.join(problems(error))}. Run `dvc repro` to rebuild it.") from error
 
     def write(self, path: Path) -> None:
-        write_text(path, self._text())
-
-    def is_in(self, path: Path) -> bool:
-        return path.is_file() and path.read_text(encoding="utf-8") == self._text()
-
-    def _text(self) -> str:
-        return self.model_dump_json(indent=2) + "\n"
+        write_text(path, self.model_dump_json(indent=2) + "\n")

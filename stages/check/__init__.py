@@ -7,37 +7,43 @@ what it reads has changed.
 import shutil
 from pathlib import Path
 
-from medrepro.calls.store import open_store
-from medrepro.engines.pins import identity
 from medrepro.errors import MedreproError
 from medrepro.files.atomic import write_text
-from schemas.params import read_params
+from medrepro.files.config import Config
+from schemas.params import Params, read_params
 from stages import paths
 from stages.check.blockers import model_blockers, study_faults
 from stages.check.links import make_links, wanted_links
 from stages.check.refill import refill_store
-from stages.check.settings import resolved_models, run_folders, stage_settings
+from stages.check.rehearsal import rehearse
+from stages.check.settings import models_in_use, resolved_models, run_folders, stage_settings
 
 
 def run() -> None:
     params = read_params(paths.PARAMS)
     if faults := study_faults(params):
         raise MedreproError("\n".join(faults))
-    models = resolved_models(params)
+    settings = stage_settings(params, resolved_models(params))
     refill_store(paths.RUNS)  # before DVC deletes a stale stage's record, and before pruning
-    # A model with stored replies may need no more. If it does, it is checked before the first call of any model.
-    with open_store(paths.STORE) as store:
-        hindered = [name for name in models if model_blockers(params, [name])]
-        if faults := model_blockers(params, [name for name in hindered if not store.knows(identity(models[name]))]):
-            raise MedreproError("\n".join(faults))
+    if model_blockers(params, models_in_use(params)) and (faults := model_blockers(params, _busy(params, settings))):
+        raise MedreproError("\n".join(faults))
 
     make_links(wanted_links(params))
     _prune(paths.DATA, {paths.DATA / name for name in params.datasets})
     _prune(paths.RUNS, run_folders(params))
-    for path, values in stage_settings(params, models).items():
+    for path, values in settings.items():
         values.write(path)
     # An output of this stage, so that it runs again when the folder is deleted.
     write_text(paths.STORE.with_name("README"), "Every model reply so far. It holds data set text: keep it private.\n")
+
+
+def _busy(params: Params, settings: dict[Path, Config]) -> list[str]:
+    """The models with calls to make. One whose replies are all stored needs no key or extra."""
+    workloads, _, _ = rehearse(
+        params, settings, [name for name in params.datasets if (paths.DATA / name / "manifest.json").exists()]
+    )
+    # Where failures are tolerated, the missing replies may never be asked for. The stage checks again if they are.
+    return list(dict.fromkeys(w.model for w in workloads if w.needed and not (w.stored and params.max_failed)))
 
 
 def _prune(folder: Path, keep: set[Path]) -> None:

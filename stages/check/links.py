@@ -1,11 +1,12 @@
 """Links under .sources/, through which DVC watches the user's own files."""
 
 import shutil
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from itertools import product
 from pathlib import Path
 
-from medrepro.engines.pins import local_folder
+from medrepro.engines.pins import ADAPTER, WEIGHTS, local_folder
 from medrepro.files.atomic import write_text
 from schemas.params import Params
 from stages import paths
@@ -17,9 +18,7 @@ class Link:
     key: str  # in params.yaml
     target: Path | None
     is_folder: bool
-
-    def is_made(self) -> bool:
-        return self.place.resolve() == self.target.resolve() if self.target else (self.place / "unset").is_file()
+    holds: Sequence[str] = ()
 
 
 def wanted_links(params: Params) -> list[Link]:
@@ -29,8 +28,14 @@ def wanted_links(params: Params) -> list[Link]:
     def model(name: str | None, *role: str) -> list[Link]:
         entry = params.models.get(name or "")
         return [
-            Link(paths.link(*role), f"models.{name}.id", local_folder(entry) if entry else None, True),
-            Link(paths.link("adapter", *role), f"models.{name}.adapter", path(entry.adapter) if entry else None, True),
+            Link(paths.link(*role), f"models.{name}.id", local_folder(entry) if entry else None, True, WEIGHTS),
+            Link(
+                paths.link("adapter", *role),
+                f"models.{name}.adapter",
+                path(entry.adapter) if entry else None,
+                True,
+                ADAPTER,
+            ),
         ]
 
     study = params.stagewise
@@ -46,6 +51,11 @@ def wanted_links(params: Params) -> list[Link]:
     return links
 
 
+def absolute(links: list[Link]) -> list[Link]:
+    """For making them in another folder."""
+    return [replace(link, target=link.target and link.target.resolve()) for link in links]
+
+
 def link_faults(links: list[Link]) -> list[str]:
     faults = []
     for link in links:
@@ -54,6 +64,8 @@ def link_faults(links: list[Link]) -> list[str]:
         target = link.target.resolve()
         if not (target.is_dir() if link.is_folder else target.is_file()):
             faults.append(f"{link.key}: there is no {'folder' if link.is_folder else 'file'} at {target}")
+        elif lacking := [pattern for pattern in link.holds if not any(target.glob(pattern))]:
+            faults.append(f"{link.key}: {target} has no {lacking[0]}")
         elif Path.cwd().is_relative_to(target):
             faults.append(f"{link.key}: {target} holds the study itself; give the files a folder of their own")
         elif any(target.is_relative_to(made.resolve()) for made in (paths.RUNS.parent, paths.REPORT, paths.SOURCES)):

@@ -81,7 +81,9 @@ def _stagewise(params: Params, models: dict[str, Model]) -> dict[Path, Config]:
             **judging, case_reports=study.case_reports, giveaway=controls.giveaway
         ),
         paths.settings("judge"): JudgeSettings(**judging),
-        paths.settings("upcoming"): Upcoming(models={"reference": everyone, "trace": judge, "intervene": judge}),
+        paths.settings("upcoming"): Upcoming(
+            models={"reference": everyone, "filter": everyone, "trace": judge, "intervene": judge}
+        ),
     }
     writer = WriterSettings(**writing(reference, "reference")) if reference else None
     for dataset in study.datasets:

@@ -3,14 +3,15 @@
 import os
 import sys
 from collections.abc import Sequence
+from dataclasses import replace
 
 from tabulate import tabulate
 
 from schemas.params import read_params
 from stages import paths
 from stages.check.blockers import model_blockers, study_faults
+from stages.check.rehearsal import rehearse
 from stages.check.settings import models_in_use, resolved_models, stage_settings
-from stages.plan.rehearsal import rehearse
 from stages.plan.stale import stale_stages
 from stages.stagewise.workload import Workload
 
@@ -25,9 +26,16 @@ def run() -> None:
         settings = stage_settings(params, resolved_models(params, offline=True))
         stale = stale_stages(params, settings)
         print(tabulate(stale.items(), ["Stale stage", "Why"]) if stale else "Every stage is up to date.", end="\n\n")
-        workloads, notes, blockers = rehearse(params, settings, stale)
+        workloads, notes, blockers = rehearse(
+            params, settings, [n for n in params.datasets if f"ingest@{n}" not in stale]
+        )
+        # A stage that passed with failed calls does not try them again by itself.
+        workloads = [
+            w if w.stage in stale else replace(w, needed=0, prompt_tokens=0, reply_tokens=0) for w in workloads
+        ]
         _print_calls(workloads, notes)
-        blockers += model_blockers(params, dict.fromkeys(work.model for work in workloads if work.needed))
+        busy = models_in_use(params) if blockers else [work.model for work in workloads if work.needed]
+        blockers += model_blockers(params, busy)
     if blockers:
         sys.exit("Blockers:" + "".join(f"\n- {blocker}" for blocker in dict.fromkeys(blockers)))
     print("No blockers.")

@@ -101,7 +101,8 @@ def _measure(stage: str, settings: CallSettings, calls: int, reply_tokens: int, 
         )
         found, missing = record.filter(status="ok"), record.filter(status="failed")
         stored = found["key"].n_unique()
-        calls = max(calls - len(found.filter("unfinished")), missing["key"].n_unique())
+        twice = len(missing) - missing["key"].n_unique()  # equal requests are made once
+        calls = max(calls - len(found.filter("unfinished")), len(missing)) - twice
         if counted := found.drop_nulls(["prompt_tokens", "reply_tokens"]).height:
             prompt_tokens, reply_tokens = (
                 int(found[name].sum() // counted) for name in ("prompt_tokens", "reply_tokens")

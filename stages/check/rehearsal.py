@@ -3,7 +3,6 @@
 import io
 from collections.abc import Collection, Mapping
 from contextlib import chdir, redirect_stderr
-from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -15,19 +14,18 @@ from schemas.data import Source
 from schemas.params import Params
 from schemas.replies import CallSettings
 from stages import ingest, paths
-from stages.check.links import make_links, wanted_links
+from stages.check.links import absolute, make_links, wanted_links
 from stages.check.refill import refill_store
 from stages.stagewise.workload import Workload, rehearse_dataset, unseen_dataset
 
 
 def rehearse(
-    params: Params, settings: Mapping[Path, Config], stale: Collection[str]
+    params: Params, settings: Mapping[Path, Config], ingested: Collection[str]
 ) -> tuple[list[Workload], list[str], list[str]]:
-    """Each model stage's workload, notes, and blockers."""
-    study = Path.cwd()
+    """Each model stage's workload, notes, and blockers. The `ingested` data sets are taken as they lie."""
+    study, models = Path.cwd(), params.stagewise.models
     # Labels are left out: they refer to traces that may not be written yet.
-    links = [link for link in wanted_links(params) if not link.key.startswith("stagewise.labels")]
-    links = [replace(link, target=link.target and link.target.resolve()) for link in links]
+    links = absolute([link for link in wanted_links(params) if not link.key.startswith("stagewise.labels")])
     workloads, notes, blockers = [], [], []
     with TemporaryDirectory() as scratch, chdir(scratch), redirect_stderr(io.StringIO()):
         make_links(links)
@@ -37,22 +35,21 @@ def rehearse(
         refill_store(study / paths.RUNS)
         paths.DATA.mkdir()
         for dataset, entry in params.datasets.items():
+            tested = dataset in params.stagewise.datasets
             try:
-                if f"ingest@{dataset}" in stale:
-                    ingest.run(dataset)
-                else:
+                if dataset in ingested:
                     (paths.DATA / dataset).symlink_to(study / paths.DATA / dataset)
-                if dataset in params.stagewise.datasets:
-                    workloads += rehearse_dataset(dataset, params.stagewise.models)
-                continue
+                else:
+                    ingest.run(dataset)
+                workloads += rehearse_dataset(dataset, models) if tested else []
             except DownloadError:
                 notes.append(f"{dataset} is still to be downloaded, so its stored replies could not be counted.")
-            except MedreproError as error:
-                blockers.append(str(error).replace(f"{scratch}/", ""))
-            if dataset in params.stagewise.datasets:
                 rows = Source.named(entry.source).rows.get(params.stagewise.split, 0)
                 items = min(rows, entry.limit or rows, params.stagewise.limit or rows)
-                workloads += unseen_dataset(dataset, params.stagewise.models, items)
+                workloads += unseen_dataset(dataset, models, items) if tested else []
+            except MedreproError as error:
+                notes.append(f"The calls for {dataset} could not be counted.")
+                blockers.append(str(error).replace(f"{scratch}/", ""))
     return workloads, notes, blockers
 
 
