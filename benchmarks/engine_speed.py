@@ -109,6 +109,8 @@ def main() -> None:
             same = sum(texts[name].get(request) == expected[request] for request in greedy)
             each = took / len(cases)
             print(f"  {name}: {each:.1f} s an item, {loop / each:.1f}x; same greedy text in {same} of {len(greedy)}")
+    for engine in engines.values():
+        engine.close()
 
 
 if __name__ == "__main__":

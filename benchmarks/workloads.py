@@ -3,13 +3,14 @@
 import argparse
 import os
 import time
+from collections import deque
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from medrepro.calls.driver import Driver
 from medrepro.calls.progress import Progress
 from medrepro.calls.store import open_store
-from medrepro.calls.types import Decoding, Engine, Message, Program, Reply, Request
+from medrepro.calls.types import Call, Decoding, Engine, Message, Program, Reply, Request, Results
 from schemas.data import in_sample_order
 from stages.stagewise.cases import Case, read_cases
 
@@ -41,8 +42,13 @@ def greedy_and_samples(case: Case) -> list[Request]:
 
 def timed(engine: Engine, programs: list[Program[object]], window: int) -> tuple[float, list[tuple[Request, Reply]]]:
     """Seconds through the real driver and an empty store, and every exchange."""
+
+    class KeptOpen(Engine):
+        def generate(self, queue: deque[Call]) -> Results:
+            return engine.generate(queue)
+
     with TemporaryDirectory() as folder, open_store(Path(folder, "replies.sqlite")) as store, Progress("run", 0) as bar:
-        driver = Driver[int, object]("benchmark", lambda: engine, store, 0, window, bar)
+        driver = Driver[int, object]("benchmark", KeptOpen, store, 0, window, bar)
         start = time.perf_counter()
         runs = list(driver.run(enumerate(programs)))
         seconds = time.perf_counter() - start

@@ -71,7 +71,7 @@ def stream_programs(
             stream_table(Replies, rows(runs), record)
 
 
-class _NoEngine:
+class _NoEngine(Engine):
     def generate(self, queue: deque[Call]) -> Results:
         while queue:
             yield Failure(queue.popleft().key, "not stored")

@@ -3,7 +3,7 @@
 import json
 import re
 
-from medrepro.calls.types import Failure, Reply
+from medrepro.calls.types import Engine, Failure, Reply
 
 
 def text_of(request):
@@ -37,7 +37,7 @@ def plausible(call):
     return trace("yes" if right else "no", visual=f"sound visual text {call.seed}")
 
 
-class ScriptedEngine:
+class ScriptedEngine(Engine):
     """`script` gives a call's text, or an exception to fail it with."""
 
     def __init__(self, script, digest="scripted"):

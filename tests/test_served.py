@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 import pytest
 from aiohttp import web
 
-from medrepro.calls.types import Call, Decoding, Failure, Message, Picture, Request
+from medrepro.calls.types import Call, Decoding, Engine, Failure, Message, Picture, Request
 from medrepro.engines import load_engine
 from medrepro.engines.entry import Model
 from medrepro.errors import MedreproError
@@ -212,7 +212,7 @@ def test_a_server_that_dies_stops_the_stage_and_the_next_run_finishes_from_the_s
         port = urlsplit(url).port
     serve_study(study, monkeypatch, url, retries=1, concurrency=1)
 
-    class Dying:
+    class Dying(Engine):
         def __init__(self, model):
             self.model = model
 

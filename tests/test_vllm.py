@@ -1,7 +1,9 @@
 """`engine: vllm` on tiny checkpoints, against transformers' own `generate`."""
 
 import json
+import multiprocessing
 import shutil
+from contextlib import closing
 
 import pytest
 import torch
@@ -13,6 +15,7 @@ from medrepro.engines.pins import identity
 from medrepro.engines.vllm_engine import engine_arguments
 from tests.engine_calls import call, results
 from tests.extras import needs
+from tests.test_calls import drive
 from tests.tiny_models import oracle
 
 # Small and quick to start. On a CPU, seeded requests do not survive chunked prefill.
@@ -25,7 +28,8 @@ def vllm(tiny, kind, **more):
 
 @pytest.fixture(scope="module")
 def engine(tiny):
-    return load_engine(vllm(tiny, "idefics3"))
+    with closing(load_engine(vllm(tiny, "idefics3"))) as engine:
+        yield engine
 
 
 @needs("vllm")
@@ -65,6 +69,10 @@ def test_a_prompt_beyond_the_context_fails_alone(engine):
     assert (type(long), short.finish_reason) == (Failure, "length")
 
 
+def one_call(request):
+    return (yield request)
+
+
 def write_adapter(folder, rank):
     """A LoRA on the first layer's output projection. Gives what it adds to that weight."""
     folder.mkdir()
@@ -86,7 +94,12 @@ def test_an_adapter_acts_as_its_merged_weights(tiny, tmp_path):
     save_file(weights, merged / "model.safetensors")
     models = [base, base.model_copy(update={"folder": str(merged)})]
     models.append(vllm(tiny, "llama", adapter=str(tmp_path / "adapter"), dtype="bfloat16"))  # LoRA takes no float32
-    plain, expected, adapted = (results(load_engine(model), [asked])[0] for model in models)
+    children = set(multiprocessing.active_children())
+    runs = (
+        drive(tmp_path / str(n), {0: one_call(asked.request)}, load_engine(model)) for n, model in enumerate(models)
+    )
+    plain, expected, adapted = (run[0].outcome.value for run in runs)
+    assert set(multiprocessing.active_children()) <= children  # or the stage would never exit
     assert adapted.text == expected.text != plain.text
     assert adapted.logprobs == pytest.approx(expected.logprobs, abs=0.2)
 

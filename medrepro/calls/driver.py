@@ -55,9 +55,8 @@ class Driver(Generic[K, T]):
         unstarted = iter(programs)
         yield from self._top_up(unstarted)
         if self._queue:
-            engine = self.load()
-            self.progress.start()
-            with closing(engine.generate(self._queue)) as results:
+            with closing(self.load()) as engine, closing(engine.generate(self._queue)) as results:
+                self.progress.start()
                 for result in results:
                     self._take(result)
                     yield from self._top_up(unstarted)

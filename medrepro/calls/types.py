@@ -116,3 +116,7 @@ class Engine(Protocol):
 
         The queue may grow at each yield, so no call waits for the slowest of a round.
         """
+
+    def close(self) -> None:
+        """Give back what outlives `generate`, such as child processes. Most engines hold nothing."""
+        return

@@ -47,3 +47,5 @@ class Replica:
 
     def close(self) -> None:
         self._scratch.cleanup()
+        if hasattr(self, "_engine"):
+            self._engine.close()

@@ -8,7 +8,7 @@ from math import ceil
 from pathlib import Path
 from typing import Any
 
-from medrepro.calls.types import Call, Results
+from medrepro.calls.types import Call, Engine, Results
 from medrepro.engines.cluster import connect
 from medrepro.engines.entry import Model
 from medrepro.engines.pins import adapter_files, checkpoint_files
@@ -28,7 +28,7 @@ class _Worker:
     calls: dict[str, Call] = field(default_factory=dict)  # of that batch, not yet answered
 
 
-class RayEngine:
+class RayEngine(Engine):
     def __init__(self, model: Model) -> None:
         self._model, self._replicas = model, model.replicas or 1
         self._workers: list[_Worker] = []

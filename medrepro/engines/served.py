@@ -10,7 +10,7 @@ import httpx2
 import openai
 from pydantic import ValidationError
 
-from medrepro.calls.types import Call, Failure, Reply, Results
+from medrepro.calls.types import Call, Engine, Failure, Reply, Results
 from medrepro.engines.entry import Model
 from medrepro.engines.served_format import read_completion, request_body
 from medrepro.errors import MedreproError
@@ -23,7 +23,7 @@ _HOPELESS = {
 }
 
 
-class ServedEngine:
+class ServedEngine(Engine):
     def __init__(self, model: Model) -> None:
         self._model = model
         self._key = os.environ[model.api_key_env].strip() if model.api_key_env else ""

@@ -11,7 +11,7 @@ from typing import Any
 import torch
 import transformers
 
-from medrepro.calls.types import Call, Failure, Finish, Reply, Results
+from medrepro.calls.types import Call, Engine, Failure, Finish, Reply, Results
 from medrepro.engines.checkpoint import load_part
 from medrepro.engines.entry import Model
 from medrepro.engines.pins import model_files, setup_digest
@@ -28,7 +28,7 @@ def pick_device(model: Model) -> torch.device:
     return device
 
 
-class TorchEngine(ABC):
+class TorchEngine(Engine, ABC):
     def __init__(self, model: Model) -> None:
         transformers.logging.disable_progress_bar()
         self.entry = model

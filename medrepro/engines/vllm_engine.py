@@ -5,7 +5,7 @@ from collections import deque
 from functools import lru_cache
 from typing import Any
 
-from medrepro.calls.types import Call, Failure, Reply, Results
+from medrepro.calls.types import Call, Engine, Failure, Reply, Results
 from medrepro.engines.checkpoint import cannot_load, load_chat_format
 from medrepro.engines.entry import Model
 from medrepro.engines.pins import adapter_files, adapter_rank, model_files, setup_digest
@@ -33,7 +33,7 @@ def engine_arguments(model: Model, folder: str) -> dict[str, Any]:
     return arguments | model.options
 
 
-class VllmEngine:
+class VllmEngine(Engine):
     def __init__(self, model: Model) -> None:
         os.environ.update(_ENVIRONMENT | os.environ)
         import vllm
@@ -72,10 +72,17 @@ class VllmEngine:
                 f"models.{self._model.name}: vLLM died; its log is above. Replies are stored."
             ) from error
 
-    def _prompt(self, call: Call) -> dict[str, Any]:
+    def close(self) -> None:
+        """Or Python waits for vLLM's processes at exit, for ever."""
+        self._llm.llm_engine.engine_core.shutdown()
+
+    def _prompt(self, call: Call) -> Any:
         images = [self._image(picture.path) for picture in call.request.pictures]
         prompt: dict[str, Any] = {"prompt_token_ids": self._format.token_ids(call.request)}
-        return prompt | {"multi_modal_data": {"image": images}} if images else prompt
+        (rendered,) = self._llm.renderer.render_cmpl(
+            [prompt | {"multi_modal_data": {"image": images}} if images else prompt]
+        )
+        return rendered
 
     def _result(self, call: Call, output: Any) -> Reply | Failure:
         (written,) = output.outputs
