@@ -37,16 +37,17 @@ class ChatJudge:
 
     def answer(self, question: Question, given: str, case_report: str = "") -> Program[Verdict]:
         text = prompt("answer", question=question, given=given, case_report=case_report)
-        return self._ask(text, (), "answer_correct", "answer_reasoning")
+        return self._ask(text, (), "answer_correct", "answer_reasoning", "the predicted answer is correct")
 
     def passage(self, passage: Passage) -> Program[Verdict]:
         pictures = passage.pictures if self.sees_images else ()
-        return self._ask(prompt("passage", passage=passage, pictures=pictures), pictures, "hallucinated", "reason")
+        text = prompt("passage", passage=passage, pictures=pictures)
+        return self._ask(text, pictures, "hallucinated", "reason", "the candidate is hallucinated")
 
-    def _ask(self, text: str, pictures: tuple[Picture, ...], label: str, reason: str) -> Program[Verdict]:
+    def _ask(self, text: str, pictures: tuple[Picture, ...], label: str, reason: str, meaning: str) -> Program[Verdict]:
         system = Message("system", (prompt("system"),))
         for attempt in range(self.sampling.attempts):
-            form = prompt("format", label=label, reason=reason, again=attempt > 0)
+            form = prompt("format", label=label, reason=reason, meaning=meaning, again=attempt > 0)
             user = Message("user", (f"{text}\n\n{form}", *pictures))
             reply = yield Request((system, user), self.sampling.decoding, "judge", attempt)
             if verdict := read_verdict(reply.text, label, reason):
