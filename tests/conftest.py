@@ -32,6 +32,8 @@ def hub(tmp_path, monkeypatch):
     """Sends the hub client to a loopback server and an empty cache."""
     import huggingface_hub
 
+    monkeypatch.delenv("HF_HUB_OFFLINE", raising=False)
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", False)
     with Hub() as server:
         Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         download = partial(

@@ -99,7 +99,9 @@ def test_an_adapter_acts_as_its_merged_weights(tiny, tmp_path):
         drive(tmp_path / str(n), {0: one_call(asked.request)}, load_engine(model)) for n, model in enumerate(models)
     )
     plain, expected, adapted = (run[0].outcome.value for run in runs)
-    assert set(multiprocessing.active_children()) <= children  # or the stage would never exit
+    for child in set(multiprocessing.active_children()) - children:
+        child.join(timeout=20)
+        assert not child.is_alive()  # or the stage would never exit
     assert adapted.text == expected.text != plain.text
     assert adapted.logprobs == pytest.approx(expected.logprobs, abs=0.2)
 

@@ -125,11 +125,11 @@ class ReusingDecoder:
             **self._format.image_settings,
         ).to(self._network.device)
         ids = inputs["input_ids"][0]
-        (features,) = self._network.model.get_image_features(
+        features = self._network.model.get_image_features(
             inputs["pixel_values"], inputs.get("pixel_attention_mask"), return_dict=True
         ).pooler_output
         embeddings = self._text_model.embed_tokens(ids)
-        embeddings[ids == self._image_token] = features.to(embeddings.dtype)
+        embeddings[ids == self._image_token] = torch.cat(list(features)).to(embeddings.dtype)  # by image, or by tile
         return ids.tolist(), embeddings
 
     def _embed(self, request: Request) -> tuple[tuple[object, ...], torch.Tensor]:
