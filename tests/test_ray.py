@@ -23,12 +23,18 @@ pytestmark = needs("ray")
 
 
 def test_a_killed_worker_loses_nothing_and_the_replies_are_the_single_engines(tiny, pictures, capsys):
-    decoding = Decoding(1.0, 0.9, 40)
-    calls = [call(pictures[n % 2], f"Item {n}", decoding=decoding, seed=n) for n in range(200)]
-    engine, replies, killed = load_engine(tiny("idefics3", replicas=2, batch_size=8)), [], None
-    with closing(engine.generate(deque(calls))) as stream:
+    def item(n):
+        return call(pictures[n % 2], f"Item {n}", decoding=Decoding(1.0, 0.9, 40), seed=n)
+
+    calls = list(map(item, range(48)))
+    queue, replies, killed = deque(calls), [], None
+    engine = load_engine(tiny("idefics3", replicas=2, batch_size=8))
+    with closing(engine.generate(queue)) as stream:
         for reply in stream:
             replies.append(reply)
+            if not killed and len(calls) < 5000:  # the work lasts until the slower worker has loaded
+                calls.append(item(len(calls)))
+                queue.append(calls[-1])
             if not killed and all(len(worker.calls) > 4 for worker in engine._workers):  # both are at work
                 pids = engine._ray.get([w.actor.__ray_call__.remote(lambda _: os.getpid()) for w in engine._workers])
                 assert len(set(pids) - {os.getpid()}) == 2

@@ -20,10 +20,11 @@ def test_one_item_from_dicom_to_report(study, monkeypatch):
     study.stagewise["generation"] |= {"section_tokens": 8}
     # An imported reference, so that the item is kept whatever the model says.
     (study.folder / "gold.jsonl").write_text(
-        '{"source_id": "RG1_UNCR-is-modality", "question": "Is this image a CT scan?", "answer": "no", "gold_cot": {'
+        '{"source_id": "RG1_UNCR-is-modality", "question": "Is this image a plain X-ray?", "answer": "yes",'
+        '"gold_cot": {'
         '"visual_recognition": {"text": "The image shows a chest radiograph."},'
         '"knowledge_recall": {"text": "A radiograph is a projection, and CT is a slice."},'
-        '"reasoning": {"text": "This is a projection, so not CT.", "answer": "No."}}}'
+        '"reasoning": {"text": "This is a projection, so an X-ray.", "answer": "Yes."}}}'
     )
     study.stagewise |= {"gold": {"dicom-sample": "gold.jsonl"}, "limit": None}
     monkeypatch.setattr("stages.calling.load_engine", load_engine)

@@ -69,6 +69,15 @@ def test_a_prompt_beyond_the_context_fails_alone(engine):
     assert (type(long), short.finish_reason) == (Failure, "length")
 
 
+@needs("vllm")
+@pytest.mark.skipif(torch.cuda.device_count() == 1, reason="it needs two GPUs, or the CPU")
+def test_tensor_parallelism_gives_the_same_text(tiny):
+    asked = call("Hello there")
+    with closing(load_engine(vllm(tiny, "llama", tensor_parallel=2))) as engine:
+        (reply,) = results(engine, [asked])
+    assert reply.text.rstrip("\ufffd") == oracle(tiny("llama"), asked.request)[0].rstrip("\ufffd")
+
+
 def one_call(request):
     return (yield request)
 
