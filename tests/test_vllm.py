@@ -9,6 +9,7 @@ import pytest
 import torch
 from safetensors.torch import load_file, save_file
 
+from benchmarks.workloads import one_call
 from medrepro.calls.types import Decoding, Failure
 from medrepro.engines import load_engine
 from medrepro.engines.pins import identity
@@ -76,10 +77,6 @@ def test_tensor_parallelism_gives_the_same_text(tiny):
     with closing(load_engine(vllm(tiny, "llama", tensor_parallel=2))) as engine:
         (reply,) = results(engine, [asked])
     assert reply.text.rstrip("\ufffd") == oracle(tiny("llama"), asked.request)[0].rstrip("\ufffd")
-
-
-def one_call(request):
-    return (yield request)
 
 
 def write_adapter(folder, rank):

@@ -4,7 +4,6 @@ import json
 import os
 import re
 from importlib.util import find_spec
-from pathlib import Path
 
 from medrepro.engines.entry import ModelEntry
 from medrepro.engines.pins import local_folder
@@ -31,8 +30,7 @@ def text_only(name: str, entry: ModelEntry) -> str:
 
 def _reads_text_only(entry: ModelEntry) -> bool:
     """From its config, if that is on this disk. The engine has the last word when it loads."""
-    link = getattr(entry, "folder", None)
-    folder = Path(link) if link else local_folder(entry) or cached(entry.id, "model", entry.revision, ["config.json"])
+    folder = local_folder(entry) or cached(entry.id, "model", entry.revision, ["config.json"])
     try:
         text = (folder / "config.json").read_text(encoding="utf-8") if folder else "{}"
         causal = all(name.endswith("ForCausalLM") for name in json.loads(text)["architectures"])

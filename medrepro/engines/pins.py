@@ -43,6 +43,9 @@ def resolve(name: str, entry: ModelEntry, *, offline: bool = False) -> Model:
 
 
 def local_folder(entry: ModelEntry) -> Path | None:
+    """Where the weights lie, unless they are on the hub or behind a server."""
+    if isinstance(entry, Model):  # resolved: its id is only the folder's name
+        return Path(entry.folder) if entry.folder else None
     path = Path(entry.id).expanduser()
     return path if entry.engine != "openai" and (path.is_dir() or entry.id.startswith((".", "/", "~"))) else None
 
