@@ -4,7 +4,7 @@ stages:
   check:
     cmd: python -m stages check
     deps: [params.yaml, # and all that it runs to learn whether a model without a key has calls to make:
-           stages/check, stages/ingest, stages/stagewise, stages/calling.py, stages/paths.py, schemas,
+           stages/check, stages/ingest, stages/stagewise, stages/calling.py, stages/links.py, stages/paths.py, schemas,
            medrepro/answers, medrepro/calls, medrepro/engines, medrepro/files, medrepro/images, medrepro/judges]
     outs: # uncached, or the run cache would skip the links
       - artifacts/config: {cache: false}

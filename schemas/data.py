@@ -11,7 +11,7 @@ from ruamel.yaml import YAML
 
 from medrepro.files.config import Config
 from medrepro.files.hashing import digest
-from medrepro.files.tables import Table
+from medrepro.files.tables import Table, read_table
 
 _SOURCES = Path(__file__).parent / "sources"
 
@@ -49,6 +49,10 @@ class _Selection(Config):
 class DatasetEntry(_Selection):
     path: str | None = Field(default=None, min_length=1)
     accept: str | None = None
+
+    @property
+    def terms(self) -> Source:
+        return Source.named(self.source)
 
 
 class IngestSettings(_Selection):
@@ -103,6 +107,30 @@ class Items(Positions):
         return data.lazyframe.select(
             pl.when(choice).then(valid.fill_null(False)).otherwise(pl.col("options").is_null())
         )
+
+
+TASKS = ("presence", "wrongful_image", "nota", "cli", "fcj", "report")
+
+
+class TrapItems(Items):
+    """MedVH's items. A report has no options, and its `question` and `answer` only describe it."""
+
+    kind: str = pa.Field(isin=["choice", "report"])
+    task: str = pa.Field(isin=TASKS)
+    condition: str = pa.Field(isin=["h", "b"])  # trap or control; fcj and report rows are traps
+    source_file: str
+    source_row: int = pa.Field(ge=0)
+    pair: str  # the id that a trap shares with its control
+    suggested: str = pa.Field(nullable=True)  # fcj: the letter of the wrong suggestion
+    labels: list[str] = pa.Field(nullable=True)  # report: the released labels
+    source_image: str = pa.Field(nullable=True)  # report: its DICOM id
+    flags: list[str]  # dirt that was repaired or kept
+
+
+def read_items(folder: Path) -> pl.DataFrame:
+    """A data set's items, with whatever columns its source adds."""
+    traps = Manifest.read(folder / "manifest.json").source == "medvh"
+    return read_table(TrapItems if traps else Items, folder / "items.parquet")
 
 
 class Rejects(Table):

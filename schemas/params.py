@@ -13,7 +13,7 @@ from ruamel.yaml.error import YAMLError
 from medrepro.engines.entry import ModelEntry
 from medrepro.errors import MedreproError
 from medrepro.files.config import Config, problems, suggest
-from schemas.data import DatasetEntry, Source
+from schemas.data import DatasetEntry
 from schemas.results import AVERAGE, REFERENCES
 from schemas.stagewise import StagewiseParams
 
@@ -55,7 +55,7 @@ def read_params(path: Path) -> Params:
 
 
 def cross_faults(params: Params) -> list[str]:
-    return [*_name_faults(params), *_dataset_faults(params), *_model_faults(params), *_stagewise_faults(params)]
+    return [*_name_faults(params), *_model_faults(params), *_stagewise_faults(params)]
 
 
 def _name_faults(params: Params) -> Iterator[str]:
@@ -81,14 +81,6 @@ def _unknown(where: str, names: Iterable[str | None], known: Iterable[str]) -> I
     for name in names:
         if name is not None and name not in known:
             yield f"{where}: unknown name '{name}', {suggest(name, known)}"
-
-
-def _dataset_faults(params: Params) -> Iterator[str]:
-    for name, entry in params.datasets.items():
-        if entry.source not in Source.names():
-            yield from _unknown(f"datasets.{name}.source", [entry.source], Source.names())
-        elif entry.path and not Source.named(entry.source).takes_path:
-            yield f"datasets.{name}.path: the source {entry.source} takes no path"
 
 
 def _model_faults(params: Params) -> Iterator[str]:

@@ -3,21 +3,15 @@
 from collections.abc import Iterable
 
 from medrepro.engines.needs import blockers
-from schemas.data import Source
 from schemas.params import Params, cross_faults
-from stages.check.links import link_faults, wanted_links
+from stages.check.datasets import dataset_faults
+from stages.check.settings import wanted_links
+from stages.links import link_faults
 
 
 def study_faults(params: Params) -> list[str]:
     """Faults of params.yaml: names that do not fit together, missing files, missing consent."""
-    faults = cross_faults(params) + link_faults(wanted_links(params))
-    for name, entry in params.datasets.items():
-        source = Source.named(entry.source) if entry.source in Source.names() else None
-        if source and source.access != "open" and entry.accept != source.licence:
-            faults.append(
-                f"datasets.{name}: {source.title} is released under {source.licence}. Read its terms, then add "
-                f"`accept: {source.licence}`."
-            )
+    faults = cross_faults(params) + link_faults(wanted_links(params)) + list(dataset_faults(params))
     return [f"params.yaml: {fault}" for fault in faults]
 
 

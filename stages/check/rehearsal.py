@@ -14,8 +14,9 @@ from schemas.data import Source
 from schemas.params import Params
 from schemas.replies import CallSettings
 from stages import ingest, paths
-from stages.check.links import absolute, make_links, wanted_links
 from stages.check.refill import refill_store
+from stages.check.settings import wanted_links
+from stages.links import absolute, make_links
 from stages.stagewise.workload import Workload, rehearse_dataset, unseen_dataset
 
 

@@ -1,18 +1,20 @@
 """From params.yaml to each stage's settings."""
 
+from itertools import product
 from pathlib import Path
 from typing import Any
 
 from medrepro.engines.entry import Model
 from medrepro.engines.pins import resolve, same_weights
 from medrepro.files.config import Config
-from schemas.data import IngestSettings
 from schemas.params import Params
 from schemas.replies import Upcoming
 from schemas.report import RenderSettings, StagewiseDesign
 from schemas.results import REFERENCES, ScoreSettings
 from schemas.stagewise import FilterSettings, InterveneSettings, JudgeSettings, ReferenceSettings, WriterSettings
 from stages import paths
+from stages.check.datasets import data_links, ingest_settings
+from stages.links import Link, behind_links, model_links, users_path
 
 
 def run_folders(params: Params) -> set[Path]:
@@ -43,10 +45,7 @@ def resolved_models(params: Params, *, offline: bool = False) -> dict[str, Model
 
 
 def stage_settings(params: Params, models: dict[str, Model]) -> dict[Path, Config]:
-    settings: dict[Path, Config] = {}
-    for name, entry in params.datasets.items():
-        selection = entry.model_dump(exclude={"path", "accept"})
-        settings[paths.settings("ingest", name)] = IngestSettings(**selection, seed=params.seed, local=bool(entry.path))
+    settings = ingest_settings(params)
     if params.stagewise.datasets:
         settings |= _stagewise(params, models)
     evidence = [path.as_posix() for path in _evidence(params)]
@@ -54,7 +53,7 @@ def stage_settings(params: Params, models: dict[str, Model]) -> dict[Path, Confi
     settings[paths.settings("render")] = RenderSettings(
         seed=params.seed,
         datasets=list(params.datasets),
-        models={name: _behind_links(model, "model", name) for name, model in models.items()},
+        models={name: behind_links(model, "model", name) for name, model in models.items()},
         stagewise=_design(params, models) if params.stagewise.datasets else None,
     )
     return settings
@@ -65,7 +64,7 @@ def _stagewise(params: Params, models: dict[str, Model]) -> dict[Path, Config]:
     assert study.judge
 
     def calling(name: str, *role: str) -> dict[str, Any]:
-        return {"seed": params.seed, "max_failed": params.max_failed, "model": _behind_links(models[name], *role)}
+        return {"seed": params.seed, "max_failed": params.max_failed, "model": behind_links(models[name], *role)}
 
     def writing(name: str, *role: str) -> dict[str, Any]:
         return calling(name, *role) | {"trace_format": study.format_of(name), "generation": study.generation}
@@ -75,7 +74,7 @@ def _stagewise(params: Params, models: dict[str, Model]) -> dict[Path, Config]:
     conditions = ["rep-v", "rep-k", "rep-vk", *(condition for condition, on in switched.items() if on)]
     judging: dict[str, Any] = calling(study.judge, "judge") | {"judging": study.judging}
     judge = [judging["model"]]
-    everyone = [*(_behind_links(models[name], "model", name) for name in study.models), *judge]
+    everyone = [*(behind_links(models[name], "model", name) for name in study.models), *judge]
     settings: dict[Path, Config] = {
         paths.settings("filter"): FilterSettings(
             **judging, case_reports=study.case_reports, giveaway=controls.giveaway
@@ -114,7 +113,14 @@ def _design(params: Params, models: dict[str, Model]) -> StagewiseDesign:
     )
 
 
-def _behind_links(model: Model, *role: str) -> Model:
-    """Settings name the links to a local model and its adapter, never the user's own paths."""
-    links = {"folder": paths.link(*role), "adapter": paths.link("adapter", *role)}
-    return model.model_copy(update={name: link.as_posix() for name, link in links.items() if getattr(model, name)})
+def wanted_links(params: Params) -> list[Link]:
+    study = params.stagewise
+    links = data_links(params) + [link for name in study.models for link in model_links(params, name, "model", name)]
+    links += model_links(params, study.reference, "reference") + model_links(params, study.judge, "judge")
+    links += [
+        Link(paths.link("gold", d), f"stagewise.gold.{d}", users_path(study.gold.get(d)), False) for d in study.datasets
+    ]
+    for dataset, name in product(study.datasets, study.models):
+        file = users_path(study.labels.get(dataset, {}).get(name))
+        links.append(Link(paths.link("labels", dataset, name), f"stagewise.labels.{dataset}.{name}", file, False))
+    return links

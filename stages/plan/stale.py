@@ -19,7 +19,8 @@ from medrepro.errors import MedreproError
 from medrepro.files.config import Config
 from schemas.params import Params
 from stages import paths
-from stages.check.links import absolute, make_links, wanted_links
+from stages.check.settings import wanted_links
+from stages.links import absolute, make_links
 
 
 def stale_stages(params: Params, settings: Mapping[Path, Config]) -> dict[str, str]:

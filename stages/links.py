@@ -3,9 +3,9 @@
 import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import product
 from pathlib import Path
 
+from medrepro.engines.entry import Model
 from medrepro.engines.pins import ADAPTER, WEIGHTS, local_folder
 from medrepro.files.atomic import write_text
 from schemas.params import Params
@@ -19,36 +19,26 @@ class Link:
     target: Path | None
     is_folder: bool
     holds: Sequence[str] = ()
+    rows_of: str | None = None  # the data set whose rows the target holds
 
 
-def wanted_links(params: Params) -> list[Link]:
-    def path(text: str | None) -> Path | None:
-        return Path(text).expanduser() if text else None
+def users_path(text: str | None) -> Path | None:
+    return Path(text).expanduser() if text else None
 
-    def model(name: str | None, *role: str) -> list[Link]:
-        entry = params.models.get(name or "")
-        return [
-            Link(paths.link(*role), f"models.{name}.id", local_folder(entry) if entry else None, True, WEIGHTS),
-            Link(
-                paths.link("adapter", *role),
-                f"models.{name}.adapter",
-                path(entry.adapter) if entry else None,
-                True,
-                ADAPTER,
-            ),
-        ]
 
-    study = params.stagewise
-    links = [Link(paths.link("data", n), f"datasets.{n}.path", path(e.path), True) for n, e in params.datasets.items()]
-    links += [link for name in study.models for link in model(name, "model", name)]
-    links += model(study.reference, "reference") + model(study.judge, "judge")
-    links += [
-        Link(paths.link("gold", d), f"stagewise.gold.{d}", path(study.gold.get(d)), False) for d in study.datasets
+def model_links(params: Params, name: str | None, *role: str) -> list[Link]:
+    entry = params.models.get(name or "")
+    adapter = users_path(entry.adapter if entry else None)
+    return [
+        Link(paths.link(*role), f"models.{name}.id", local_folder(entry) if entry else None, True, WEIGHTS),
+        Link(paths.link("adapter", *role), f"models.{name}.adapter", adapter, True, ADAPTER),
     ]
-    for dataset, name in product(study.datasets, study.models):
-        file = path(study.labels.get(dataset, {}).get(name))
-        links.append(Link(paths.link("labels", dataset, name), f"stagewise.labels.{dataset}.{name}", file, False))
-    return links
+
+
+def behind_links(model: Model, *role: str) -> Model:
+    """Settings name the links to a local model and its adapter, never the user's own paths."""
+    links = {"folder": paths.link(*role), "adapter": paths.link("adapter", *role)}
+    return model.model_copy(update={name: link.as_posix() for name, link in links.items() if getattr(model, name)})
 
 
 def absolute(links: list[Link]) -> list[Link]:
