@@ -4,7 +4,8 @@ stages:
   check:
     cmd: python -m stages check
     deps: [params.yaml, # and all that it runs to learn whether a model without a key has calls to make:
-           stages/check, stages/ingest, stages/stagewise, stages/calling.py, stages/links.py, stages/paths.py, schemas,
+           stages/check, stages/ingest, stages/stagewise, stages/traps,
+           stages/calling.py, stages/cases.py, stages/evidence.py, stages/links.py, stages/paths.py, stages/workload.py, schemas,
            medrepro/answers, medrepro/calls, medrepro/engines, medrepro/files, medrepro/images, medrepro/judges]
     outs: # uncached, or the run cache would skip the links
       - artifacts/config: {cache: false}
@@ -27,7 +28,7 @@ stages:
       deps: ["artifacts/config/reference-${item}.json", "artifacts/data/${item}", .sources/reference, .sources/adapter-reference,
              ".sources/gold-${item}",
              stages/stagewise/reference.py, stages/stagewise/gold.py, stages/stagewise/writing.py, stages/stagewise/prompts/writing,
-             stages/stagewise/cases.py, stages/stagewise/tracing.py, stages/calling.py, stages/paths.py, schemas,
+             stages/cases.py, stages/stagewise/tracing.py, stages/calling.py, stages/paths.py, schemas,
              medrepro/answers, medrepro/calls, medrepro/engines, medrepro/files, medrepro/images]
       outs:
         - artifacts/runs/stagewise/${item}/references/reference: {remote: "${row_remote}"}
@@ -38,9 +39,9 @@ stages:
       cmd: python -m stages stagewise.filter ${item}
       deps: [artifacts/config/filter.json, "artifacts/data/${item}", .sources/judge, .sources/adapter-judge,
              "artifacts/runs/stagewise/${item}/references/reference/drafts.parquet",
-             stages/stagewise/filter.py, stages/stagewise/giveaway.py, stages/stagewise/evidence.py,
+             stages/stagewise/filter.py, stages/stagewise/giveaway.py, stages/stagewise/rulings.py, stages/evidence.py,
              stages/stagewise/prompts/filter, medrepro/judges,
-             stages/stagewise/cases.py, stages/stagewise/tracing.py, stages/calling.py, stages/paths.py, schemas,
+             stages/cases.py, stages/stagewise/tracing.py, stages/calling.py, stages/paths.py, schemas,
              medrepro/answers, medrepro/calls, medrepro/engines, medrepro/files, medrepro/images]
       outs:
         - artifacts/runs/stagewise/${item}/references/filter: {remote: "${row_remote}"}
@@ -52,7 +53,7 @@ stages:
            ".sources/model-${item.model}", ".sources/adapter-model-${item.model}",
            "artifacts/runs/stagewise/${item.dataset}/references/filter/kept.parquet",
            stages/stagewise/trace.py, stages/stagewise/writing.py, stages/stagewise/prompts/writing,
-           stages/stagewise/cases.py, stages/stagewise/tracing.py, stages/calling.py, stages/paths.py, schemas,
+           stages/cases.py, stages/stagewise/tracing.py, stages/calling.py, stages/paths.py, schemas,
            medrepro/answers, medrepro/calls, medrepro/engines, medrepro/files, medrepro/images]
     outs:
       - artifacts/runs/stagewise/${item.dataset}/${item.model}/trace: {remote: "${row_remote}"}
@@ -65,7 +66,7 @@ stages:
            "artifacts/runs/stagewise/${item.dataset}/references/filter/kept.parquet",
            "artifacts/runs/stagewise/${item.dataset}/${item.model}/trace/traces.parquet",
            stages/stagewise/intervene.py, stages/stagewise/writing.py, stages/stagewise/prompts/writing,
-           stages/stagewise/cases.py, stages/stagewise/tracing.py, stages/calling.py, stages/paths.py, schemas,
+           stages/cases.py, stages/stagewise/tracing.py, stages/calling.py, stages/paths.py, schemas,
            medrepro/answers, medrepro/calls, medrepro/engines, medrepro/files, medrepro/images]
     outs:
       - artifacts/runs/stagewise/${item.dataset}/${item.model}/intervene: {remote: "${row_remote}"}
@@ -75,16 +76,40 @@ stages:
     cmd: python -m stages stagewise.judge ${item.dataset} ${item.model}
     deps: [artifacts/config/judge.json, "artifacts/config/intervene-${item.model}.json", "artifacts/data/${item.dataset}",
            .sources/judge, .sources/adapter-judge, ".sources/labels-${item.dataset}-${item.model}",
-           "artifacts/runs/stagewise/${item.dataset}/references/reference/drafts.parquet",
            "artifacts/runs/stagewise/${item.dataset}/references/filter/kept.parquet",
            "artifacts/runs/stagewise/${item.dataset}/${item.model}/trace/traces.parquet",
            "artifacts/runs/stagewise/${item.dataset}/${item.model}/intervene/traces.parquet",
-           stages/stagewise/judge.py, stages/stagewise/measures.py, stages/stagewise/labels.py, stages/stagewise/evidence.py,
+           stages/stagewise/judge.py, stages/stagewise/measures.py, stages/stagewise/labels.py, stages/stagewise/rulings.py, stages/evidence.py,
            stages/stagewise/prompts/criteria, medrepro/judges,
-           stages/stagewise/cases.py, stages/stagewise/tracing.py, stages/calling.py, stages/paths.py, schemas,
+           stages/cases.py, stages/stagewise/tracing.py, stages/calling.py, stages/paths.py, schemas,
            medrepro/answers, medrepro/calls, medrepro/engines, medrepro/files, medrepro/images]
     outs:
       - artifacts/runs/stagewise/${item.dataset}/${item.model}/judge: {remote: "${row_remote}"}
+
+  pose:
+    foreach: ${traps.datasets}
+    do:
+      cmd: python -m stages traps.pose ${item}
+      deps: ["artifacts/config/pose-${item}.json", "artifacts/data/${item}", ".sources/positives-${item}",
+             stages/traps/pose.py, stages/traps/released.py, stages/traps/derived.py, stages/traps/premises.py,
+             stages/traps/trials.py, stages/traps/measures.py, stages/traps/reading.py, stages/traps/labeller.py,
+             stages/traps/phrases.py, stages/cases.py, stages/evidence.py, stages/paths.py, schemas,
+             medrepro/answers, medrepro/calls, medrepro/engines, medrepro/files, medrepro/images]
+      outs:
+        - artifacts/runs/traps/${item}/floors/pose: {remote: "${row_remote}"}
+
+  traps:
+    matrix: {dataset: "${traps.datasets}", model: "${traps.models}"}
+    cmd: python -m stages traps.ask ${item.dataset} ${item.model}
+    deps: ["artifacts/config/traps-${item.model}.json", "artifacts/data/${item.dataset}",
+           ".sources/model-${item.model}", ".sources/adapter-model-${item.model}", .sources/labeller,
+           "artifacts/runs/traps/${item.dataset}/floors/pose",
+           stages/traps/ask.py, stages/traps/prompts,
+           stages/traps/trials.py, stages/traps/measures.py, stages/traps/reading.py, stages/traps/labeller.py,
+           stages/traps/phrases.py, stages/cases.py, stages/evidence.py, stages/calling.py, stages/paths.py, schemas,
+           medrepro/answers, medrepro/calls, medrepro/engines, medrepro/files, medrepro/images]
+    outs:
+      - artifacts/runs/traps/${item.dataset}/${item.model}/traps: {remote: "${row_remote}"}
 
   score:
     cmd: python -m stages score
@@ -94,7 +119,8 @@ stages:
 
   render:
     cmd: python -m stages render
-    deps: [artifacts/config/render.json, artifacts/metrics.parquet, artifacts/data,
+    deps: [artifacts/config/render.json, artifacts/metrics.parquet, artifacts/curves.parquet, artifacts/data,
            stages/render.py, stages/paths.py, reports/templates, reports/page.py, reports/study.py, reports/stagewise.py,
+           reports/traps.py,
            reports/numbers.py, reports/figures.py, schemas, medrepro/calls, medrepro/engines, medrepro/files]
     outs: [reports/out]

@@ -17,7 +17,7 @@ from medrepro.engines.pins import model_files, resolve
 from schemas.params import read_params
 from schemas.stagewise import Generation, WriterSettings
 from stages import paths
-from stages.stagewise.cases import Case
+from stages.cases import Case
 from stages.stagewise.writing import Job, trace_program
 
 # Stand-ins for a reference, of a typical length.

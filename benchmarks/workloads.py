@@ -12,7 +12,7 @@ from medrepro.calls.progress import Progress
 from medrepro.calls.store import open_store
 from medrepro.calls.types import Call, Decoding, Engine, Message, Program, Reply, Request, Results
 from schemas.data import in_sample_order
-from stages.stagewise.cases import Case, read_cases
+from stages.cases import Case, read_cases
 
 
 def parser(description: str | None, items: int) -> argparse.ArgumentParser:

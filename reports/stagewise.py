@@ -5,8 +5,8 @@ from itertools import product
 from pathlib import Path
 
 from medrepro.engines.entry import Model
-from reports.figures import fix_and_break
-from reports.numbers import Numbers
+from reports.figures import paired_bars
+from reports.numbers import FEW_ITEMS, SMALL_SAMPLE, Numbers, dataset_title
 from reports.page import Cell, Figure, Grid, Section
 from schemas.report import StagewiseDesign
 from schemas.results import AVERAGE, REFERENCES
@@ -27,17 +27,13 @@ _MAIN = {
     "H_K": ("rep-v", "h_k", "kappa_h_k"),
     "H_R": ("rep-vk", "h_r", "kappa_h_r"),
 }
-_FEW_ITEMS = 100
 
 
 def caveats(design: StagewiseDesign, models: Mapping[str, Model], numbers: Numbers) -> Iterator[str]:
     for dataset in design.datasets:
         kept = numbers.get(REFERENCES, dataset, "funnel", "kept")
-        if kept and (count := round((kept.value or 0) * kept.n)) < _FEW_ITEMS:
-            yield (
-                f"{dataset}: only {count} items passed the filter. A small sample, above all with small models, shows "
-                "the method, not medical ability."
-            )
+        if kept and kept.count < FEW_ITEMS:
+            yield f"{dataset}: only {kept.count} items passed the filter. {SMALL_SAMPLE}"
     judge = models[design.judge]
     if judge.engine == "nli":
         yield (
@@ -64,8 +60,6 @@ def caveats(design: StagewiseDesign, models: Mapping[str, Model], numbers: Numbe
                 + (", from opening words that it was given" if models[name].continues_replies else "")
                 + ". The paper asks for a whole trace in one call."
             )
-    if any(number.n_failed for number in numbers.by_id.values()):
-        yield "Some calls failed. Their items are left out of n, and counted beside each number."
     yield (
         "Only items that the reference answered correctly are scored, and its stages may hint at the answer. "
         "Accuracy here cannot be compared with accuracy on the whole split, nor across sets of references."
@@ -87,14 +81,10 @@ def sections(design: StagewiseDesign, models: Mapping[str, Model], numbers: Numb
     return [section for section in found if section.grids]
 
 
-def _title(dataset: str) -> str:
-    return "Unweighted mean of the data sets" if dataset == AVERAGE else dataset
-
-
 def _main(design: StagewiseDesign, datasets: list[str], numbers: Numbers, judge: str) -> Section:
     grids = [
         Grid(
-            f"{_title(dataset)}. {judge}",
+            f"{dataset_title(dataset)}. {judge}",
             ["Model", *(f"{heading} {'↑' if heading == 'Accuracy' else '↓'}" for heading in _MAIN)],
             [
                 [Cell(m), *(numbers.cell(m, dataset, c, metric) for c, metric, _ in _MAIN.values())]
@@ -141,9 +131,10 @@ def _replacements(design: StagewiseDesign, datasets: list[str], numbers: Numbers
                 broke := numbers.get(model, dataset, run, "break")
             ):
                 bars[f"{name} · {title}"] = (fix, broke)
-        grids.append(Grid(f"{_title(dataset)}. {judge}", ["Model", "Given", *columns], rows))
-        figures.append(Figure(f"fix-break-{dataset}", f"Fix and Break, with 95% intervals: {_title(dataset)}."))
-        fix_and_break(bars, folder / "figures" / figures[-1].name)
+        grids.append(Grid(f"{dataset_title(dataset)}. {judge}", ["Model", "Given", *columns], rows))
+        figures.append(Figure(f"fix-break-{dataset}", f"Fix and Break, with 95% intervals: {dataset_title(dataset)}."))
+        titles = ("Fix: wrong answers made right (%)", "Break: right answers made wrong (%)")
+        paired_bars(bars, titles, folder / "figures" / figures[-1].name)
     return Section("What replacing a stage fixes and breaks", text, grids=grids, figures=figures)
 
 

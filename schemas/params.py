@@ -14,19 +14,10 @@ from medrepro.engines.entry import ModelEntry
 from medrepro.errors import MedreproError
 from medrepro.files.config import Config, problems, suggest
 from schemas.data import DatasetEntry
-from schemas.results import AVERAGE, REFERENCES
+from schemas.protocol import Lists
+from schemas.results import AVERAGE, FLOORS, REFERENCES
 from schemas.stagewise import StagewiseParams
-
-
-class Reserved(Config):
-    """A protocol that this version does not run.
-
-    dvc.yaml can give no key a default, so a params file must hold these lists already to run unchanged on a version
-    that reads them.
-    """
-
-    models: list[str]
-    datasets: list[str]
+from schemas.traps import TrapsParams
 
 
 class Params(Config):
@@ -36,11 +27,15 @@ class Params(Config):
     datasets: dict[str, DatasetEntry]
     models: dict[str, ModelEntry] = Field(default_factory=dict)
     stagewise: StagewiseParams
-    detection: Reserved
-    traps: Reserved
-    factcheck: Reserved
-    dialogue: Reserved
-    agents: Reserved
+    detection: Lists
+    traps: TrapsParams
+    factcheck: Lists
+    dialogue: Lists
+    agents: Lists
+
+    @property
+    def protocols(self) -> dict[str, Lists]:
+        return {name: value for name, value in self if isinstance(value, Lists)}
 
 
 def read_params(path: Path) -> Params:
@@ -55,7 +50,7 @@ def read_params(path: Path) -> Params:
 
 
 def cross_faults(params: Params) -> list[str]:
-    return [*_name_faults(params), *_model_faults(params), *_stagewise_faults(params)]
+    return [*_name_faults(params), *_model_faults(params), *_list_faults(params)]
 
 
 def _name_faults(params: Params) -> Iterator[str]:
@@ -64,19 +59,16 @@ def _name_faults(params: Params) -> Iterator[str]:
         for name in names:
             if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}", name):
                 yield f"{section}: rename {name!r} to at most 64 letters, digits, '.', '_' or '-'"
-            elif name.lower() in (AVERAGE, REFERENCES):
+            elif name.lower() in (AVERAGE, FLOORS, REFERENCES):
                 yield f"{section}: rename '{name}', which the results use themselves"
         yield from (f"{section}: '{name}' stands twice, if case is ignored" for name in _repeated(names))
-    for section, value in params:
-        if isinstance(value, Reserved) and (value.models or value.datasets):
-            yield f"{section}: this version runs only the stagewise protocol; leave these lists empty"
 
 
 def _repeated(names: Iterable[str]) -> list[str]:
     return [name for name, count in Counter(name.lower() for name in names).items() if count > 1]
 
 
-def _unknown(where: str, names: Iterable[str | None], known: Iterable[str]) -> Iterator[str]:
+def unknown(where: str, names: Iterable[str | None], known: Iterable[str]) -> Iterator[str]:
     known = list(known)
     for name in names:
         if name is not None and name not in known:
@@ -94,28 +86,15 @@ def _model_faults(params: Params) -> Iterator[str]:
             yield f"models: '{name}' and '{other_name}' would share their replies; give each its own `version`"
 
 
-def _stagewise_faults(params: Params) -> Iterator[str]:
-    study = params.stagewise
-    yield from _unknown("stagewise.datasets", study.datasets, params.datasets)
-    yield from _unknown("stagewise.models", study.models, params.models)
-    yield from _unknown("stagewise.reference", [study.reference], params.models)
-    yield from _unknown("stagewise.judge", [study.judge], params.models)
-    yield from _unknown("stagewise.trace_format_for", study.trace_format_for, params.models)
-    yield from _unknown("stagewise.gold", study.gold, study.datasets)
-    yield from _unknown("stagewise.labels", study.labels, study.datasets)
-    for dataset, files in study.labels.items():
-        yield from _unknown(f"stagewise.labels.{dataset}", files, study.models)
-    runs = (f"{dataset}-{model}" for dataset, model in product(study.datasets, study.models))
-    for name in _repeated(study.datasets) or _repeated(runs):
-        yield f"stagewise: two stages would be named '{name}'; list each data set and model once, or rename one"
-
-    for name in sorted({*study.models, study.reference or ""} & set(params.models)):
-        if params.models[name].engine == "nli":
-            yield f"stagewise: '{name}' is an NLI model, which can only be the judge"
-    if study.datasets and not study.judge:
-        yield "stagewise.judge: is missing; name one of the models"
-    if not study.reference and (lacking := [name for name in study.datasets if name not in study.gold]):
-        yield f"stagewise.reference: is missing; name a model, or a file under stagewise.gold.{lacking[0]}"
-    judge = params.models.get(study.judge or "")
-    if study.case_reports and judge and not judge.sees_images:
-        yield "stagewise.case_reports: the judge writes them, so it must be a model that sees images"
+def _list_faults(params: Params) -> Iterator[str]:
+    for section, study in params.protocols.items():
+        if type(study) is Lists and (study.models or study.datasets):
+            yield f"{section}: this version does not run that protocol; leave these lists empty"
+        yield from unknown(f"{section}.datasets", study.datasets, params.datasets)
+        yield from unknown(f"{section}.models", study.models, params.models)
+        runs = (f"{dataset}-{model}" for dataset, model in product(study.datasets, study.models))
+        for name in _repeated(study.datasets) or _repeated(runs):
+            yield f"{section}: two stages would be named '{name}'; list each data set and model once, or rename one"
+        for name in study.models:
+            if name in params.models and params.models[name].engine == "nli":
+                yield f"{section}.models: '{name}' is an NLI model, which can only judge"

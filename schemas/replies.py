@@ -14,10 +14,11 @@ class CallSettings(Config):
     dry_run: bool = False  # for `medrepro plan`: a call that is not stored fails, and nothing is loaded
 
 
-class Upcoming(Config):
-    """The models that work after a stage's own, by stage. No output depends on it."""
+class Conduct(Config):
+    """How stages behave beside their work. No output depends on it."""
 
-    models: dict[str, list[Model]]
+    upcoming: dict[str, list[Model]]  # the models that work after a stage's own, by stage
+    discreet: bool  # the study has credentialed rows, so nothing that might quote one is shown
 
 
 class Replies(Table):

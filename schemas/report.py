@@ -18,8 +18,18 @@ class StagewiseDesign(Config):
     generation: Generation
 
 
+class TrapsDesign(Config):
+    models: list[str]
+    datasets: list[str]
+    derived: list[str]  # the data sets that are not MedVH
+    tasks: list[str]
+    shuffle: bool
+    text_tokens: int
+
+
 class RenderSettings(Config):
     seed: int
     datasets: list[str]
     models: dict[str, Model]
-    stagewise: StagewiseDesign | None
+    stagewise: StagewiseDesign | None = None
+    traps: TrapsDesign | None = None

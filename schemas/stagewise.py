@@ -8,6 +8,7 @@ from pydantic import Field
 from medrepro.engines.entry import Sampling
 from medrepro.files.config import Config
 from medrepro.files.tables import Table
+from schemas.protocol import JudgeSettings, Judging, OnASplit
 from schemas.replies import CallSettings
 
 TraceFormat = Literal["one-call", "sections"]
@@ -21,13 +22,6 @@ class Generation(Sampling):
     section_tokens: int = Field(default=32, ge=4)
 
 
-class Judging(Sampling):
-    temperature: float = Field(default=0.01, ge=0)
-    top_p: float = Field(default=0.9, gt=0, le=1)
-    max_tokens: int = Field(default=4096, ge=1)
-    attempts: int = Field(default=6, ge=1)
-
-
 class Controls(Config):
     own_stages: bool = False
     other_reference: bool = False
@@ -35,13 +29,9 @@ class Controls(Config):
     giveaway: bool = False
 
 
-class StagewiseParams(Config):
-    models: list[str]
-    datasets: list[str]
+class StagewiseParams(OnASplit):
     reference: str | None = None
     judge: str | None = None
-    split: str = "test"
-    limit: int | None = Field(default=None, ge=1)
     trace_format: TraceFormat = "one-call"
     trace_format_for: dict[str, TraceFormat] = Field(default_factory=dict)  # by model
     generation: Generation = Generation()
@@ -69,10 +59,6 @@ class ReferenceSettings(Config):
 
 class InterveneSettings(WriterSettings):
     conditions: list[str]
-
-
-class JudgeSettings(CallSettings):
-    judging: Judging
 
 
 class FilterSettings(JudgeSettings):

@@ -1,11 +1,14 @@
 """`python -m stages MODULE ARGUMENT...` runs one stage, and turns a fault that the user can mend into one message."""
 
+import json
 import os
 import shutil
 import sys
+import traceback
 from importlib import import_module
 
 from medrepro.errors import MedreproError
+from medrepro.files.atomic import write_text
 from stages import paths
 
 
@@ -13,12 +16,27 @@ def _run(stage: str, *arguments: str) -> None:
     module = import_module(f"stages.{stage}")
     try:
         module.run(*arguments)
-    except BaseException:
+    except BaseException as error:
         if stage not in ("check", "plan", "render"):
             # An earlier run's numbers would pass for this one's. The DVC cache still holds them.
             paths.METRICS.unlink(missing_ok=True)
             shutil.rmtree(paths.REPORT, ignore_errors=True)
+        if isinstance(error, Exception) and _might_quote_rows(stage, error):
+            own = isinstance(error, MedreproError)
+            write_text(paths.LAST_ERROR, f"{error}\n" if own else traceback.format_exc())
+            raise MedreproError(
+                f"{stage} failed. The cause might quote credentialed rows, so it is kept out of logs: "
+                f"read it in {paths.LAST_ERROR}."
+            ) from None
         raise
+
+
+def _might_quote_rows(stage: str, error: Exception) -> bool:
+    """A server's error may repeat the prompt, and an item's id may be a patient's."""
+    if stage in ("check", "plan", "ingest") and isinstance(error, MedreproError | ModuleNotFoundError):
+        return False  # their own messages are written not to
+    conduct = paths.settings("conduct")
+    return conduct.is_file() and bool(json.loads(conduct.read_bytes())["discreet"])
 
 
 def main(stage: str, *arguments: str) -> None:

@@ -17,7 +17,7 @@ from medrepro.engines.needs import blockers
 from medrepro.engines.pins import identity
 from medrepro.errors import MedreproError
 from medrepro.files.tables import stream_table
-from schemas.replies import CallSettings, Replies, Upcoming
+from schemas.replies import CallSettings, Conduct, Replies
 from stages import paths
 
 T = TypeVar("T")
@@ -77,11 +77,15 @@ class _NoEngine(Engine):
             yield Failure(queue.popleft().key, "not stored")
 
 
+def _conduct() -> Conduct:
+    return Conduct.read(paths.settings("conduct"))
+
+
 def _load(settings: CallSettings, stage: str) -> Engine:
     if settings.dry_run:
         return _NoEngine()
     # New replies mean new work for the models after this one. Better to miss their keys now than hours from now.
-    models = [settings.model, *Upcoming.read(paths.settings("upcoming")).models.get(stage, [])]
+    models = [settings.model, *_conduct().upcoming.get(stage, [])]
     if found := [blocker for model in models for blocker in blockers(model.name, model)]:
         raise MedreproError("\n".join(dict.fromkeys(found)))
     return load_engine(settings.model)
@@ -109,10 +113,11 @@ def _limit_failures(outcomes: Mapping[Task, Outcome[T]], max_failed: float, reco
     if not failed:
         return
     named = "".join(f"\n  {item_id} ({step}): {cause}" for (item_id, step), cause in list(failed.items())[:10])
-    summary = f"{len(failed)} of {len(outcomes)} tasks failed; {record} lists them all.{named}\n"
+    summary = f"{len(failed)} of {len(outcomes)} tasks failed; {record} lists them all."
     if len(failed) / len(outcomes) > max_failed:
         raise MedreproError(
-            f"{summary}That is above max_failed ({max_failed:g}) in params.yaml. Finished replies are stored: "
+            f"{summary}{named}\nThat is above max_failed ({max_failed:g}) in params.yaml. Finished replies are stored: "
             "`dvc repro` tries only the failed calls again."
         )
-    print(f"warning: {summary}They are left out of n, and counted in n_failed.", file=sys.stderr)
+    shown = "" if _conduct().discreet else named
+    print(f"warning: {summary}{shown}\nThey are left out of n, and counted in n_failed.", file=sys.stderr)

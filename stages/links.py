@@ -4,6 +4,7 @@ import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from medrepro.engines.entry import Model
 from medrepro.engines.pins import ADAPTER, WEIGHTS, local_folder
@@ -38,7 +39,13 @@ def model_links(params: Params, name: str | None, *role: str) -> list[Link]:
 def behind_links(model: Model, *role: str) -> Model:
     """Settings name the links to a local model and its adapter, never the user's own paths."""
     links = {"folder": paths.link(*role), "adapter": paths.link("adapter", *role)}
-    return model.model_copy(update={name: link.as_posix() for name, link in links.items() if getattr(model, name)})
+    linked = {name: link.as_posix() for name, link in links.items() if getattr(model, name)}
+    return model.model_copy(update={**linked, "approved_for": []})  # an approval reruns no stage
+
+
+def call_settings(params: Params, model: Model, *role: str) -> dict[str, Any]:
+    """The fields of `CallSettings`."""
+    return {"seed": params.seed, "max_failed": params.max_failed, "model": behind_links(model, *role)}
 
 
 def absolute(links: list[Link]) -> list[Link]:

@@ -1,5 +1,6 @@
 """Where things lie in a study folder. dvc.yaml names the same places."""
 
+from functools import partial
 from pathlib import Path
 
 PARAMS = Path("params.yaml")
@@ -9,6 +10,7 @@ RUNS = Path("artifacts/runs")
 METRICS = Path("artifacts/metrics.parquet")
 REPORT = Path("reports/out")
 STORE = Path(".replies/replies.sqlite")
+LAST_ERROR = Path(".replies/last-error.txt")
 SOURCES = Path(".sources")
 
 
@@ -21,5 +23,10 @@ def link(*name: str) -> Path:
     return SOURCES / "-".join(name)
 
 
-def stagewise(dataset: str, model: str, stage: str) -> Path:
-    return RUNS / "stagewise" / dataset / model / stage
+def _run_folder(protocol: str, dataset: str, model: str, stage: str) -> Path:
+    return RUNS / protocol / dataset / model / stage
+
+
+stagewise = partial(_run_folder, "stagewise")
+traps = partial(_run_folder, "traps")
+detection = partial(_run_folder, "detection")

@@ -5,27 +5,34 @@ import sys
 
 from medrepro.files.atomic import write_text
 from medrepro.files.tables import read_table
-from reports import stagewise
+from reports import stagewise, traps
 from reports.numbers import Numbers
 from reports.page import Section, write_pages
 from reports.study import study_caveats, study_section
 from schemas.data import Manifest
 from schemas.report import RenderSettings
-from schemas.results import Metrics
+from schemas.results import Curves, Metrics
 from stages import paths
+
+_PARTS = {"stagewise": stagewise, "traps": traps}
 
 
 def run() -> None:
     settings = RenderSettings.read(paths.settings("render"))
-    metrics = read_table(Metrics, paths.METRICS)
+    metrics, curves = read_table(Metrics, paths.METRICS), read_table(Curves, paths.CURVES)
     manifests = [Manifest.read(paths.DATA / name / "manifest.json") for name in settings.datasets]
 
-    caveats, results = ["No protocol ran: the lists in params.yaml are empty."], []
-    if settings.stagewise:
-        numbers = Numbers(metrics, "stagewise")
-        caveats = list(stagewise.caveats(settings.stagewise, settings.models, numbers))
-        results = stagewise.sections(settings.stagewise, settings.models, numbers, paths.REPORT)
-    first = Section("Read this first", points=caveats + study_caveats(settings, manifests))
+    caveats, results = [], []
+    for protocol, part in _PARTS.items():
+        if design := getattr(settings, protocol):
+            numbers = Numbers(metrics, curves, protocol)
+            caveats += part.caveats(design, settings.models, numbers)
+            results += part.sections(design, settings.models, numbers, paths.REPORT)
+    if not results:
+        caveats.append("No protocol ran: the lists in params.yaml are empty.")
+    if metrics["n_failed"].sum():
+        caveats.append("Some calls failed. Their items are left out of n, and counted beside each number.")
+    first = Section("Read this first", points=list(dict.fromkeys(caveats + study_caveats(settings, manifests))))
     write_pages([first, *results, study_section(settings, manifests)], paths.REPORT)
 
     by_id = {row.pop("id"): row for row in metrics.iter_rows(named=True)}

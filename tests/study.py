@@ -11,6 +11,7 @@ from ruamel.yaml import YAML
 
 from stages import check, ingest, render, score
 from stages.stagewise import filter, intervene, judge, reference, trace
+from stages.traps import ask, pose
 from tests.scripted import ScriptedEngine, plausible
 
 ROOT = Path(__file__).parent.parent
@@ -51,10 +52,19 @@ class Study:
             "datasets": {"rad": {"source": "vqa-rad", "path": "../source"}},
             "models": {name: entry(name) for name in ("small", "big", "examiner")},
             "stagewise": {"models": ["small"], "datasets": ["rad"], "reference": "big", "judge": "examiner"},
+            "traps": {"models": [], "datasets": []},
+            "detection": {"models": [], "datasets": []},
         }
         self.stagewise = self.params["stagewise"]
         self.stagewise["generation"] = {"attempts": 2}
+        self.traps, self.detection, self.protocol = self.params["traps"], self.params["detection"], "stagewise"
         self.script, self.calls = plausible, []
+
+    def only(self, protocol, **settings):
+        """Run that protocol in place of the stage-wise one."""
+        self.protocol = protocol
+        self.params[protocol] |= {"models": ["small"], "datasets": ["rad"], **settings}
+        self.stagewise.update(models=[], datasets=[])
 
     def load_engine(self, _model):
         def logged(call):
@@ -88,6 +98,10 @@ class Study:
         for dataset, model in product(self.stagewise["datasets"], self.stagewise["models"]):
             for stage in (trace, intervene, judge):
                 stage.run(dataset, model)
+        for dataset in self.traps["datasets"]:
+            pose.run(dataset)
+            for model in self.traps["models"]:
+                ask.run(dataset, model)
         score.run()
 
     def report(self):
@@ -98,7 +112,7 @@ class Study:
         return pl.read_parquet(self.folder / "artifacts" / f"{path}.parquet")
 
     def number(self, condition, metric, model="small", dataset="rad"):
-        name = f"stagewise/{model}/{dataset}/{condition}/{metric}"
+        name = f"{self.protocol}/{model}/{dataset}/{condition}/{metric}"
         return self.table("metrics").row(by_predicate=pl.col("id") == name, named=True)
 
     def value(self, *name, **more):

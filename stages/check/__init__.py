@@ -13,9 +13,10 @@ from medrepro.files.config import Config
 from schemas.params import Params, read_params
 from stages import paths
 from stages.check.blockers import model_blockers, study_faults
+from stages.check.protocols import models_in_use
 from stages.check.refill import refill_store
 from stages.check.rehearsal import rehearse
-from stages.check.settings import models_in_use, resolved_models, run_folders, stage_settings, wanted_links
+from stages.check.settings import resolved_models, run_folders, stage_settings, wanted_links
 from stages.links import make_links
 
 

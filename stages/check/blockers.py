@@ -5,13 +5,17 @@ from collections.abc import Iterable
 from medrepro.engines.needs import blockers
 from schemas.params import Params, cross_faults
 from stages.check.datasets import dataset_faults
+from stages.check.gates import gate_faults
+from stages.check.protocols import PROTOCOLS
 from stages.check.settings import wanted_links
 from stages.links import link_faults
 
 
 def study_faults(params: Params) -> list[str]:
     """Faults of params.yaml: names that do not fit together, missing files, missing consent."""
-    faults = cross_faults(params) + link_faults(wanted_links(params)) + list(dataset_faults(params))
+    links = wanted_links(params)
+    faults = cross_faults(params) + [fault for wiring in PROTOCOLS.values() for fault in wiring.faults(params)]
+    faults += [*link_faults(links), *dataset_faults(params), *gate_faults(params, links)]
     return [f"params.yaml: {fault}" for fault in faults]
 
 

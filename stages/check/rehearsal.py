@@ -10,21 +10,21 @@ from medrepro.calls.store import copy_store
 from medrepro.errors import MedreproError
 from medrepro.files.config import Config
 from medrepro.files.hub import DownloadError
-from schemas.data import Source
 from schemas.params import Params
 from schemas.replies import CallSettings
 from stages import ingest, paths
+from stages.check.protocols import PROTOCOLS
 from stages.check.refill import refill_store
 from stages.check.settings import wanted_links
 from stages.links import absolute, make_links
-from stages.stagewise.workload import Workload, rehearse_dataset, unseen_dataset
+from stages.workload import Workload
 
 
 def rehearse(
     params: Params, settings: Mapping[Path, Config], ingested: Collection[str]
 ) -> tuple[list[Workload], list[str], list[str]]:
     """Each model stage's workload, notes, and blockers. The `ingested` data sets are taken as they lie."""
-    study, models = Path.cwd(), params.stagewise.models
+    study = Path.cwd()
     # Labels are left out: they refer to traces that may not be written yet.
     links = absolute([link for link in wanted_links(params) if not link.key.startswith("stagewise.labels")])
     workloads, notes, blockers = [], [], []
@@ -36,18 +36,17 @@ def rehearse(
         refill_store(study / paths.RUNS)
         paths.DATA.mkdir()
         for dataset, entry in params.datasets.items():
-            tested = dataset in params.stagewise.datasets
+            users = [wiring for name, wiring in PROTOCOLS.items() if dataset in params.protocols[name].datasets]
             try:
                 if dataset in ingested:
                     (paths.DATA / dataset).symlink_to(study / paths.DATA / dataset)
                 else:
                     ingest.run(dataset)
-                workloads += rehearse_dataset(dataset, models) if tested else []
+                workloads += [work for wiring in users for work in wiring.workloads(params, dataset, None)]
             except DownloadError:
                 notes.append(f"{dataset} is still to be downloaded, so its stored replies could not be counted.")
-                rows = Source.named(entry.source).rows.get(params.stagewise.split, 0)
-                items = min(rows, entry.limit or rows, params.stagewise.limit or rows)
-                workloads += unseen_dataset(dataset, models, items) if tested else []
+                items = {split: min(rows, entry.limit or rows) for split, rows in entry.terms.rows.items()}
+                workloads += [work for wiring in users for work in wiring.workloads(params, dataset, items)]
             except MedreproError as error:
                 notes.append(f"The calls for {dataset} could not be counted.")
                 blockers.append(str(error).replace(f"{scratch}/", ""))

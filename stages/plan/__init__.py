@@ -10,10 +10,11 @@ from tabulate import tabulate
 from schemas.params import read_params
 from stages import paths
 from stages.check.blockers import model_blockers, study_faults
+from stages.check.protocols import models_in_use
 from stages.check.rehearsal import rehearse
-from stages.check.settings import models_in_use, resolved_models, stage_settings
+from stages.check.settings import resolved_models, stage_settings
 from stages.plan.stale import stale_stages
-from stages.stagewise.workload import Workload
+from stages.workload import Workload
 
 
 def run() -> None:

@@ -17,9 +17,10 @@ from schemas.results import REFERENCES
 from schemas.stagewise import Drafts, FilterSettings, Traces
 from stages import paths
 from stages.calling import run_programs
-from stages.stagewise.cases import Case, read_cases
-from stages.stagewise.evidence import Number, Observation, Ruling, ruling, write_evidence, write_verdicts
+from stages.cases import Case, read_cases
+from stages.evidence import Number, Observation, judge_name, write_evidence
 from stages.stagewise.giveaway import gives_away
+from stages.stagewise.rulings import Ruling, ruling, write_verdicts
 from stages.stagewise.tracing import OPENERS, Trace, read_traces, trace_rows
 
 prompt = Prompts(Path(__file__).parent / "prompts" / "filter")
@@ -49,7 +50,7 @@ def run(dataset: str) -> None:
         numbers += _giveaways(kept, cases)
     write_table(Traces, trace_rows({(i, "reference"): trace for i, trace in kept.items()}), out / "kept.parquet")
     write_verdicts({(i, "reference", "answer"): verdict for i, verdict in rulings.items()}, out / "verdicts.parquet")
-    write_evidence(numbers, [cases[i] for i in drafts], dataset, REFERENCES, settings.model, out / "evidence.parquet")
+    write_evidence(numbers, {i: cases[i].group for i in drafts}, judge_name(settings.model), out)
 
 
 def _without_a_call(draft: Trace, question: Question, imported: bool | None) -> Ruling | None:

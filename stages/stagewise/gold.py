@@ -12,7 +12,7 @@ from medrepro.files.config import problems
 from medrepro.files.tables import read_table
 from schemas.data import Positions
 from stages import paths
-from stages.stagewise.cases import Case
+from stages.cases import Case
 from stages.stagewise.tracing import Trace, assemble
 
 

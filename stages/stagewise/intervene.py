@@ -8,8 +8,8 @@ from medrepro.files.tables import write_table
 from schemas.data import in_sample_order
 from schemas.stagewise import InterveneSettings, Traces
 from stages import paths
-from stages.stagewise.cases import Case, kept_references, read_cases
-from stages.stagewise.tracing import Trace, read_traces, trace_rows
+from stages.cases import Case, read_cases
+from stages.stagewise.tracing import Trace, kept_references, read_traces, trace_rows
 from stages.stagewise.writing import Job, write_traces
 
 # Whose text each given stage is: the item's reference, the model's own baseline, or another item's reference.

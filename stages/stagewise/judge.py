@@ -5,15 +5,16 @@ from pathlib import Path
 from medrepro.calls.prompts import Prompts
 from medrepro.judges import make_judge
 from medrepro.judges.base import Passage
-from schemas.results import REFERENCES
-from schemas.stagewise import Drafts, InterveneSettings, JudgeSettings
+from schemas.protocol import JudgeSettings
+from schemas.stagewise import InterveneSettings
 from stages import paths
 from stages.calling import run_programs
-from stages.stagewise.cases import Case, kept_references, read_cases
-from stages.stagewise.evidence import Ruling, ruling, write_evidence, write_verdicts
+from stages.cases import Case, read_cases
+from stages.evidence import judge_name, write_evidence
 from stages.stagewise.labels import agreement, write_blank_sheet
 from stages.stagewise.measures import ISOLATED_IN, measures
-from stages.stagewise.tracing import MARKERS, Trace, read_traces
+from stages.stagewise.rulings import Ruling, ruling, write_verdicts
+from stages.stagewise.tracing import MARKERS, Trace, kept_references, read_traces
 
 criteria = Prompts(Path(__file__).parent / "prompts" / "criteria")
 
@@ -48,9 +49,7 @@ def run(dataset: str, model: str) -> None:
     numbers = list(measures(conditions, traces, rulings))
     if (labels := paths.link("labels", dataset, model)).is_file():
         numbers += agreement(labels.resolve(), references, traces, rulings)
-    drafts = read_traces(paths.stagewise(dataset, REFERENCES, "reference") / "drafts.parquet", Drafts)
-    tested = [cases[item_id] for item_id, _ in drafts]
-    write_evidence(numbers, tested, dataset, model, settings.model, out / "evidence.parquet")
+    write_evidence(numbers, {i: cases[i].group for i in references}, judge_name(settings.model), out)
 
 
 def _without_a_call(trace: Trace, stage: str) -> Ruling | None:

@@ -7,9 +7,10 @@ from medrepro.errors import MedreproError
 from medrepro.files.config import suggest
 from medrepro.files.hashing import digest
 from medrepro.files.sheets import read_sheet, write_sheet
-from stages.stagewise.cases import Case
-from stages.stagewise.evidence import Number, Observation, Rulings
+from stages.cases import Case
+from stages.evidence import Number, Observation
 from stages.stagewise.measures import ISOLATED_IN, RATE_OF
+from stages.stagewise.rulings import Rulings
 from stages.stagewise.tracing import Trace
 
 _RUN_OF = {"answer": "baseline"} | ISOLATED_IN

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator, Mapping
 
-from stages.stagewise.evidence import Number, Observation, Ruling, Rulings
+from stages.evidence import Number, Observation, worst
+from stages.stagewise.rulings import Ruling, Rulings
 from stages.stagewise.tracing import Trace
 
 # The run in which a stage's errors are its own, and the name of their rate.
@@ -41,8 +42,8 @@ def _labels(run: _Run) -> dict[str, Observation]:
 
 
 def _paired(before: Ruling, after: Ruling, value: float) -> Observation:
-    status = next(status for status in ("failed", "unreadable", "ok") if status in (before.status, after.status))
-    return Observation(status, value, list(dict.fromkeys(before.reply_keys + after.reply_keys)))
+    keys = list(dict.fromkeys(before.reply_keys + after.reply_keys))
+    return Observation(worst(before.status, after.status), value, keys)
 
 
 def _differences(before: _Run, after: _Run) -> dict[str, Observation]:

@@ -1,13 +1,11 @@
 """A reference trace for each tested item: written by the reference model, which never sees the answer, or imported."""
 
-from medrepro.errors import MedreproError
 from medrepro.files.tables import write_table
-from schemas.data import in_sample_order
 from schemas.replies import Replies
 from schemas.results import REFERENCES
 from schemas.stagewise import Drafts, ReferenceSettings
 from stages import paths
-from stages.stagewise.cases import read_cases
+from stages.cases import read_cases, split_of
 from stages.stagewise.gold import import_gold
 from stages.stagewise.tracing import Trace, trace_rows
 from stages.stagewise.writing import Job, write_traces
@@ -17,11 +15,8 @@ def run(dataset: str) -> None:
     settings = ReferenceSettings.read(paths.settings("reference", dataset))
     out = paths.stagewise(dataset, REFERENCES, "reference")
     cases = read_cases(dataset)
-    in_split = [item_id for item_id, case in cases.items() if case.split == settings.split]
-    if not in_split:
-        splits = ", ".join(sorted({case.split for case in cases.values()}))
-        raise MedreproError(f"stagewise.split is '{settings.split}', and {dataset} has only: {splits}.")
-    tested = in_sample_order(in_split, settings.seed)[: settings.limit]
+    in_split = split_of(cases, settings.split, settings.seed, protocol="stagewise", dataset=dataset)
+    tested = [case.item_id for case in in_split[: settings.limit]]
 
     verdicts: dict[str, bool | None] = {}
     if settings.writer:

@@ -3,8 +3,8 @@
 from medrepro.files.tables import write_table
 from schemas.stagewise import Traces, WriterSettings
 from stages import paths
-from stages.stagewise.cases import kept_references, read_cases
-from stages.stagewise.tracing import trace_rows
+from stages.cases import read_cases
+from stages.stagewise.tracing import kept_references, trace_rows
 from stages.stagewise.writing import Job, write_traces
 
 

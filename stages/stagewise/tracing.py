@@ -6,7 +6,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from medrepro.files.tables import read_table
+from schemas.results import REFERENCES
 from schemas.stagewise import Traces
+from stages import paths
 
 MARKERS = {"visual": "[Visual Recognition]", "knowledge": "[Knowledge Recall]", "reasoning": "[Reasoning]"}
 ANSWER = "[Answer]"
@@ -77,3 +79,8 @@ def trace_rows(traces: Mapping[tuple[str, str], Trace]) -> list[dict[str, object
     return [
         vars(trace) | {"item_id": item_id, "condition": condition} for (item_id, condition), trace in traces.items()
     ]
+
+
+def kept_references(dataset: str) -> dict[str, Trace]:
+    traces = read_traces(paths.stagewise(dataset, REFERENCES, "filter") / "kept.parquet")
+    return {item_id: trace for (item_id, _), trace in traces.items()}

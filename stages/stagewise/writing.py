@@ -10,7 +10,7 @@ from medrepro.calls.prompts import Prompts
 from medrepro.calls.types import Message, Program, Request
 from schemas.stagewise import WriterSettings
 from stages.calling import Task, run_programs
-from stages.stagewise.cases import Case
+from stages.cases import Case
 from stages.stagewise.tracing import MARKERS, OPENERS, Trace, assemble, long_enough, parse
 
 prompt = Prompts(Path(__file__).parent / "prompts" / "writing")

@@ -1,0 +1,49 @@
+"""Where credentialed rows may go: not to a shared remote, an unapproved model, or git."""
+
+import shutil
+import subprocess
+from collections.abc import Iterator
+from pathlib import Path
+
+from schemas.data import Source
+from schemas.params import Params, unknown
+from stages.check.protocols import readers
+from stages.links import Link
+
+
+def credentialed(params: Params) -> list[str]:
+    known = {name: entry for name, entry in params.datasets.items() if entry.source in Source.names()}
+    return [name for name, entry in known.items() if entry.terms.access == "credentialed"]
+
+
+def gate_faults(params: Params, links: list[Link]) -> Iterator[str]:
+    restricted = credentialed(params)
+    if restricted and not params.row_remote.strip():
+        yield (
+            f"row_remote: is empty, so `dvc push` would send the credentialed rows of {', '.join(restricted)} to the "
+            "default remote. Name a remote that only you can read: `row_remote: private`. It need not exist until "
+            "you push."
+        )
+    for name, model in params.models.items():
+        yield from unknown(f"models.{name}.approved_for", model.approved_for, params.datasets)
+    for dataset, name in readers(params):
+        entry = params.models.get(name)
+        if entry and entry.leaves_this_machine and dataset in restricted and dataset not in entry.approved_for:
+            yield (
+                f"models.{name}: it runs on a server or cluster, and would be sent the credentialed rows of {dataset}. "
+                f"If that data's terms allow this, add `approved_for: [{dataset}]`. Or else run it in process."
+            )
+    for link in links:
+        if link.target and link.rows_of in restricted and _git_would_add(link.target):
+            yield (
+                f"{link.key}: {link.target} holds credentialed rows, and `git add` would take them. Move it out of the "
+                "repository, or list it in .gitignore."
+            )
+
+
+def _git_would_add(path: Path) -> bool:
+    """Outside the repository, or with none, git fails and lists nothing."""
+    if not shutil.which("git"):
+        return False
+    command = ["git", "--literal-pathspecs", "ls-files", "--cached", "--others", "--exclude-standard", "--"]
+    return bool(subprocess.run([*command, path.resolve()], capture_output=True).stdout)

@@ -1,0 +1,70 @@
+"""How every protocol ends: its numbers, each as what every item adds to it."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from medrepro.engines.entry import Model
+from medrepro.files.tables import write_table
+from schemas.results import Evidence
+
+
+@dataclass(frozen=True)
+class Observation:
+    """One item's part in one number. `value` is ignored if the item failed."""
+
+    status: str
+    value: float | None
+    reply_keys: list[str] = field(default_factory=list)
+    truth: float | None = None
+
+
+Observations = Mapping[str, Observation]  # those in a denominator, by item id
+
+
+@dataclass(frozen=True)
+class Number:
+    condition: str
+    metric: str
+    items: Observations = field(default_factory=dict)
+    estimator: str = "rate"
+    judged: bool = True
+    parts: Mapping[str, Observations] = field(default_factory=dict)  # in place of `items`, by arm or stratum
+    undefined: str | None = None  # why it has no value, whatever its items
+
+
+def worst(*statuses: str) -> str:
+    return next(status for status in ("failed", "unreadable", "ok") if status in statuses)
+
+
+def judge_name(judge: Model) -> str:
+    return f"{judge.name} ({judge.id})"
+
+
+def write_evidence(numbers: Iterable[Number], clusters: Mapping[str, str], judge: str | None, folder: Path) -> None:
+    """`folder` is the stage's own, which names the protocol, data set and model."""
+    protocol, dataset, model, _ = folder.parts[-4:]
+
+    def rows(number: Number) -> Iterator[dict[str, object]]:
+        parts = number.parts or {"": number.items}
+        counted = [(part, item_id, seen) for part, items in parts.items() for item_id, seen in items.items()]
+        # A number that counts no item gets one row all the same, so that it appears, as undefined.
+        for part, item_id, seen in counted or [("", "", Observation("ok", None))]:
+            yield vars(seen) | {
+                "protocol": protocol,
+                "model": model,
+                "dataset": dataset,
+                "condition": number.condition,
+                "metric": number.metric,
+                "judge": judge if number.judged else None,
+                "estimator": number.estimator,
+                "undefined": number.undefined,
+                "item_id": item_id,
+                "part": part,
+                "cluster": clusters[item_id] if counted else "",
+                "counted": bool(counted),
+                "truth": None if seen.truth is None else float(seen.truth),
+                "value": None if seen.status == "failed" or seen.value is None else float(seen.value),
+            }
+
+    write_table(Evidence, (row for number in numbers for row in rows(number)), folder / "evidence.parquet")

@@ -1,0 +1,1 @@
+"""MedVH: questions built to draw a hallucination, each beside a control."""

@@ -1,0 +1,47 @@
+"""What a model stage has still to ask, from the record of its dry run."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+import polars as pl
+
+from medrepro.files.tables import read_table
+from schemas.replies import CallSettings, Replies
+
+_PROMPT_TOKENS, _IMAGE_TOKENS = 400, 500  # guesses, for a stage with no reply to measure
+
+
+@dataclass(frozen=True)
+class Workload:
+    stage: str
+    model: str
+    stored: int
+    needed: int
+    prompt_tokens: int
+    reply_tokens: int
+
+
+def measure(stage: str, settings: CallSettings, calls: int, reply_tokens: int, folder: Path) -> Workload:
+    """`calls` is what the unfinished tasks take from their start."""
+    stored, prompt_tokens = 0, _PROMPT_TOKENS
+    if records := [read_table(Replies, path) for path in sorted(folder.glob("*replies.parquet"))]:
+        record = pl.concat(records).with_columns(
+            unfinished=(pl.col("status") == "failed").any().over("item_id", "step")
+        )
+        found, missing = record.filter(status="ok"), record.filter(status="failed")
+        stored = found["key"].n_unique()
+        twice = len(missing) - missing["key"].n_unique()  # equal requests are made once
+        calls = max(calls - len(found.filter("unfinished")), len(missing)) - twice
+        if counted := found.drop_nulls(["prompt_tokens", "reply_tokens"]).height:
+            prompt_tokens, reply_tokens = (
+                int(found[name].sum() // counted) for name in ("prompt_tokens", "reply_tokens")
+            )
+        elif len(missing):
+            prompt_tokens = sum(map(_guess_tokens, missing["request"])) // len(missing)
+    return Workload(stage, settings.model.name, stored, calls, calls * prompt_tokens, calls * reply_tokens)
+
+
+def _guess_tokens(request: str) -> int:
+    parts = [part for message in json.loads(request)["messages"] for part in message["parts"]]
+    return sum(len(part["text"]) // 4 if "text" in part else _IMAGE_TOKENS for part in parts)
