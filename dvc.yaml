@@ -89,8 +89,8 @@ stages:
   score:
     cmd: python -m stages score
     deps: [artifacts/config/score.json, artifacts/runs,
-           stages/score.py, stages/paths.py, schemas/results.py, medrepro/stats.py, medrepro/files]
-    outs: [artifacts/metrics.parquet]
+           stages/score.py, stages/paths.py, schemas/results.py, medrepro/stats, medrepro/files]
+    outs: [artifacts/metrics.parquet, artifacts/curves.parquet]
 
   render:
     cmd: python -m stages render

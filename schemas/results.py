@@ -9,6 +9,12 @@ from medrepro.files.tables import Table
 NAMES = ["protocol", "model", "dataset", "condition", "metric"]
 AVERAGE = "average"  # stands for the model or the data set in a mean of numbers
 REFERENCES = "references"  # stands for the model in numbers about the reference traces
+FLOORS = "floors"  # stands for the model in baselines that use none
+
+P_VALUES = ["permutation_rows", "permutation_clusters"]
+PAIRED = ["auc_difference", *P_VALUES]  # these compare the parts "a" and "b"
+_RANKING = ["auc", "auprc", "precision_at_80", "auc_within", *PAIRED]
+_ESTIMATORS = ["rate", "difference", "mean", "ratio", "harmonic", "kappa", *_RANKING]
 
 
 class ScoreSettings(Config):
@@ -26,25 +32,67 @@ class _Named(Table):
 
 
 class Evidence(_Named):
-    """One row per number and item. An item outside a number's denominator is not `counted`."""
+    """One row per number, item and part. An item outside a number's denominator is not `counted`.
 
-    estimator: str = pa.Field(isin=["rate", "difference", "kappa"])
+    docs/statistics.md says what `truth`, `value` and `part` hold for each estimator.
+    """
+
+    estimator: str = pa.Field(isin=_ESTIMATORS)
     item_id: str
+    part: str  # "" where the estimator has no use for it
     cluster: str
     counted: bool
     status: str = pa.Field(isin=["ok", "unreadable", "failed"])
     truth: float = pa.Field(nullable=True)
-    value: float = pa.Field(nullable=True, ge=-1, le=1)
+    value: float = pa.Field(nullable=True)
+    undefined: str = pa.Field(nullable=True, str_length={"min_value": 1})  # why the whole number has no value
     reply_keys: list[str]
 
     class Config:
-        unique = [*NAMES, "item_id"]
+        unique = [*NAMES, "item_id", "part"]
 
     @pa.dataframe_check
     @classmethod
     def only_scored_rows_have_a_value(cls, data: pa.PolarsData) -> pl.LazyFrame:
-        scored = pl.col("counted") & (pl.col("status") != "failed")
-        return data.lazyframe.select(pl.col("value").is_not_null() == scored)
+        scored, has_value = pl.col("counted") & (pl.col("status") != "failed"), pl.col("value").is_not_null()
+        return data.lazyframe.select((has_value == scored) | (scored & pl.col("undefined").is_not_null()))
+
+    @pa.dataframe_check
+    @classmethod
+    def values_and_truths_suit_their_estimator(cls, data: pa.PolarsData) -> pl.LazyFrame:
+        estimator, truth, value = pl.col("estimator"), pl.col("truth"), pl.col("value")
+        suits = (
+            pl.when(estimator == "rate")
+            .then(value.is_between(0, 1))
+            .when(estimator == "difference")
+            .then(value.is_between(-1, 1))
+            .when(estimator.is_in(["ratio", "harmonic"]))
+            .then(truth.is_finite() & value.is_between(0, truth))
+            .when(estimator == "kappa")
+            .then(truth.is_in([0.0, 1.0]) & value.is_in([0.0, 1.0]))
+            .when(estimator.is_in(_RANKING))
+            .then(truth.is_in([0.0, 1.0]))
+            .otherwise(True)
+        )
+        return data.lazyframe.select(value.is_null() | (value.is_finite() & suits).fill_null(False))
+
+    @pa.dataframe_check
+    @classmethod
+    def a_number_has_one_estimator(cls, data: pa.PolarsData) -> pl.LazyFrame:
+        return data.lazyframe.select(pl.col("estimator").n_unique().over(NAMES) == 1)
+
+    @pa.dataframe_check
+    @classmethod
+    def a_harmonic_mean_has_at_most_two_parts(cls, data: pa.PolarsData) -> bool:
+        rows = data.lazyframe.filter(pl.col("value").is_not_null(), estimator="harmonic")
+        return rows.filter(pl.col("part").n_unique().over(NAMES) > 2).collect().is_empty()
+
+    @pa.dataframe_check
+    @classmethod
+    def a_pair_is_parts_a_and_b_with_one_truth_and_cluster(cls, data: pa.PolarsData) -> bool:
+        rows = data.lazyframe.filter(pl.col("value").is_not_null(), pl.col("estimator").is_in(PAIRED))
+        differ = [pl.col(name) != pl.col(name).first().over(*NAMES, "item_id") for name in ("truth", "cluster")]
+        return rows.filter(pl.any_horizontal(~pl.col("part").is_in(["a", "b"]), *differ)).collect().is_empty()
 
 
 class Metrics(_Named):
@@ -67,3 +115,16 @@ class Metrics(_Named):
     @classmethod
     def a_missing_value_has_a_reason(cls, data: pa.PolarsData) -> pl.LazyFrame:
         return data.lazyframe.select(pl.col("value").is_null() == pl.col("undefined").is_not_null())
+
+
+class Curves(Table):
+    """The points of each AUC's two curves, to be joined by straight lines in the order of `point`."""
+
+    id: str  # of the AUC in Metrics
+    kind: str = pa.Field(isin=["roc", "pr"])
+    point: int = pa.Field(ge=0)
+    x: float = pa.Field(ge=0, le=1)  # roc: false positive rate; pr: recall
+    y: float = pa.Field(ge=0, le=1)  # roc: recall; pr: precision
+
+    class Config:
+        unique = ["id", "kind", "point"]

@@ -1,4 +1,4 @@
-"""Evidence to numbers, for every protocol."""
+"""Evidence to numbers and curves, for every protocol."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -9,14 +9,28 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from medrepro.files.hashing import seed_from
+from medrepro.errors import MedreproError
+from medrepro.files.hashing import digest, seed_from
 from medrepro.files.tables import read_table, write_table
-from medrepro.stats import ESTIMATORS, Sample, estimate
-from schemas.results import AVERAGE, NAMES, REFERENCES, Evidence, Metrics, ScoreSettings
+from medrepro.stats import Sample, bonferroni, estimate, permutation_test, pr_curve, roc_curve, why_undefined
+from schemas.results import (
+    AVERAGE,
+    FLOORS,
+    NAMES,
+    P_VALUES,
+    PAIRED,
+    REFERENCES,
+    Curves,
+    Evidence,
+    Metrics,
+    ScoreSettings,
+)
 from stages import paths
 
 # ClinHallu reports these as plain means over its models.
 ACROSS_MODELS = {"delta_accuracy", "fix", "break"}
+
+Row = dict[str, Any]
 
 
 class Name(NamedTuple):
@@ -26,67 +40,142 @@ class Name(NamedTuple):
     condition: str
     metric: str
 
+    def columns(self) -> Row:
+        return self._asdict() | {"id": "/".join(self)}
+
 
 @dataclass(frozen=True)
-class Part:
-    """One number's scored items. A mean of numbers has several parts."""
+class Term:
+    """One number's scored items. A mean of numbers has several terms."""
 
     sample: Sample
+    scored: int
     failed: int
     unreadable: int
     judge: str | None
+    undefined: str | None  # a reason that is known before estimating
 
 
 def run() -> None:
     settings = ScoreSettings.read(paths.settings("score"))
-    numbers = {name: [part] for path in settings.evidence for name, part in _parts(read_table(Evidence, Path(path)))}
-    numbers |= _means({name: parts for name, parts in numbers.items() if name.model != REFERENCES}, "dataset")
-    numbers |= _means({name: parts for name, parts in numbers.items() if name.metric in ACROSS_MODELS}, "model")
-    write_table(Metrics, (_row(name, parts, settings.seed) for name, parts in numbers.items()), paths.METRICS)
+    terms = _read(settings.evidence)
+    numbers = {name: [term] for name, term in terms.items()}
+    numbers |= _means({name: some for name, some in numbers.items() if name.model != REFERENCES}, "dataset")
+    of_models = {name: some for name, some in numbers.items() if name.model not in (REFERENCES, FLOORS)}
+    numbers |= _means({name: some for name, some in of_models.items() if name.metric in ACROSS_MODELS}, "model")
+    seed = seed_from(settings.seed)  # one seed: equal evidence, equal intervals
+    rows = {name: name.columns() | _number(some, seed) for name, some in numbers.items()}
+    tests = {name: rows[name] for name, term in terms.items() if term.sample.estimator in P_VALUES}
+    aucs = [name for name, term in terms.items() if term.sample.estimator == "auc" and not rows[name]["undefined"]]
+    write_table(Metrics, [*rows.values(), *_adjusted(tests)], paths.METRICS)
+    write_table(Curves, (point for name in aucs for point in _curves(name, terms[name].sample)), paths.CURVES)
 
 
-def _parts(evidence: pl.DataFrame) -> Iterator[tuple[Name, Part]]:
-    for key, rows in evidence.drop("reply_keys").partition_by(NAMES, as_dict=True).items():
-        counted = rows.filter("counted")
-        scored = counted.filter(pl.col("status") != "failed")
-        clusters = scored["cluster"].hash().to_numpy().astype(np.int64)
-        sample = Sample(
-            ESTIMATORS[rows["estimator"][0]], clusters, scored["truth"].to_numpy(), scored["value"].to_numpy()
-        )
-        unreadable = len(scored.filter(pl.col("status") == "unreadable"))
-        yield Name(*key), Part(sample, len(counted) - len(scored), unreadable, rows["judge"][0])
+def _read(files: list[str]) -> dict[Name, Term]:
+    terms, homes = {}, dict[Name, str]()
+    for file in files:
+        evidence = read_table(Evidence, Path(file)).drop("reply_keys")
+        # By name alone, so that a cluster is the same in every file, and draws the same weight in every study.
+        codes = {cluster: int(digest(cluster)[:15], 16) for cluster in evidence["cluster"].unique()}
+        evidence = evidence.with_columns(pl.col("cluster").replace_strict(codes, return_dtype=pl.Int64))
+        for key, rows in evidence.partition_by(NAMES, as_dict=True, include_key=False).items():
+            if homes.setdefault(name := Name(*key), file) != file:
+                raise MedreproError(f"{homes[name]} and {file} both hold evidence for {'/'.join(name)}.")
+            terms[name] = _term(rows)
+    return terms
 
 
-def _means(numbers: dict[Name, list[Part]], over: str) -> dict[Name, list[Part]]:
+def _term(rows: pl.DataFrame) -> Term:
+    estimator = rows["estimator"][0]
+    failed = rows.filter("counted", status="failed")["item_id"].n_unique()
+    scored = used = rows.drop_nulls("value")
+    if estimator in PAIRED:
+        used = scored.filter(pl.col("item_id").is_duplicated())
+    elif estimator == "auc_within":
+        used = scored.filter(pl.col("truth").n_unique().over("part") == 2)
+
+    undefined = None
+    if len(given := rows["undefined"].drop_nulls()):
+        undefined = "; ".join(given.unique().sort())
+    elif scored.is_empty():
+        undefined = "every item failed" if failed else "no item is in its denominator"
+    elif used.is_empty():
+        undefined = "no item has both scores" if estimator in PAIRED else why_undefined(estimator)
+    unreadable = used.filter(status="unreadable")["item_id"].n_unique()
+    return Term(_sample(estimator, used), used["item_id"].n_unique(), failed, unreadable, rows["judge"][0], undefined)
+
+
+def _sample(estimator: str, rows: pl.DataFrame) -> Sample:
+    parts = rival = None
+    if estimator in PAIRED:
+        rows, others = (rows.filter(part=part).sort("item_id") for part in ("a", "b"))
+        rival = others["value"].to_numpy()
+    elif estimator in ("harmonic", "auc_within"):
+        parts = rows["part"].rank("dense").to_numpy().astype(np.int64) - 1
+    clusters, truth, value = (rows[column].to_numpy() for column in ("cluster", "truth", "value"))
+    return Sample(estimator, clusters, truth, value, parts, rival)
+
+
+def _means(numbers: dict[Name, list[Term]], over: str) -> dict[Name, list[Term]]:
     """Unweighted means over all of a protocol's data sets, or models. A number that one of them lacks gets none."""
     members = defaultdict(set)
     groups = defaultdict(list)
     for name in sorted(numbers):
         members[name.protocol].add(getattr(name, over))
-        groups[name._replace(**{over: AVERAGE})].append(numbers[name])
+        if numbers[name][0].sample.estimator not in P_VALUES:
+            groups[name._replace(**{over: AVERAGE})].append(numbers[name])
     return {
-        name: [part for parts in group for part in parts]
+        name: [term for terms in group for term in terms]
         for name, group in groups.items()
         if len(group) == len(members[name.protocol]) > 1
     }
 
 
-def _row(name: Name, parts: list[Part], seed: int) -> dict[str, Any]:
-    samples = [part.sample for part in parts]
-    result = undefined = None
-    if empty := [part for part in parts if not len(part.sample.value)]:
-        undefined = "every item failed" if empty[0].failed else "no item is in its denominator"
-    elif (result := estimate(samples, seed_from(seed))) is None:  # one seed: equal evidence, equal intervals
-        undefined = samples[0].estimator.undefined
-    return name._asdict() | {
-        "id": "/".join(name),
-        "judge": parts[0].judge,
-        "value": result and result.value,
-        "ci_low": result and result.low,
-        "ci_high": result and result.high,
-        "n": sum(len(sample.value) for sample in samples),
-        "n_failed": sum(part.failed for part in parts),
-        "n_unreadable": sum(part.unreadable for part in parts),
+def _number(terms: list[Term], seed: int) -> Row:
+    samples = [term.sample for term in terms]
+    undefined = next((term.undefined for term in terms if term.undefined), None)
+    value, low, high = (None, None, None) if undefined else _value_and_interval(samples, seed)
+    if value is None and not undefined:
+        undefined = why_undefined("auc_difference" if samples[0].estimator in PAIRED else samples[0].estimator)
+    return {
+        "judge": terms[0].judge,
+        "value": value,
+        "ci_low": low,
+        "ci_high": high,
+        "n": sum(term.scored for term in terms),
+        "n_failed": sum(term.failed for term in terms),
+        "n_unreadable": sum(term.unreadable for term in terms),
         "n_clusters": len(np.unique(np.concatenate([sample.clusters for sample in samples]))),
-        "undefined": f"a part of this mean is undefined: {undefined}" if undefined and len(parts) > 1 else undefined,
+        "undefined": f"a part of this mean is undefined: {undefined}" if undefined and len(terms) > 1 else undefined,
     }
+
+
+def _value_and_interval(samples: list[Sample], seed: int) -> tuple[float | None, float | None, float | None]:
+    first = samples[0]
+    if first.estimator in P_VALUES and first.rival is not None:
+        groups = first.clusters if first.estimator == "permutation_clusters" else None
+        test = permutation_test(first.truth, first.value, first.rival, groups, seed=seed)
+        return test.p if test else None, None, None
+    result = estimate(samples, seed)
+    return (result.value, result.low, result.high) if result else (None, None, None)
+
+
+def _adjusted(tests: dict[Name, Row]) -> Iterator[Row]:
+    """Each p-value again, corrected for the models that have one under the same name."""
+    families = defaultdict(list)
+    for name, row in tests.items():
+        if row["value"] is not None:
+            families[name._replace(model="")].append(name)
+    adjusted = {
+        name: result.p
+        for family in families.values()
+        for name, result in zip(family, bonferroni([tests[name]["value"] for name in family]), strict=True)
+    }
+    for name, row in tests.items():
+        yield row | name._replace(metric=f"{name.metric}_bonferroni").columns() | {"value": adjusted.get(name)}
+
+
+def _curves(name: Name, sample: Sample) -> Iterator[Row]:
+    for kind, curve in (("roc", roc_curve), ("pr", pr_curve)):
+        for point, (x, y) in enumerate(curve(sample.truth, sample.value) or []):
+            yield {"id": "/".join(name), "kind": kind, "point": point, "x": x, "y": y}

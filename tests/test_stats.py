@@ -3,13 +3,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from medrepro.stats import ESTIMATORS, Sample, estimate
+from medrepro.stats import Sample, estimate
 
 
 def sample(values, clusters=None, kind="rate", truth=None):
     values = np.array(values, dtype=float)
     clusters = np.arange(len(values)) if clusters is None else np.array(clusters)
-    return Sample(ESTIMATORS[kind], clusters, np.array(truth if truth is not None else values, dtype=float), values)
+    return Sample(kind, clusters, np.array(truth if truth is not None else values, dtype=float), values)
 
 
 def width(*samples):

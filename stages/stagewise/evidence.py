@@ -74,6 +74,8 @@ def write_evidence(
             "judge": f"{judge.name} ({judge.id})" if number.judged else None,
             "estimator": number.estimator,
             "item_id": case.item_id,
+            "part": "",
+            "undefined": None,
             "cluster": case.group,
             "counted": case.item_id in number.items,
             "value": None if seen.status == "failed" or seen.value is None else float(seen.value),

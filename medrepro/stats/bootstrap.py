@@ -1,0 +1,45 @@
+"""Estimates with 95% intervals that respect clusters (questions on one image are not independent).
+
+The interval is a Bayesian bootstrap over clusters, with half a pseudo-cluster at each extreme outcome. A plain
+bootstrap gives "0% (0 to 0)" for 0 of 5. This one does not, and on one item per cluster it is the Jeffreys interval.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from medrepro.stats import ranked, totals
+from medrepro.stats.sample import Sample
+
+
+@dataclass(frozen=True)
+class Estimate:
+    value: float
+    low: float
+    high: float
+
+
+def estimate(samples: Sequence[Sample], seed: int) -> Estimate | None:
+    """The unweighted mean of the samples' statistics, or None if one is undefined. Shared clusters move together."""
+    estimators = {sample.estimator for sample in samples}
+    if estimators <= totals.ESTIMATORS.keys():
+        point_of, draws = totals.point, totals.draws
+    elif estimators <= ranked.ESTIMATORS.keys():
+        point_of, draws = ranked.point, ranked.draws
+    else:
+        raise ValueError(f"There is no estimate for a mean of {sorted(estimators)}.")
+    points = [point for sample in samples if (point := point_of(sample)) is not None]
+    if len(points) < len(samples):
+        return None
+
+    point = float(np.mean(points))
+    clusters = np.unique(np.concatenate([sample.clusters for sample in samples]))
+    low, high = np.quantile(np.mean(draws(samples, clusters, np.random.default_rng(seed)), axis=0), [0.025, 0.975])
+    # Rounded so that the last bits of a matrix product, which vary by processor, do not reach an artifact.
+    return Estimate(point, min(round(float(low), 6), point), max(round(float(high), 6), point))
+
+
+def why_undefined(estimator: str) -> str:
+    """The one way in which the estimator can have rows and no value."""
+    return (totals.ESTIMATORS.get(estimator) or ranked.ESTIMATORS[estimator]).undefined

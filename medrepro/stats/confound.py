@@ -1,0 +1,36 @@
+"""Controls for a detector that only knows which question was asked."""
+
+import numpy as np
+
+from medrepro.stats.arrays import Bools, Ints, Names, Numbers, as_codes, as_floats, as_labels, require_equal_lengths
+from medrepro.stats.ranking import Ranking, unweighted
+
+
+def question_prior(train_questions: Names, train_labels: Numbers, questions: Names) -> list[float]:
+    """Each question's share of label 1 in the training rows; for a question they lack, their overall share."""
+    require_equal_lengths(train_questions=train_questions, train_labels=train_labels)
+    labels = as_labels(train_labels, "train_labels")
+    if not len(labels):
+        raise ValueError("A question prior needs at least one training row.")
+    codes = as_codes(train_questions)
+    rates = np.bincount(codes, labels) / np.bincount(codes)
+    rate_of, overall = dict(zip(train_questions, rates[codes].tolist(), strict=True)), float(labels.mean())
+    return [rate_of.get(question, overall) for question in questions]
+
+
+def within_question_auc(questions: Names, labels: Numbers, scores: Numbers) -> float | None:
+    """The AUC over the pairs of rows that share a question, or None if no question has both labels.
+
+    Rows whose score is None or NaN are left out.
+    """
+    require_equal_lengths(questions=questions, labels=labels, scores=scores)
+    values = as_floats(scores, "scores")
+    kept = ~np.isnan(values)
+    truth, values, strata = as_labels(labels)[kept], values[kept], as_codes(questions)[kept]
+    used = in_mixed_strata(truth, strata)
+    return unweighted(Ranking.auc, truth[used], values[used], strata[used])
+
+
+def in_mixed_strata(labels: Bools, strata: Ints) -> Bools:
+    """Marks the rows whose stratum has both classes."""
+    return np.isin(strata, np.intersect1d(strata[labels], strata[~labels]))

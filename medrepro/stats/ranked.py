@@ -1,0 +1,96 @@
+"""Estimators that are functions of a ranking, and their draws. `truth` is the label and `value` the score."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from medrepro.stats.arrays import Bools, Floats, Ints
+from medrepro.stats.confound import in_mixed_strata
+from medrepro.stats.ranking import Ranking, Statistic, unweighted
+from medrepro.stats.sample import Sample
+
+# The pseudo-clusters: each class, at either end of the ranking.
+_EXTREME_LABELS = np.array([True, True, False, False])
+_EXTREME_SCORES = np.array([np.inf, -np.inf, np.inf, -np.inf])
+_PRIOR = 0.25  # of each, so that half a pseudo-cluster ranks wrongly and half rightly, as for a rate
+
+_DRAWS_AT_ONCE = 50  # few enough for the processor's cache
+
+
+@dataclass(frozen=True)
+class Estimator:
+    statistic: Statistic
+    undefined: str = "every item has the same label"
+    stratified: bool = False
+
+
+ESTIMATORS = {
+    "auc": Estimator(Ranking.auc),
+    "auprc": Estimator(Ranking.auprc),
+    "precision_at_80": Estimator(Ranking.precision_at_80),
+    "auc_within": Estimator(Ranking.auc, "no stratum has both labels", stratified=True),
+    "auc_difference": Estimator(Ranking.auc),
+}
+
+
+def point(sample: Sample) -> float | None:
+    statistic = ESTIMATORS[sample.estimator].statistic
+    used, labels, strata = _compared(sample)
+    value = unweighted(statistic, labels, sample.value[used], strata)
+    rival = 0 if sample.rival is None else unweighted(statistic, labels, sample.rival[used], strata)
+    return None if value is None or rival is None else value - rival
+
+
+def draws(samples: Sequence[Sample], clusters: Ints, random: np.random.Generator) -> list[Floats]:
+    size = 10_000 if len(clusters) < 100 else 1000
+    padded = [_Padded(sample, clusters) for sample in samples]
+    batches = []
+    for _ in range(size // _DRAWS_AT_ONCE):
+        weights = random.standard_exponential((len(clusters), _DRAWS_AT_ONCE))
+        priors = random.standard_gamma(_PRIOR / len(samples), (len(samples), len(_EXTREME_LABELS), _DRAWS_AT_ONCE))
+        batches.append([sample.statistic(weights, prior) for sample, prior in zip(padded, priors, strict=True)])
+    return list(np.hstack(batches))
+
+
+def _compared(sample: Sample) -> tuple[Bools, Bools, Ints]:
+    """Marks the rows that have one of the other class to be compared with, and gives their labels and strata."""
+    labels = sample.truth == 1
+    strata = sample.part_of_rows() * ESTIMATORS[sample.estimator].stratified
+    used = in_mixed_strata(labels, strata)
+    return used, labels[used], np.unique(strata[used], return_inverse=True)[1]
+
+
+class _Padded:
+    """A sample with its pseudo-clusters, which are spread over the strata as their class is."""
+
+    def __init__(self, sample: Sample, clusters: Ints) -> None:
+        used, labels, strata = _compared(sample)
+        owners, n_strata = np.searchsorted(clusters, sample.clusters[used]), strata.max() + 1
+        # A pseudo-cluster has as many rows as a real one has of its class.
+        self._sizes = np.array(
+            [
+                np.bincount(strata[labels == label]) / len(np.unique(owners[labels == label]))
+                for label in _EXTREME_LABELS
+            ]
+        )
+        self._statistic = ESTIMATORS[sample.estimator].statistic
+
+        def ranking(scores: Floats, extremes: Floats) -> Ranking:
+            return Ranking(
+                np.concatenate([labels, _EXTREME_LABELS.repeat(n_strata)]),
+                np.concatenate([scores[used], extremes.repeat(n_strata)]),
+                np.concatenate([owners, len(clusters) + np.arange(self._sizes.size)]),
+                np.concatenate([strata, np.tile(np.arange(n_strata), len(extremes))]),
+            )
+
+        self._ranking = ranking(sample.value, _EXTREME_SCORES)
+        # The extremes of a difference are where the two disagree most.
+        self._rival = None if sample.rival is None else ranking(sample.rival, -_EXTREME_SCORES)
+
+    def statistic(self, cluster_weights: Floats, prior: Floats) -> Floats:
+        # A tiny Gamma draw can underflow to 0, and the precision of no weight is 0/0.
+        pseudo = self._sizes[:, :, None] * np.maximum(prior, 1e-100)[:, None, :]
+        weights = np.vstack([cluster_weights, pseudo.reshape(self._sizes.size, -1)])
+        value = self._statistic(self._ranking, weights)
+        return value if self._rival is None else value - self._statistic(self._rival, weights)

@@ -1,0 +1,22 @@
+"""What an estimator is given."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from medrepro.stats.arrays import Floats, Ints
+
+
+@dataclass(frozen=True)
+class Sample:
+    """The rows behind one number; there is at least one, and every value is finite."""
+
+    estimator: str
+    clusters: Ints
+    truth: Floats
+    value: Floats
+    parts: Ints | None = None  # harmonic: which ratio, 0 or 1; auc_within: the stratum
+    rival: Floats | None = None  # auc_difference: the scores whose AUC is subtracted
+
+    def part_of_rows(self) -> Ints:
+        return np.zeros(len(self.value), dtype=np.int64) if self.parts is None else self.parts

@@ -1,0 +1,118 @@
+"""Estimators that are functions of sums over rows, and their draws."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from medrepro.stats.arrays import Floats, Ints
+from medrepro.stats.sample import Sample
+
+_DRAWS_AT_ONCE = 1000
+
+
+@dataclass(frozen=True)
+class Estimator:
+    cells: Callable[[Sample], Floats]  # one row of additive counts per row of the sample
+    statistic: Callable[[Floats], Floats]  # of summed cells, along the last axis
+    extremes: Callable[[Floats], Floats]  # from the clusters' summed cells, those of the pseudo-clusters
+    undefined: str = ""
+
+
+def _sum_and_count(sample: Sample) -> Floats:
+    return np.column_stack([sample.value, np.ones_like(sample.value)])
+
+
+def _sum_and_denominator(sample: Sample) -> Floats:
+    return np.column_stack([sample.value, sample.truth])
+
+
+def _two_ratios(sample: Sample) -> Floats:
+    return np.hstack([_sum_and_denominator(sample) * (sample.part_of_rows() == part)[:, None] for part in (0, 1)])
+
+
+def _two_by_two(sample: Sample) -> Floats:
+    return np.asarray(np.eye(4)[(2 * sample.truth + sample.value).astype(int)])
+
+
+def _ratio(totals: Floats) -> Floats:
+    return np.asarray(totals[..., 0] / totals[..., 1])
+
+
+def _harmonic(totals: Floats) -> Floats:
+    first, second = _ratio(totals[..., :2]), _ratio(totals[..., 2:])
+    return np.asarray(2 * first * second / np.where(first + second == 0, 1, first + second))
+
+
+def _kappa(totals: Floats) -> Floats:
+    neither, second, first, both = np.moveaxis(totals, -1, 0)
+    chance_disagreement = (both + first) * (first + neither) + (both + second) * (second + neither)
+    return np.asarray(2 * (both * neither - first * second) / chance_disagreement)
+
+
+def _mean_size(sizes: Floats) -> float:
+    return float(sizes.sum() / np.count_nonzero(sizes))
+
+
+def _ends(totals: Floats, lowest: float = 0) -> Floats:
+    return _mean_size(totals[:, 1]) * np.array([[lowest, 1], [1, 1]], dtype=float)
+
+
+def _ends_of_both(totals: Floats) -> Floats:
+    zeros = np.zeros((2, 2))
+    return np.block([[_ends(totals[:, :2]), zeros], [zeros, _ends(totals[:, 2:])]])
+
+
+def _every_cell(totals: Floats) -> Floats:
+    return _mean_size(totals.sum(axis=1)) * np.eye(4)
+
+
+def _unbounded(_: Floats) -> Floats:
+    return np.empty((0, 2))
+
+
+ESTIMATORS = {
+    "rate": Estimator(_sum_and_count, _ratio, _ends),
+    # Its values are per-item differences, which pairs the two arms.
+    "difference": Estimator(_sum_and_count, _ratio, partial(_ends, lowest=-1)),
+    "mean": Estimator(_sum_and_count, _ratio, _unbounded),
+    "ratio": Estimator(_sum_and_denominator, _ratio, _ends, "its denominator is 0"),
+    "harmonic": Estimator(
+        _two_ratios, _harmonic, _ends_of_both, "one of its two parts has no scored item, or a denominator of 0"
+    ),
+    "kappa": Estimator(_two_by_two, _kappa, _every_cell, "both raters gave every item the same label"),
+}
+
+
+def point(sample: Sample) -> float | None:
+    totals = _cluster_totals(sample, np.unique(sample.clusters))
+    with np.errstate(invalid="ignore"):
+        value = float(ESTIMATORS[sample.estimator].statistic(np.sort(totals, axis=0).sum(axis=0)))
+    return None if np.isnan(value) else value
+
+
+def draws(samples: Sequence[Sample], clusters: Ints, random: np.random.Generator) -> list[Floats]:
+    totals = [_cluster_totals(sample, clusters) for sample in samples]
+    # Each cluster's weight is Gamma(1), so m clusters with equal totals can share one Gamma(m).
+    patterns, counts = np.unique(np.hstack(totals), axis=0, return_counts=True)
+    shape = (_DRAWS_AT_ONCE, len(counts))
+    size = 100_000 if len(clusters) < 100 else 10_000  # a wide interval needs more draws for the same precision
+    drawn = np.vstack([random.standard_gamma(counts, shape) @ patterns for _ in range(size // _DRAWS_AT_ONCE)])
+    columns = np.split(drawn, np.cumsum([total.shape[1] for total in totals])[:-1], axis=1)
+    results = []
+    for sample, total, column in zip(samples, totals, columns, strict=True):
+        estimator = ESTIMATORS[sample.estimator]
+        extremes = estimator.extremes(total)
+        # The samples share the half pseudo-cluster: its pull towards the middle would not average out.
+        prior = random.standard_gamma(0.5 / len(samples), (size, len(extremes))) @ extremes
+        results.append(estimator.statistic(column + prior))
+    return results
+
+
+def _cluster_totals(sample: Sample, clusters: Ints) -> Floats:
+    cells = ESTIMATORS[sample.estimator].cells(sample)
+    order = np.lexsort(cells.T)  # a sum of fractions depends on their order
+    totals = np.zeros((len(clusters), cells.shape[1]))
+    np.add.at(totals, np.searchsorted(clusters, sample.clusters[order]), cells[order])
+    return totals
