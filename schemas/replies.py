@@ -39,7 +39,9 @@ class Replies(Table):
     model_digest: str = pa.Field(nullable=True)
     runtime: str = pa.Field(nullable=True)
     reasoning: str = pa.Field(nullable=True)
-    logprobs: list[float] = pa.Field(nullable=True)
+    logprobs: list[float] = pa.Field(nullable=True)  # one per valid token
+    entropies: list[float] = pa.Field(nullable=True)  # likewise
+    hidden: bytes = pa.Field(nullable=True)  # for `medrepro.calls.states.unpack_states`
 
     class Config:
         unique = ["item_id", "step", "turn"]

@@ -23,6 +23,11 @@ CREATE TABLE IF NOT EXISTS replies (
 PRAGMA user_version = {FORMAT_VERSION};
 COMMIT;
 """
+_ADDED_COLUMNS = {"entropies": "TEXT", "hidden": "BLOB"}  # a store that lacks one gets it when opened
+_FIELDS = list(Reply.__annotations__)
+_JSON_FIELDS = ("logprobs", "entropies")
+_SELECT = f"SELECT {', '.join(_FIELDS)} FROM replies WHERE key = ?"
+_INSERT = f"INSERT OR IGNORE INTO replies ({', '.join(_FIELDS)}) VALUES (:{', :'.join(_FIELDS)})"
 
 
 class Store:
@@ -30,11 +35,14 @@ class Store:
         self._db = connection
 
     def get(self, key: str) -> Reply | None:
-        row = self._db.execute("SELECT * FROM replies WHERE key = ?", (key,)).fetchone()
+        row = self._db.execute(_SELECT, (key,)).fetchone()
         if row is None:
             return None
-        fields = dict(zip(Reply.__annotations__, row, strict=True))
-        return Reply(**fields | {"logprobs": json.loads(fields["logprobs"] or "null")})
+        fields = dict(zip(_FIELDS, row, strict=True))
+        return Reply(**fields | {name: json.loads(fields[name] or "null") for name in _JSON_FIELDS})
+
+    def __contains__(self, key: str) -> bool:
+        return self._db.execute("SELECT 1 FROM replies WHERE key = ?", (key,)).fetchone() is not None
 
     def put(self, identity: str, replies: Iterable[Reply]) -> None:
         """Commit one model's replies. The first reply under a key stands."""
@@ -48,8 +56,8 @@ class Store:
                         f"replies ({reply.model_digest}, not {known}), and the two must not mix. Set its `revision` "
                         "(if it is served, its `version`) in params.yaml to start a separate set of replies."
                     )
-                fields = vars(reply) | {"logprobs": json.dumps(reply.logprobs)}
-                self._db.execute("INSERT OR IGNORE INTO replies VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", [*fields.values()])
+                lists = {name: json.dumps(getattr(reply, name)) for name in _JSON_FIELDS}
+                self._db.execute(_INSERT, vars(reply) | lists)
 
     def forget(self, keys: Iterable[str]) -> None:
         with self._db:
@@ -90,3 +98,7 @@ def _prepare(connection: sqlite3.Connection, path: Path) -> None:
     connection.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;")
     if version == 0:
         connection.executescript(_TABLES)
+    present = {name for _, name, *_ in connection.execute("PRAGMA table_info(replies)")}
+    for name, kind in _ADDED_COLUMNS.items():
+        if name not in present:
+            connection.execute(f"ALTER TABLE replies ADD COLUMN {name} {kind}")

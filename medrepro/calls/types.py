@@ -41,6 +41,9 @@ class Request:
 
     `role` says why it is asked (reference, baseline, judge...). It enters the seed, so that a model that is its
     own reference is not handed its filtered replies back as its baseline.
+
+    `hidden_layer` k is the output of the text model's block k, before any final norm. 0 is the embeddings, and
+    "middle" is half the number of blocks, rounded down.
     """
 
     messages: tuple[Message, ...]
@@ -49,6 +52,14 @@ class Request:
     attempt: int = 0
     sample: int = 0
     logprobs: bool = False
+    entropies: bool = False
+    hidden_layer: int | Literal["middle"] | None = None
+
+    @property
+    def wants(self) -> frozenset[str]:
+        """The fields of a reply that it asks for beyond the text."""
+        asked = {"logprobs": self.logprobs, "entropies": self.entropies, "hidden": self.hidden_layer is not None}
+        return frozenset(name for name, on in asked.items() if on)
 
     @property
     def pictures(self) -> list[Picture]:
@@ -64,7 +75,7 @@ class Request:
             {"role": m.role, "parts": [{"text": p} if isinstance(p, str) else {"image": p.digest} for p in m.parts]}
             for m in self.messages
         ]
-        fields = {name: value for name, value in vars(self).items() if value is not False}
+        fields = {name: value for name, value in vars(self).items() if value is not False and value is not None}
         return fields | {"messages": messages, "decoding": asdict(self.decoding)}
 
 
@@ -79,6 +90,10 @@ class Call:
 
 @dataclass(frozen=True)
 class Reply:
+    """The last three fields are None unless asked for. They cover the valid tokens: those written that are not
+    special, as an end of turn or padding is.
+    """
+
     key: str
     text: str
     finish_reason: Finish
@@ -87,7 +102,9 @@ class Reply:
     model_digest: str  # of the config, tokenizer and chat template
     runtime: str  # device, precision and library versions
     reasoning: str | None = None  # where a server keeps it apart from the answer
-    logprobs: list[float] | None = None  # of each written token, before temperature and top-p
+    logprobs: list[float] | None = None  # of each valid token, before temperature and top-p
+    entropies: list[float] | None = None  # in nats, over the whole vocabulary, of the same distributions
+    hidden: bytes | None = None  # for `unpack_states`: the state at the last prompt token, then at each valid token
 
 
 @dataclass(frozen=True)

@@ -10,17 +10,30 @@ from medrepro.calls.types import Decoding
 from medrepro.files.config import Config
 
 _WEIGHTS = {"revision", "sha256", "dtype", "batch_size", "replicas", "ray_address"}
+_CHAT = _WEIGHTS | {"processor", "quantization", "chat_template", "context"}
+_CONNECTION = {"base_url", "api_key_env", "concurrency", "timeout", "retries"}
 _KEYS_OF = {
-    "transformers": _WEIGHTS | {"device", "processor"},
-    "nli": _WEIGHTS | {"device"},
-    "vllm": _WEIGHTS | {"processor", "tensor_parallel", "quantization", "adapter", "options"},
-    "openai": {"base_url", "api_key_env", "version", "server", "concurrency", "timeout", "retries", "extra_body"},
+    "transformers": _CHAT | {"device"},
+    "nli": _WEIGHTS | {"device", "labels"},
+    "vllm": _CHAT | {"tensor_parallel", "adapter", "options"},
+    "openai": _CONNECTION | {"version", "server", "logprobs", "extra_body"},
 }
 # The study sets these, and the record of each call says so. `extra_body` may only drop one, with null.
 _OUR_FIELDS = {"model", "messages", "n", "stream", "temperature", "top_p", "max_tokens", "seed", "stop", "logprobs"}
 _OUR_OPTIONS = {
     *("model", "revision", "dtype", "quantization", "tensor_parallel_size", "mm_processor_kwargs"),
     *("generation_config", "override_generation_config", "logprobs_mode"),
+}
+# vLLM options that only share out memory and time.
+SCHEDULING = {
+    *("gpu_memory_utilization", "enforce_eager", "max_num_seqs", "max_num_batched_tokens", "enable_chunked_prefill"),
+    *("enable_prefix_caching", "pipeline_parallel_size", "skip_mm_profiling", "limit_mm_per_prompt"),
+}
+# Those known to keep prompts on this machine. Many others name nodes, caches or collectors, and more come each release.
+_LOCAL_OPTIONS = SCHEDULING | {
+    *("max_model_len", "kv_cache_dtype", "kv_cache_memory_bytes", "block_size", "cpu_offload_gb", "seed"),
+    *("hf_overrides", "compilation_config", "attention_backend", "disable_custom_all_reduce", "max_lora_rank"),
+    *("enable_expert_parallel", "mm_processor_cache_gb", "mm_encoder_tp_mode", "async_scheduling"),
 }
 _CREDENTIAL = re.compile(r"(?i)(api.?key|secret|password|authorization|(hf|access|auth|api).?token)':")
 
@@ -29,6 +42,7 @@ class ModelEntry(Config):
     engine: Literal["transformers", "nli", "vllm", "openai"]
     id: str = Field(min_length=1)
     vision: bool = True
+    approved_for: list[str] = Field(default_factory=list)  # data sets whose rows may leave this machine for it
 
     revision: str | None = None
     sha256: str | None = Field(default=None, pattern=r"^[0-9a-f]{64}$")
@@ -38,9 +52,12 @@ class ModelEntry(Config):
     batch_size: int | None = Field(default=None, ge=1)
     replicas: int | None = Field(default=None, ge=1)
     ray_address: str | None = None
+    quantization: str | None = None
+    chat_template: str | None = Field(default=None, min_length=1)
+    context: int | None = Field(default=None, ge=2)
+    labels: list[str] | None = None
 
     tensor_parallel: int = Field(default=1, ge=1)
-    quantization: str | None = None
     adapter: str | None = Field(default=None, min_length=1)
     options: dict[str, Any] = Field(default_factory=dict)
 
@@ -48,6 +65,7 @@ class ModelEntry(Config):
     api_key_env: str | None = Field(default=None, pattern=r"^[A-Z_][A-Z0-9_]*$")
     version: str | None = None
     server: Literal["vllm"] | None = None
+    logprobs: bool = False
     concurrency: int = Field(default=16, ge=1)
     timeout: float = Field(default=240.0, gt=0)
     retries: int = Field(default=5, ge=0, le=100)
@@ -58,6 +76,8 @@ class ModelEntry(Config):
         foreign = set().union(*_KEYS_OF.values()) - _KEYS_OF[self.engine]
         if keys := sorted(foreign & set(self.model_dump(exclude_defaults=True))):
             raise ValueError(f"`engine: {self.engine}` takes no {', '.join(keys)}")
+        if self.engine == "transformers" and self.quantization not in (None, "int8"):
+            raise ValueError("`engine: transformers` takes only `quantization: int8`")
         if self.ray_address and not self.replicas:
             raise ValueError("ray_address needs `replicas`")
         if "://" in (self.ray_address or ""):
@@ -88,8 +108,26 @@ class ModelEntry(Config):
         return self.engine != "openai" or self.server == "vllm"
 
     @property
+    def gives(self) -> frozenset[str]:
+        """The fields of a reply that it can fill beyond the text."""
+        if self.engine == "transformers":
+            return frozenset({"logprobs", "entropies", "hidden"})
+        return frozenset({"logprobs"} if "vllm" in (self.engine, self.server) or self.logprobs else ())
+
+    @property
+    def leaves_this_machine(self) -> bool:
+        """Whether its prompts may. A server on loopback may be a tunnel."""
+        return self.engine == "openai" or bool(self.ray_address) or not self.options.keys() <= _LOCAL_OPTIONS
+
+    @property
+    def int8(self) -> bool:
+        """Whether bitsandbytes quantises it as it loads."""
+        return self.engine == "transformers" and self.quantization == "int8"
+
+    @property
     def precision(self) -> str:
-        return self.dtype or {"vllm": "auto", "openai": "served"}.get(self.engine, "float32")
+        usual = "bfloat16" if self.int8 else "float32"
+        return self.dtype or {"vllm": "auto", "openai": "served"}.get(self.engine, usual)
 
     @property
     def calls_at_once(self) -> int:

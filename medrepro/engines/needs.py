@@ -9,16 +9,19 @@ from medrepro.engines.entry import ModelEntry
 from medrepro.engines.pins import local_folder
 from medrepro.files.hub import cached
 
+_EXTRAS = {"vllm": ["vllm"], "int8": ["bitsandbytes", "accelerate"], "ray": ["ray"]}
+
 
 def blockers(name: str, entry: ModelEntry) -> list[str]:
     found = []
     if entry.api_key_env and not re.fullmatch(r"[!-~]+", key := os.environ.get(entry.api_key_env, "").strip()):
         fault = "holds spaces or other characters that no key has" if key else "is not set"
         found.append(f"models.{name}: the environment variable {entry.api_key_env} {fault}. Export the key under it.")
-    # On a cluster, the workers run vLLM, and this machine need not have it.
-    for extra, needed in {"vllm": entry.engine == "vllm" and not entry.ray_address, "ray": entry.replicas}.items():
-        if needed and not find_spec(extra):
-            found.append(f"models.{name}: {extra} is not installed. Run: .venv/bin/pip install -e '.[{extra}]'")
+    here = not entry.ray_address  # on a cluster, the workers run the model, and this machine need not be able to
+    needed = {"vllm": here and entry.engine == "vllm", "int8": here and entry.int8, "ray": entry.replicas}
+    for extra, packages in _EXTRAS.items():
+        if needed[extra] and (missing := next((package for package in packages if not find_spec(package)), None)):
+            found.append(f"models.{name}: {missing} is not installed. Run: .venv/bin/pip install -e '.[{extra}]'")
     if entry.engine in ("transformers", "vllm") and entry.vision and _reads_text_only(entry):
         found.append(text_only(name, entry))
     return found

@@ -7,7 +7,7 @@ from fnmatch import fnmatch
 from functools import cache
 from pathlib import Path
 
-from medrepro.engines.entry import Model, ModelEntry
+from medrepro.engines.entry import SCHEDULING, Model, ModelEntry
 from medrepro.errors import MedreproError
 from medrepro.files.hashing import digest, file_digest
 from medrepro.files.hub import cached, download
@@ -20,12 +20,7 @@ _SETUP = ["*.json", "*.jinja", "*.model", "*.txt"]
 # Left out of a reply's key. Any other field of an entry, a new one too, is in it.
 _NOT_IN_KEY = {
     *("name", "folder", "pinned", "device", "batch_size", "replicas", "ray_address", "tensor_parallel"),
-    *("base_url", "api_key_env", "concurrency", "timeout", "retries"),
-}
-# vLLM options that only share out memory and time. Any other is in the key.
-_SCHEDULING = {
-    *("gpu_memory_utilization", "enforce_eager", "max_num_seqs", "max_num_batched_tokens", "enable_chunked_prefill"),
-    *("enable_prefix_caching", "pipeline_parallel_size", "skip_mm_profiling", "limit_mm_per_prompt"),
+    *("base_url", "api_key_env", "concurrency", "timeout", "retries", "logprobs", "approved_for"),
 }
 
 
@@ -62,7 +57,7 @@ def same_weights(one: Model, other: Model) -> bool:
 def identity(model: Model) -> str:
     """All about a model that can change a reply. Settings at their default are left out, so new ones keep old keys."""
     fields = model.model_dump(exclude=_NOT_IN_KEY | {"options"}, exclude_defaults=True) | {"dtype": model.precision}
-    if options := {name: value for name, value in model.options.items() if name not in _SCHEDULING}:
+    if options := {name: value for name, value in model.options.items() if name not in SCHEDULING}:
         fields["options"] = options
     if model.adapter:
         fields["adapter"] = digest({path.name: file_digest(path) for path in adapter_files(model)})
