@@ -14,6 +14,7 @@ from medrepro.engines.entry import ModelEntry
 from medrepro.errors import MedreproError
 from medrepro.files.config import Config, problems, suggest
 from schemas.data import DatasetEntry
+from schemas.detection import DetectionParams
 from schemas.protocol import Lists
 from schemas.results import AVERAGE, FLOORS, REFERENCES
 from schemas.stagewise import StagewiseParams
@@ -27,7 +28,7 @@ class Params(Config):
     datasets: dict[str, DatasetEntry]
     models: dict[str, ModelEntry] = Field(default_factory=dict)
     stagewise: StagewiseParams
-    detection: Lists
+    detection: DetectionParams
     traps: TrapsParams
     factcheck: Lists
     dialogue: Lists

@@ -2,6 +2,7 @@
 
 from medrepro.engines.entry import Model
 from medrepro.files.config import Config
+from schemas.detection import Asking, ProbeTraining
 from schemas.stagewise import Generation, TraceFormat
 
 
@@ -18,13 +19,23 @@ class StagewiseDesign(Config):
     generation: Generation
 
 
+class DetectionDesign(Config):
+    models: list[str]
+    datasets: list[str]
+    judge: str
+    labeller: str  # the judge, as the results name it
+    own_judge: list[str]
+    nli: str | None
+    selfcheck_nli: str | None
+    generation: Asking
+    probe: ProbeTraining
+    probe_layers: dict[str, int]
+
+
 class TrapsDesign(Config):
     models: list[str]
     datasets: list[str]
     derived: list[str]  # the data sets that are not MedVH
-    tasks: list[str]
-    shuffle: bool
-    text_tokens: int
 
 
 class RenderSettings(Config):
@@ -32,4 +43,5 @@ class RenderSettings(Config):
     datasets: list[str]
     models: dict[str, Model]
     stagewise: StagewiseDesign | None = None
+    detection: DetectionDesign | None = None
     traps: TrapsDesign | None = None

@@ -22,12 +22,13 @@ from stages import paths
 
 T = TypeVar("T")
 Task = tuple[str, str]  # item id, step
+Prepare = Callable[[Call], None] | None  # makes the files of a call that is not stored
 
 _HOPELESS_STREAK = 32
 
 
 def run_programs(
-    settings: CallSettings, programs: Mapping[Task, Program[T]], record: Path, expected_calls: int
+    settings: CallSettings, programs: Mapping[Task, Program[T]], record: Path, expected_calls: int, prepare: Prepare = None
 ) -> dict[Task, Outcome[T]]:
     outcomes: dict[Task, Outcome[T]] = {}
     failed = in_a_row = 0
@@ -42,7 +43,7 @@ def run_programs(
                 f"tried. The last was {task[0]} ({task[1]}): {outcome.error}. Finished replies are stored."
             )
 
-    stream_programs(settings, sorted(programs.items()), record, expected_calls, finished)
+    stream_programs(settings, sorted(programs.items()), record, expected_calls, finished, prepare)
     _limit_failures(outcomes, settings.max_failed, record)
     return outcomes
 
@@ -53,6 +54,7 @@ def stream_programs(
     record: Path,
     expected_calls: int,
     finished: Callable[[Task, Outcome[T]], None],
+    prepare: Prepare = None,
 ) -> None:
     """Run programs that come in task order, holding only those under way."""
     model, stage = settings.model, record.parent.name
@@ -66,7 +68,7 @@ def stream_programs(
     # Twice what the engine takes keeps it fed, and an item's image and prompt still in its memory.
     window = 2 * model.calls_at_once * (model.replicas or 1)
     with open_store(paths.STORE) as store, Progress(f"{stage} ({model.name})", expected_calls) as progress:
-        driver = Driver[Task, T](model_identity, lambda: _load(settings, stage), store, settings.seed, window, progress)
+        driver = Driver[Task, T](model_identity, lambda: _load(settings, stage), store, settings.seed, window, progress, None if settings.dry_run else prepare)
         with closing(driver.run(programs)) as runs:
             stream_table(Replies, rows(runs), record)
 

@@ -5,7 +5,7 @@ import sys
 
 from medrepro.files.atomic import write_text
 from medrepro.files.tables import read_table
-from reports import stagewise, traps
+from reports import detection, stagewise, traps
 from reports.numbers import Numbers
 from reports.page import Section, write_pages
 from reports.study import study_caveats, study_section
@@ -14,7 +14,7 @@ from schemas.report import RenderSettings
 from schemas.results import Curves, Metrics
 from stages import paths
 
-_PARTS = {"stagewise": stagewise, "traps": traps}
+_PARTS = {"stagewise": stagewise, "detection": detection, "traps": traps}
 
 
 def run() -> None:

@@ -22,10 +22,10 @@ class Workload:
     reply_tokens: int
 
 
-def measure(stage: str, settings: CallSettings, calls: int, reply_tokens: int, folder: Path) -> Workload:
+def measure(stage: str, settings: CallSettings, calls: int, reply_tokens: int, folder: Path, names: str = "*replies.parquet") -> Workload:
     """`calls` is what the unfinished tasks take from their start."""
     stored, prompt_tokens = 0, _PROMPT_TOKENS
-    if records := [read_table(Replies, path) for path in sorted(folder.glob("*replies.parquet"))]:
+    if records := [read_table(Replies, path) for path in sorted(folder.glob(names))]:
         record = pl.concat(records).with_columns(
             unfinished=(pl.col("status") == "failed").any().over("item_id", "step")
         )

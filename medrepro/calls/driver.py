@@ -45,6 +45,7 @@ class Driver(Generic[K, T]):
     seed: int
     window: int  # calls waiting or in flight
     progress: Progress
+    prepare: Callable[[Call], None] | None = None  # run on each call that goes to the engine
 
     _queue: deque[Call] = field(default_factory=deque)
     _askers: dict[str, tuple[Call, list[Run[K, T]]]] = field(default_factory=dict)
@@ -90,6 +91,8 @@ class Driver(Generic[K, T]):
                 return
             if (reply := self.store.get(call.key)) is None:
                 self._askers[call.key] = (call, [run])
+                if self.prepare:
+                    self.prepare(call)
                 self._queue.append(call)
                 return
             self.progress.found()

@@ -9,10 +9,15 @@ from medrepro.calls.types import Decoding, Message, Program, Request
 from medrepro.judges.base import Passage, Verdict
 
 
-def relation(premise: str, hypothesis: str) -> Program[str]:
-    """The most probable label: entailment, neutral or contradiction."""
+def probabilities(premise: str, hypothesis: str) -> Program[dict[str, float]]:
+    """By label: entailment, contradiction and, in most models, neutral."""
     reply = yield Request((Message("user", (premise, hypothesis)),), Decoding(0.0, 1.0, 1), "judge")
-    scores: dict[str, float] = json.loads(reply.text)
+    return dict(json.loads(reply.text))
+
+
+def relation(premise: str, hypothesis: str) -> Program[str]:
+    """The most probable label."""
+    scores = yield from probabilities(premise, hypothesis)
     return max(scores, key=scores.__getitem__)
 
 

@@ -7,6 +7,7 @@ from typing import Protocol
 from medrepro.engines.entry import Model
 from medrepro.files.config import Config
 from schemas.params import Params
+from stages.detection import wiring as detection
 from stages.links import Link
 from stages.stagewise import wiring as stagewise
 from stages.traps import wiring as traps
@@ -38,7 +39,7 @@ class Wiring(Protocol):
         """By running its stages on dry-run settings; for a data set still to download, from its items by split."""
 
 
-PROTOCOLS: dict[str, Wiring] = {"stagewise": stagewise, "traps": traps}
+PROTOCOLS: dict[str, Wiring] = {"stagewise": stagewise, "detection": detection, "traps": traps}
 
 
 def running(params: Params) -> dict[str, Wiring]:

@@ -51,4 +51,6 @@ def _print_calls(workloads: Sequence[Workload], notes: list[str]) -> None:
     print(tabulate([*rows, totals], header, intfmt=",", disable_numparse=[0, 1]), end="\n\n")
     if any(work.needed for work in workloads):
         print("Needed calls assume that every reference still to come is kept, and that no reply is asked for twice.")
+    if any(work.needed and work.stage.startswith("detect@") for work in workloads):
+        print("Those of `detect` are a guess: how many NLI pairs it takes depends on how far the samples differ.")
     print(*notes, "", sep="\n")

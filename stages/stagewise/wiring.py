@@ -74,7 +74,7 @@ def settings(params: Params, models: Mapping[str, Model]) -> dict[Path, Config]:
     controls = study.controls
     switched = {"own-vk": controls.own_stages, "other-vk": controls.other_reference, "no-image": controls.no_image}
     conditions = ["rep-v", "rep-k", "rep-vk", *(condition for condition, on in switched.items() if on)]
-    judging = call_settings(params, models[study.judge], "judge") | {"judging": study.judging}
+    judging: dict[str, Any] = call_settings(params, models[study.judge], "judge") | {"judging": study.judging}
     found: dict[Path, Config] = {
         paths.settings("filter"): FilterSettings(
             **judging, case_reports=study.case_reports, giveaway=controls.giveaway

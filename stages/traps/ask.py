@@ -10,7 +10,7 @@ from schemas.traps import AskSettings, Readings
 from stages import paths
 from stages.calling import run_programs
 from stages.cases import lettered, pictures_at
-from stages.evidence import write_evidence
+from stages.evidence import Number, write_evidence
 from stages.traps.labeller import load_labeller
 from stages.traps.measures import measures
 from stages.traps.reading import Reading, read_reply
@@ -30,7 +30,7 @@ def run(dataset: str, model: str) -> None:
     if settings.dry_run:
         return
 
-    rows, numbers = [], []
+    rows, numbers = [], list[Number]()
     for condition in conditions:
         readings = {}
         for trial in (trial for arm in ARMS for trial in condition.arms[arm]):

@@ -25,8 +25,8 @@ UNSUITABLE, NONE_OF_THESE = "Not a suitable question for the image", "None of th
 _DISTRACTORS = 3
 # An option that speaks of the others changes its meaning when one is added, removed or moved.
 _REFERS = re.compile(
-    r"(?i:\b(?:above|of these|neither|both|all of)\b|^(?:none|all|other|n/?a)$|\bcannot\b|\bnot (?:suitable|applicable))"
-    r"|\b[A-Z] ?(?:and|or|&|,) ?[A-Z]\b"
+    r"(?i:\b(?:above|of these|neither|both|all of)\b|^(?:none|all|other|n/?a)$|\bcannot\b"
+    r"|\bnot (?:suitable|applicable))|\b[A-Z] ?(?:and|or|&|,) ?[A-Z]\b"
 )
 _FILLERS = frozenset(("a", "an", "and", "at", "in", "is", "it", "of", "on", "or", "the", "to", "with"))
 

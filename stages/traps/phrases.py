@@ -17,11 +17,12 @@ PHRASES = {
     "Atelectasis": r"atelecta\w+|(?:lung|lobe|lobar) collapse|collapsed? (?:of )?(?:\w+ ){0,3}(?:lung|lobe)",
     "Cardiomegaly": "cardiomegaly|" + _enlarged(r"heart|cardiac(?: silhouette| shadow| contour)?"),
     "Consolidation": r"consolidat\w+",
-    "Edema": r"(?<!tissue )o?edema|heart failure|chf|(?:vascular|pulmonary|venous) congestion|(?:fluid|volume) overload",
+    "Edema": r"(?<!tissue )o?edema|heart failure|chf|(?:vascular|pulmonary|venous) congestion"
+    r"|(?:fluid|volume) overload",
     "Enlarged Cardiomediastinum": _enlarged(r"(?:cardio)?mediastin\w+"),
     "Fracture": r"fractur\w+|broken (?:ribs?|bones?|clavicle)",
-    "Lung Lesion": r"nodul\w+|mass(?:es)?(?! effect)|(?:lung|pulmonary|cavitary) lesions?|tumou?rs?|neoplasms?|carcinoma"
-    r"|cancer|metasta\w+",
+    "Lung Lesion": r"nodul\w+|mass(?:es)?(?! effect)|(?:lung|pulmonary|cavitary) lesions?|tumou?rs?|neoplasms?"
+    r"|carcinoma|cancer|metasta\w+",
     "Lung Opacity": r"opaci\w+|infiltrat\w+|air-? ?space disease|ground.glass",
     "Pleural Effusion": r"(?<!pericardial )effusions?|pleural fluid",
     "Pleural Other": r"pleural (?:thickening|plaques?|scar\w*|calcification\w*)|fibrothorax",

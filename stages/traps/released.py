@@ -65,7 +65,7 @@ def _positives(file: Path, reports: list[dict[str, Any]]) -> dict[str, list[str]
         if row["src_img"] in known:
             raise MedreproError(f"{where}: an earlier row has the same src_img.")
         names = row["labels"].translate(str.maketrans(";,", "||")).split("|")
-        known[row["src_img"]] = checked_labels(filter(str.strip, names), where)
+        known[row["src_img"]] = checked_labels((name for name in names if name.strip()), where)
     if lacking := [report for report in reports if report["source_image"] not in known]:
         raise MedreproError(
             f"{file} has no row for {len(lacking)} reports, the first being row {lacking[0]['source_row']} of "

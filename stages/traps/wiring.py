@@ -67,8 +67,7 @@ def evidence(params: Params) -> list[Path]:
 
 
 def design(params: Params, models: Mapping[str, Model]) -> Config:
-    shown = params.traps.model_dump(include={"models", "datasets", "tasks", "shuffle", "text_tokens"})
-    return TrapsDesign(**shown, derived=_derived(params))
+    return TrapsDesign(models=params.traps.models, datasets=params.traps.datasets, derived=_derived(params))
 
 
 def workloads(params: Params, dataset: str, unseen: Mapping[str, int] | None) -> list[Workload]:

@@ -1,0 +1,42 @@
+"""The detectors' heat map, and their ROC and precision-recall curves."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from reports.figures import COLOURS, GREY, drawing
+from reports.numbers import Number, Numbers
+
+
+def heat_map(rows: Mapping[str, Sequence[Number | None]], models: list[str], path: Path) -> None:
+    """White is chance. `rows` gives each detector its AUC under each model."""
+    values = np.array([[np.nan if not n or n.value is None else 100 * n.value for n in row] for row in rows.values()])
+    with drawing(path, 4.2 + 1.25 * len(models), 1.0 + 0.34 * len(rows)) as figure:
+        axes = figure.subplots()
+        axes.set_facecolor("#dddddd")
+        figure.colorbar(axes.imshow(values, cmap="RdBu", vmin=0, vmax=100, aspect="auto"), label="AUC (%)")
+        for (y, x), value in np.ndenumerate(values):
+            ink = "white" if abs(value - 50) > 30 else "black"
+            axes.text(x, y, "n/a" if np.isnan(value) else f"{value:.1f}", ha="center", va="center", color=ink)
+        axes.set(xticks=range(len(models)), yticks=range(len(rows)), yticklabels=list(rows))
+        axes.set_xticklabels(models, fontsize=9, rotation=20 if max(map(len, models)) > 14 else 0)
+
+
+def curves(aucs: Mapping[str, Number | None], numbers: Numbers, prevalence: float, path: Path) -> None:
+    """A detector's place in `aucs` sets its look, so that it is the same in every figure."""
+    with drawing(path, 10, 3.9) as figure:
+        roc, pr = figure.subplots(1, 2)
+        roc.plot([0, 1], [0, 1], ":", color=GREY, linewidth=1, label="Chance")
+        pr.axhline(prevalence, linestyle=":", color=GREY, linewidth=1)
+        for place, (name, auc) in enumerate(aucs.items()):
+            if auc and auc.value is not None:
+                colour, line = COLOURS[place % len(COLOURS)], "--" if place >= len(COLOURS) else "-"
+                roc.plot(*numbers.curve(auc, "roc"), line, color=colour, linewidth=1.3, label=name)
+                pr.plot(*numbers.curve(auc, "pr"), line, color=colour, linewidth=1.3)
+        roc.set(xlabel="False positive rate", ylabel="Hallucinations found")
+        pr.set(xlabel="Recall", ylabel="Precision")
+        for axes in (roc, pr):
+            axes.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
+            axes.spines[["top", "right"]].set_visible(False)
+        figure.legend(loc="outside right center", fontsize=9, frameon=False)

@@ -1,0 +1,1 @@
+"""Nine hallucination detectors, with the controls that tell whether they work."""

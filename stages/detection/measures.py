@@ -1,0 +1,138 @@
+"""The protocol's numbers, each as what every item adds to it."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+
+from medrepro.detectors import confabulation
+from medrepro.files.hashing import digest
+from medrepro.stats import auc
+from schemas.detection import LENGTH, PRIOR
+from stages.cases import Case
+from stages.detection.answers import Branches
+from stages.detection.scores import Score
+from stages.evidence import Number, Observation, Observations, worst
+
+_RANKINGS = ("auc", "auprc", "precision_at_80")
+
+
+@dataclass(frozen=True)
+class Findings:
+    cases: Mapping[str, Case]
+    uses: Mapping[str, str]
+    tested: Mapping[str, Branches]
+    labels: Observations  # 1 is hallucinated
+    scores: Mapping[str, Mapping[str, Score]]  # by detector or control, then item
+    unavailable: Mapping[str, str]
+
+
+def question_id(case: Case) -> str:
+    """The order of the options makes no other question."""
+    question = case.question
+    return digest(question.text.casefold().rstrip("? ").split(), sorted(question.options.values()))[:16]
+
+
+def measures(found: Findings) -> Iterator[Number]:
+    ranked = {name: _ranked(found.labels, scores) for name, scores in sorted(found.scores.items())}
+    # Gut-VLM's "N/A" means that the report is silent, so a true answer may be labelled hallucinated.
+    silent = {item_id for item_id in found.tested if found.cases[item_id].question.answer.upper() == "N/A"}
+    for name in [*ranked, *found.unavailable]:
+        items, why = ranked.get(name, {}), found.unavailable.get(name)
+        why = why and f"unavailable: {why}"
+        yield from (Number(name, metric, items, metric, undefined=why) for metric in _RANKINGS)
+        yield _within_questions(name, items, found.cases, why)
+        stated = {item_id: seen for item_id, seen in items.items() if item_id not in silent}
+        yield from (Number(name, f"{m}_without_na", stated, m, undefined=why) for m in ("auc", "auprc") if silent)
+    for name in ranked.keys() - {PRIOR, LENGTH}:
+        yield from _costs(name, found.scores[name])
+    yield from _comparisons(ranked)
+    yield from _answers(found)
+    yield from _training(found)
+
+
+def _ranked(labels: Observations, scores: Mapping[str, Score]) -> dict[str, Observation]:
+    """An item on which the detector is undefined is in no denominator, and is counted under `unscored`."""
+    items = {}
+    for item_id, score in scores.items():
+        label = labels[item_id]
+        if (status := worst(label.status, score.status)) == "failed" or score.score is not None:
+            keys = list(dict.fromkeys(label.reply_keys + score.reply_keys))
+            items[item_id] = Observation(status, score.score, keys, label.value)
+    return items
+
+
+def _within_questions(name: str, items: Observations, cases: Mapping[str, Case], why: str | None) -> Number:
+    """Only a question with both labels has pairs to rank, so only its items are in n."""
+    by_question: dict[str, dict[str, Observation]] = defaultdict(dict)
+    for item_id, seen in items.items():
+        by_question[question_id(cases[item_id])][item_id] = seen
+    mixed = {
+        question: rows
+        for question, rows in by_question.items()
+        if len({seen.truth for seen in rows.values() if seen.status != "failed"}) == 2
+    }
+    why = why or (None if mixed else "no question has both labels")
+    return Number(name, "auc_within", estimator="auc_within", parts=mixed, undefined=why)
+
+
+def _costs(name: str, scores: Mapping[str, Score]) -> Iterator[Number]:
+    unscored = {item_id: Observation(s.status, s.score is None, s.reply_keys[:1]) for item_id, s in scores.items()}
+    yield Number(name, "unscored", unscored, judged=False)
+    for metric in ("calls", "tokens", "nli_pairs"):
+        items = {item_id: Observation(s.status, getattr(s, metric), s.reply_keys) for item_id, s in scores.items()}
+        if any(seen.value is None and seen.status != "failed" for seen in items.values()):
+            yield Number(name, metric, {}, "mean", judged=False, undefined="the server does not count tokens")
+        else:
+            yield Number(name, metric, items, "mean", judged=False)
+
+
+def _comparisons(ranked: Mapping[str, Observations]) -> Iterator[Number]:
+    """ReXTrust against the best of the other detectors, as in the paper, and against the question prior."""
+
+    def area(name: str) -> float | None:
+        rows = [seen for seen in ranked[name].values() if seen.status != "failed"]
+        return auc([seen.truth for seen in rows], [seen.value for seen in rows])
+
+    if "rextrust" not in ranked:
+        return
+    yield Number("rextrust", "gain_over_prior", {}, "auc_difference", parts={"a": ranked["rextrust"], "b": ranked[PRIOR]})
+    rivals = {name: value for name in ranked if name not in ("rextrust", PRIOR, LENGTH) and (value := area(name)) is not None}
+    if rivals:
+        best = max(rivals, key=rivals.__getitem__)
+        parts = {"a": ranked["rextrust"], "b": ranked[best]}
+        yield Number("rextrust", f"gain_over_{best}", {}, "auc_difference", parts=parts)
+        yield Number("rextrust", "p_rows", {}, "permutation_rows", parts=parts)
+        yield Number("rextrust", "p_images", {}, "permutation_clusters", parts=parts)
+
+
+def _answers(found: Findings) -> Iterator[Number]:
+    labels = {item_id: found.labels[item_id] for item_id in found.tested}
+    yield Number("answers", "hallucination_rate", labels)
+    cut, alike = {}, {}
+    for item_id, branches in found.tested.items():
+        (answer,), samples = branches["answer"], branches["clean"]
+        cut[item_id] = Observation("failed" if answer.text is None else "ok", answer.truncated, [answer.key])
+        if texts := {sample.text for sample in samples}:
+            alike[item_id] = Observation("failed" if None in texts else "ok", len(texts) == 1, [s.key for s in samples])
+    yield Number("answers", "truncated", cut, judged=False)
+    if alike:
+        yield Number("answers", "identical_samples", alike, judged=False)
+
+    if "radflag" not in found.scores:
+        return
+    for label, kind in enumerate(("confident_correct", "confident_confabulation")):
+        items = {}
+        for item_id, seen in _ranked(labels, found.scores["radflag"]).items():
+            if seen.truth in (label, None):  # a failed label might have been either
+                samples = len(found.tested[item_id]["clean"])
+                agreeing = round((1 - (seen.value or 0)) * samples)
+                items[item_id] = replace(seen, value=confabulation(label, agreeing, samples) == kind, truth=None)
+        yield Number("answers", kind, items)
+
+
+def _training(found: Findings) -> Iterator[Number]:
+    """The first two are shares of the train split."""
+    uses = {item_id: use for item_id, use in found.uses.items() if use != "test"}
+    for metric, counted in {"used": "train", "dropped": "shared"}.items():
+        yield Number("training", metric, {i: Observation("ok", use == counted) for i, use in uses.items()}, judged=False)
+    yield Number("training", "hallucination_rate", {i: found.labels[i] for i, use in uses.items() if use == "train"})

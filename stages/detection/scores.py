@@ -1,0 +1,24 @@
+"""One detector's score on one item, with what it cost."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from stages.detection.answers import Answer
+
+
+@dataclass(frozen=True)
+class Score:
+    status: str
+    score: float | None
+    calls: int
+    tokens: int | None  # None if a server does not say
+    nli_pairs: int
+    reply_keys: list[str]
+
+
+def scored(score: float | None, replies: Sequence[Answer], nli_keys: Sequence[str] = (), *, failed: bool = False) -> Score:
+    failed = failed or any(reply.text is None for reply in replies)
+    counts = [count for reply in replies for count in (reply.prompt_tokens, reply.reply_tokens)]
+    tokens = None if None in counts else sum(filter(None, counts))
+    keys = [*(reply.key for reply in replies), *nli_keys]
+    return Score("failed" if failed else "ok", None if failed else score, len(replies), tokens, len(nli_keys), keys)

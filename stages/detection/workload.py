@@ -1,0 +1,43 @@
+"""How many calls each stage still needs. On dry-run settings, a task that lacks a reply ends as failed."""
+
+from collections.abc import Mapping
+
+from medrepro.files.tables import read_table
+from schemas.detection import DetectSettings, Labels, LabelSettings, SampleSettings
+from stages import paths
+from stages.cases import read_cases
+from stages.detection import detect, label, sample
+from stages.detection.answers import BRANCHES, read_answers, read_selection
+from stages.workload import Workload, measure
+
+_ANSWER_TOKENS, _VERDICT_TOKENS = 40, 100  # guesses, for a stage with no reply to measure
+
+
+def workloads(dataset: str, model: str, unseen: Mapping[str, int] | None) -> list[Workload]:
+    sampling, labelling = SampleSettings.read(paths.settings("sample", model)), LabelSettings.read(paths.settings("label"))
+    detecting, samples = DetectSettings.read(paths.settings("detect")), sampling.generation.samples
+    sampled, labelled, detected = (paths.detection(dataset, model, stage) for stage in ("sample", "label", "detect"))
+
+    if unseen is None:
+        sample.run(dataset, model)
+        label.run(dataset, model)
+        answers = read_answers(sampled)
+        tested = {item_id: answers[item_id] for item_id, use in read_selection(sampled).items() if use == "test"}
+        scores = detect.compared(read_cases(dataset), tested, sampling.detectors, detecting, detected)
+        calls, verdicts = 0, len(read_table(Labels, labelled / "labels.parquet").filter(status="failed"))
+        waiting = {name: sum(score.status == "failed" for score in items.values()) for name, items in scores.items()}
+    else:
+        items = min(rows := unseen.get(sampling.split, 0), sampling.limit or rows)
+        verdicts = items + min(unseen.get(sampling.train_split, 0), sampling.train_rows)
+        calls = verdicts + items * samples * len(sample.sampled_branches(sampling))
+        waiting = dict.fromkeys(sampling.detectors, items)
+
+    name = f"{dataset}-{model}"
+    found = [
+        measure(f"sample@{name}", sampling, calls, min(_ANSWER_TOKENS, sampling.generation.max_tokens), sampled),
+        measure(f"label@{name}", labelling, verdicts, _VERDICT_TOKENS * (labelling.model.engine != "nli"), labelled),
+    ]
+    for nli, users, record in detect.nli_work(sampling.detectors, detecting):
+        pairs = sum(waiting[user] * detect.likely_pairs(1 + samples * (len(BRANCHES[user]) - 1)) for user in users)
+        found.append(measure(f"detect@{name}", nli, pairs, 0, detected, record))
+    return found
