@@ -1,0 +1,30 @@
+"""Hallucination detectors, as functions of a model's outputs.
+
+A higher score means more likely hallucinated, and None means undefined. Logarithms are natural. Inputs that do not
+fit together raise ValueError. The trained detector, which needs torch, is in `medrepro.detectors.probe`.
+"""
+
+from medrepro.detectors.clusters import Rule, cluster, clustering
+from medrepro.detectors.consistency import confabulation, discrete_semantic_entropy, radflag, semantic_entropy, vase
+from medrepro.detectors.contradiction import selfcheck, selfcheck_logits, sentences
+from medrepro.detectors.tokens import avgent, avgprob, maxent, maxprob, token_statistics, topk_entropy
+
+__all__ = [
+    "Rule",
+    "avgent",
+    "avgprob",
+    "cluster",
+    "clustering",
+    "confabulation",
+    "discrete_semantic_entropy",
+    "maxent",
+    "maxprob",
+    "radflag",
+    "selfcheck",
+    "selfcheck_logits",
+    "semantic_entropy",
+    "sentences",
+    "token_statistics",
+    "topk_entropy",
+    "vase",
+]
