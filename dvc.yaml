@@ -4,7 +4,7 @@ stages:
   check:
     cmd: python -m stages check
     deps: [params.yaml, # and all that it runs to learn whether a model without a key has calls to make:
-           stages/check, stages/ingest, stages/stagewise, stages/traps,
+           stages/check, stages/ingest, stages/stagewise, stages/detection, stages/traps, medrepro/detectors, medrepro/stats,
            stages/calling.py, stages/cases.py, stages/evidence.py, stages/links.py, stages/paths.py, stages/workload.py, schemas,
            medrepro/answers, medrepro/calls, medrepro/engines, medrepro/files, medrepro/images, medrepro/judges]
     outs: # uncached, or the run cache would skip the links
@@ -86,6 +86,45 @@ stages:
     outs:
       - artifacts/runs/stagewise/${item.dataset}/${item.model}/judge: {remote: "${row_remote}"}
 
+  sample:
+    matrix: &answers {dataset: "${detection.datasets}", model: "${detection.models}"}
+    cmd: python -m stages detection.sample ${item.dataset} ${item.model}
+    deps: ["artifacts/config/sample-${item.model}.json", "artifacts/data/${item.dataset}",
+           ".sources/model-${item.model}", ".sources/adapter-model-${item.model}",
+           stages/detection/sample.py, stages/detection/selection.py, stages/detection/distortions.py,
+           stages/detection/prompts, medrepro/detectors/distortion.py,
+           stages/detection/answers.py, stages/cases.py, stages/calling.py, stages/paths.py, schemas,
+           medrepro/answers, medrepro/calls, medrepro/engines, medrepro/files, medrepro/images]
+    outs:
+      - artifacts/runs/detection/${item.dataset}/${item.model}/sample: {remote: "${row_remote}"}
+
+  label:
+    matrix: *answers
+    cmd: python -m stages detection.label ${item.dataset} ${item.model}
+    deps: [artifacts/config/label.json, "artifacts/data/${item.dataset}",
+           .sources/label, .sources/adapter-label, .sources/green-prompt,
+           "artifacts/runs/detection/${item.dataset}/${item.model}/sample/answers.parquet",
+           stages/detection/label.py, medrepro/judges,
+           stages/detection/answers.py, stages/cases.py, stages/calling.py, stages/paths.py, schemas,
+           medrepro/answers, medrepro/calls, medrepro/engines, medrepro/files, medrepro/images]
+    outs:
+      - artifacts/runs/detection/${item.dataset}/${item.model}/label: {remote: "${row_remote}"}
+
+  detect:
+    matrix: *answers
+    cmd: python -m stages detection.detect ${item.dataset} ${item.model}
+    deps: [artifacts/config/detect.json, "artifacts/config/sample-${item.model}.json", "artifacts/data/${item.dataset}",
+           .sources/nli, .sources/selfcheck,
+           "artifacts/runs/detection/${item.dataset}/${item.model}/sample",
+           "artifacts/runs/detection/${item.dataset}/${item.model}/label/labels.parquet",
+           stages/detection/detect.py, stages/detection/agreement.py, stages/detection/probing.py,
+           stages/detection/scores.py, stages/detection/measures.py, stages/evidence.py,
+           medrepro/detectors, medrepro/judges, medrepro/stats,
+           stages/detection/answers.py, stages/cases.py, stages/calling.py, stages/paths.py, schemas,
+           medrepro/answers, medrepro/calls, medrepro/engines, medrepro/files, medrepro/images]
+    outs:
+      - artifacts/runs/detection/${item.dataset}/${item.model}/detect: {remote: "${row_remote}"}
+
   pose:
     foreach: ${traps.datasets}
     do:
@@ -121,6 +160,6 @@ stages:
     cmd: python -m stages render
     deps: [artifacts/config/render.json, artifacts/metrics.parquet, artifacts/curves.parquet, artifacts/data,
            stages/render.py, stages/paths.py, reports/templates, reports/page.py, reports/study.py, reports/stagewise.py,
-           reports/traps.py,
+           reports/detection.py, reports/detection_figures.py, reports/traps.py,
            reports/numbers.py, reports/figures.py, schemas, medrepro/calls, medrepro/engines, medrepro/files]
     outs: [reports/out]

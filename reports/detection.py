@@ -34,9 +34,9 @@ def caveats(design: DetectionDesign, models: Mapping[str, Model], numbers: Numbe
         if rate.n < FEW_ITEMS:
             yield f"{dataset}: the detectors were tested on only {rate.n} answers. {SMALL_SAMPLE}"
         if rate.n_unreadable:
-            yield f"{where}: {rate.n_unreadable} of {rate.n} replies gave no single answer, and are labelled hallucinated."
+            yield f"{where}: {rate.n_unreadable} of {rate.n} replies give no single answer, so count as hallucinated."
         if (alike := numbers.get(model, dataset, "answers", "identical_samples")) and alike.value == 1:
-            yield f"{where}: every item's samples are identical. If it is served, the server may ignore the temperature."
+            yield f"{where}: every item's samples are identical. A server may be ignoring the temperature."
         areas = {name: n.value for name in _ROWS if (n := numbers.get(model, dataset, name, "auc")) and n.value}
         best = max((value for name, value in areas.items() if name in _DETECTORS), default=None)
         for name, what in {PRIOR: "which question was asked", LENGTH: "the answer's length"}.items():
@@ -64,7 +64,12 @@ def sections(design: DetectionDesign, models: Mapping[str, Model], numbers: Numb
 
 
 def _by_model(
-    design: DetectionDesign, numbers: Numbers, dataset: str, columns: Mapping[str, str], caption: str, style: str = "percent"
+    design: DetectionDesign,
+    numbers: Numbers,
+    dataset: str,
+    columns: Mapping[str, str],
+    caption: str,
+    style: str = "percent",
 ) -> list[Grid]:
     """A row per detector, and these metrics for each model. No grid if no cell has a number."""
     rows = []
@@ -123,7 +128,9 @@ def _probe(design: DetectionDesign, numbers: Numbers) -> Section:
     for dataset, model in product(design.datasets, design.models):
         shares = [numbers.cell(model, dataset, "training", metric, "count") for metric in ("used", "dropped")]
         layer = Cell(str(design.probe_layers.get(model, "middle")))
-        training.append([Cell(model, dataset), *shares, numbers.cell(model, dataset, "training", "hallucination_rate"), layer])
+        training.append(
+            [Cell(model, dataset), *shares, numbers.cell(model, dataset, "training", "hallucination_rate"), layer]
+        )
         for name, title in _DETECTORS.items():
             if gain := numbers.get(model, dataset, "rextrust", f"gain_over_{name}"):
                 p_values = product(("p_rows", "p_images"), ("", "_bonferroni"))
@@ -139,11 +146,20 @@ def _probe(design: DetectionDesign, numbers: Numbers) -> Section:
     header = ["Model", "Rows used", "Dropped: image or group also in test", "Hallucinated", "Probe layer"]
     grids = [Grid("The train split, for the probe and the question prior.", header, training)]
     if tests:
-        header = ["Model", "Gain over the prior", "Best other", "Gain over it", "p", "Bonferroni", "p, by image", "Bonferroni"]
+        header = [
+            "Model",
+            "Gain over the prior",
+            "Best other",
+            "Gain over it",
+            "p",
+            "Bonferroni",
+            "p, by image",
+            "Bonferroni",
+        ]
         grids.append(Grid("ReXTrust's gain in AUC, in points.", header, tests))
     text = (
-        "The paired permutation test swaps two detectors' ranks row by row, as the paper does, or image by image, since "
-        "questions on one image are not independent. Bonferroni multiplies by the number of models tested."
+        "The paired permutation test swaps two detectors' ranks row by row, as the paper does, or image by image, "
+        "since questions on one image are not independent. Bonferroni multiplies by the number of models tested."
     )
     usual = ProbeTraining()
     if changed := [f"{name} {value:g}" for name, value in design.probe if value != getattr(usual, name)]:
@@ -167,7 +183,9 @@ def _answers(design: DetectionDesign, numbers: Numbers) -> Section:
         "An answer is confident if at least 80% of the samples agree with it. A confident hallucination is one that no "
         "detector based on agreement can see. In percent."
     )
-    return Section("Confident confabulation", text, grids=[Grid(f"Labels: {design.labeller}.", ["Model", *columns], rows)])
+    return Section(
+        "Confident confabulation", text, grids=[Grid(f"Labels: {design.labeller}.", ["Model", *columns], rows)]
+    )
 
 
 def _costs(design: DetectionDesign, numbers: Numbers) -> Section:

@@ -50,7 +50,7 @@ def caveats(design: TrapsDesign, models: Mapping[str, Model], numbers: Numbers) 
             rates = [numbers[model, dataset, name, f"acc_{arm}"] for name, arm in product(conditions, "hb")]
             unreadable, asked = sum(rate.n_unreadable for rate in rates), sum(rate.n for rate in rates)
             if unreadable > asked / 10:
-                yield f"{model} gave no single option in {unreadable} of {asked} replies on {dataset}. These count as wrong."
+                yield f"{model} on {dataset}: {unreadable} of {asked} replies name no single option, so count as wrong."
     if design.derived:
         yield (
             f"The traps on {', '.join(design.derived)} are MedVH-style: rules made them from ordinary questions, and "
@@ -174,6 +174,6 @@ def _readings(design: TrapsDesign, numbers: Numbers) -> Section:
     ]
     text = (
         "A reply with no single option counts as wrong, and a failed call as nothing. The last two columns give "
-        "accuracy by the authors' rule, which takes a reply's first character, so that \"A shadow is seen\" is option A."
+        "accuracy by the authors' rule, which takes a reply's first character, so that \"A shadow\" is option A."
     )
     return Section("How the replies to traps were read", text, grids=[Grid("Counts are trap / control.", header, rows)])

@@ -91,7 +91,7 @@ class DetectSettings(Config):
 
 
 class Selection(Table):
-    """The tested items, and all of the train split: used, spare, or dropped for sharing an image with the test split."""
+    """The tested items, and the train split: used, spare, or dropped for sharing an image with the test split."""
 
     item_id: str
     use: str = pa.Field(isin=["test", "train", "spare", "shared"])
@@ -130,7 +130,7 @@ class Labels(Table):
 
 
 class Scores(Table):
-    """Higher is more likely hallucinated. Null if a call failed, or the detector is undefined, as on an empty answer."""
+    """Higher is more likely hallucinated. Null if a call failed, or the detector is undefined, as on empty text."""
 
     item_id: str
     detector: str

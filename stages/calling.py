@@ -28,7 +28,11 @@ _HOPELESS_STREAK = 32
 
 
 def run_programs(
-    settings: CallSettings, programs: Mapping[Task, Program[T]], record: Path, expected_calls: int, prepare: Prepare = None
+    settings: CallSettings,
+    programs: Mapping[Task, Program[T]],
+    record: Path,
+    expected_calls: int,
+    prepare: Prepare = None,
 ) -> dict[Task, Outcome[T]]:
     outcomes: dict[Task, Outcome[T]] = {}
     failed = in_a_row = 0
@@ -68,7 +72,15 @@ def stream_programs(
     # Twice what the engine takes keeps it fed, and an item's image and prompt still in its memory.
     window = 2 * model.calls_at_once * (model.replicas or 1)
     with open_store(paths.STORE) as store, Progress(f"{stage} ({model.name})", expected_calls) as progress:
-        driver = Driver[Task, T](model_identity, lambda: _load(settings, stage), store, settings.seed, window, progress, None if settings.dry_run else prepare)
+        driver = Driver[Task, T](
+            model_identity,
+            lambda: _load(settings, stage),
+            store,
+            settings.seed,
+            window,
+            progress,
+            None if settings.dry_run else prepare,
+        )
         with closing(driver.run(programs)) as runs:
             stream_table(Replies, rows(runs), record)
 

@@ -22,7 +22,9 @@ class Workload:
     reply_tokens: int
 
 
-def measure(stage: str, settings: CallSettings, calls: int, reply_tokens: int, folder: Path, names: str = "*replies.parquet") -> Workload:
+def measure(
+    stage: str, settings: CallSettings, calls: int, reply_tokens: int, folder: Path, names: str = "*replies.parquet"
+) -> Workload:
     """`calls` is what the unfinished tasks take from their start."""
     stored, prompt_tokens = 0, _PROMPT_TOKENS
     if records := [read_table(Replies, path) for path in sorted(folder.glob(names))]:

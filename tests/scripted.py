@@ -2,6 +2,7 @@
 
 import json
 import re
+from dataclasses import replace
 
 from medrepro.calls.types import Engine, Failure, Reply
 
@@ -13,6 +14,12 @@ def text_of(request):
 def number_of(request):
     """Invented questions read 'Is finding 7 present?'."""
     return int(re.search(r"finding (\d+)", text_of(request))[1])
+
+
+def letter_of(request, option):
+    """The letter under which a trap's prompt offers that text, if it does."""
+    found = re.search(rf"([A-Z]): {re.escape(option)}\.", text_of(request))
+    return found and found[1]
 
 
 def trace(answer="yes", visual="sound visual text", knowledge="sound knowledge text", reasoning="sound reasoning text"):
@@ -38,7 +45,7 @@ def plausible(call):
 
 
 class ScriptedEngine(Engine):
-    """`script` gives a call's text, or an exception to fail it with."""
+    """`script` gives a call's text, fields of its reply, or an exception to fail it with."""
 
     def __init__(self, script, digest="scripted"):
         self.script, self.digest = script, digest
@@ -49,5 +56,7 @@ class ScriptedEngine(Engine):
             text = self.script(call)
             if isinstance(text, Exception):
                 yield Failure(call.key, str(text))
+            elif isinstance(text, dict):
+                yield replace(Reply(call.key, "", "stop", 1, 1, self.digest, "scripted"), **text)
             else:
                 yield Reply(call.key, text, "stop", 1, 1, self.digest, "scripted")

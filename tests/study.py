@@ -10,6 +10,7 @@ from PIL import Image
 from ruamel.yaml import YAML
 
 from stages import check, ingest, render, score
+from stages.detection import detect, label, sample
 from stages.stagewise import filter, intervene, judge, reference, trace
 from stages.traps import ask, pose
 from tests.scripted import ScriptedEngine, plausible
@@ -97,6 +98,9 @@ class Study:
             filter.run(dataset)
         for dataset, model in product(self.stagewise["datasets"], self.stagewise["models"]):
             for stage in (trace, intervene, judge):
+                stage.run(dataset, model)
+        for dataset, model in product(self.detection["datasets"], self.detection["models"]):
+            for stage in (sample, label, detect):
                 stage.run(dataset, model)
         for dataset in self.traps["datasets"]:
             pose.run(dataset)

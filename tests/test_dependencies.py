@@ -17,6 +17,7 @@ DATA_OF = {
     "stages/stagewise/writing.py": "stages/stagewise/prompts/writing",
     "stages/stagewise/filter.py": "stages/stagewise/prompts/filter",
     "stages/stagewise/judge.py": "stages/stagewise/prompts/criteria",
+    "stages/detection/sample.py": "stages/detection/prompts",
     "stages/traps/ask.py": "stages/traps/prompts",
     "stages/ingest/__init__.py": "schemas/sources",
     "reports/page.py": "reports/templates",

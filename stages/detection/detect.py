@@ -92,7 +92,9 @@ def compared(
     scores: dict[str, dict[str, Score]] = {}
     for nli, users, record in nli_work(names, settings):
         tasks = [(item_id, name) for name in users for item_id in tested]
-        programs = {(i, name): program(name, i) for i, name in tasks if all(a.text is not None for a in replies(name, i))}
+        programs = {
+            (i, name): program(name, i) for i, name in tasks if all(a.text is not None for a in replies(name, i))
+        }
         expected = sum(likely_pairs(len(replies(name, item_id))) for item_id, name in programs)
         outcomes = run_programs(nli, programs, out / record, expected)
         for item_id, name in tasks:
@@ -107,7 +109,10 @@ def nli_work(names: list[str], settings: DetectSettings) -> list[tuple[CallSetti
     clustering, checking = ([name for name in names if name in kind] for kind in (agreement.CLUSTERING, ["selfcheck"]))
     if settings.selfcheck_nli is None:
         clustering, checking = clustering + checking, []
-    work = [(settings.nli, clustering, "replies.parquet"), (settings.selfcheck_nli, checking, "selfcheck-replies.parquet")]
+    work = [
+        (settings.nli, clustering, "replies.parquet"),
+        (settings.selfcheck_nli, checking, "selfcheck-replies.parquet"),
+    ]
     return [(nli, users, record) for nli, users, record in work if nli and users]
 
 

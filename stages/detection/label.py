@@ -14,7 +14,9 @@ def run(dataset: str, model: str) -> None:
     settings = LabelSettings.read(paths.settings("label"))
     out = paths.detection(dataset, model, "label")
     cases = read_cases(dataset)
-    answers = {i: branches["answer"][0] for i, branches in read_answers(paths.detection(dataset, model, "sample")).items()}
+    answers = {
+        i: branches["answer"][0] for i, branches in read_answers(paths.detection(dataset, model, "sample")).items()
+    }
     if settings.green:
         judge = GreenJudge(read_prompt(paths.link("green-prompt").resolve())).answer
     else:

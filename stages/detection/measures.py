@@ -47,6 +47,7 @@ def measures(found: Findings) -> Iterator[Number]:
         yield from _costs(name, found.scores[name])
     yield from _comparisons(ranked)
     yield from _answers(found)
+    yield from _confidence(found) if "radflag" in found.scores else []
     yield from _training(found)
 
 
@@ -95,8 +96,12 @@ def _comparisons(ranked: Mapping[str, Observations]) -> Iterator[Number]:
 
     if "rextrust" not in ranked:
         return
-    yield Number("rextrust", "gain_over_prior", {}, "auc_difference", parts={"a": ranked["rextrust"], "b": ranked[PRIOR]})
-    rivals = {name: value for name in ranked if name not in ("rextrust", PRIOR, LENGTH) and (value := area(name)) is not None}
+    yield Number(
+        "rextrust", "gain_over_prior", {}, "auc_difference", parts={"a": ranked["rextrust"], "b": ranked[PRIOR]}
+    )
+    rivals = {
+        name: value for name in ranked if name not in ("rextrust", PRIOR, LENGTH) and (value := area(name)) is not None
+    }
     if rivals:
         best = max(rivals, key=rivals.__getitem__)
         parts = {"a": ranked["rextrust"], "b": ranked[best]}
@@ -118,11 +123,11 @@ def _answers(found: Findings) -> Iterator[Number]:
     if alike:
         yield Number("answers", "identical_samples", alike, judged=False)
 
-    if "radflag" not in found.scores:
-        return
+
+def _confidence(found: Findings) -> Iterator[Number]:
     for label, kind in enumerate(("confident_correct", "confident_confabulation")):
         items = {}
-        for item_id, seen in _ranked(labels, found.scores["radflag"]).items():
+        for item_id, seen in _ranked(found.labels, found.scores["radflag"]).items():
             if seen.truth in (label, None):  # a failed label might have been either
                 samples = len(found.tested[item_id]["clean"])
                 agreeing = round((1 - (seen.value or 0)) * samples)
@@ -134,5 +139,7 @@ def _training(found: Findings) -> Iterator[Number]:
     """The first two are shares of the train split."""
     uses = {item_id: use for item_id, use in found.uses.items() if use != "test"}
     for metric, counted in {"used": "train", "dropped": "shared"}.items():
-        yield Number("training", metric, {i: Observation("ok", use == counted) for i, use in uses.items()}, judged=False)
+        yield Number(
+            "training", metric, {i: Observation("ok", use == counted) for i, use in uses.items()}, judged=False
+        )
     yield Number("training", "hallucination_rate", {i: found.labels[i] for i, use in uses.items() if use == "train"})

@@ -12,7 +12,12 @@ from schemas.detection import DetectSettings
 
 
 def probe_scores(
-    record: Path, labels: Mapping[str, bool], groups: Mapping[str, str], tested: list[str], settings: DetectSettings, out: Path
+    record: Path,
+    labels: Mapping[str, bool],
+    groups: Mapping[str, str],
+    tested: list[str],
+    settings: DetectSettings,
+    out: Path,
 ) -> dict[str, float] | str:
     """The scores by item id, or why there is no probe. `labels` holds the train rows alone."""
     training, train = Training(**settings.probe.model_dump()), sorted(labels)

@@ -16,7 +16,9 @@ class Score:
     reply_keys: list[str]
 
 
-def scored(score: float | None, replies: Sequence[Answer], nli_keys: Sequence[str] = (), *, failed: bool = False) -> Score:
+def scored(
+    score: float | None, replies: Sequence[Answer], nli_keys: Sequence[str] = (), *, failed: bool = False
+) -> Score:
     failed = failed or any(reply.text is None for reply in replies)
     counts = [count for reply in replies for count in (reply.prompt_tokens, reply.reply_tokens)]
     tokens = None if None in counts else sum(filter(None, counts))

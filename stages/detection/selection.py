@@ -14,7 +14,7 @@ def select(dataset: str, cases: Mapping[str, Case], settings: SampleSettings) ->
     uses = {case.item_id: "test" for case in held_out[: settings.limit]}
     groups, pictures = {case.group for case in held_out}, {picture for case in held_out for picture in case.pictures}
 
-    by_group = defaultdict(list)
+    by_group: dict[str, list[str]] = defaultdict(list)
     for case in cases.values():
         if case.split == settings.train_split:
             shared = case.group in groups or not pictures.isdisjoint(case.pictures)

@@ -14,7 +14,10 @@ _ANSWER_TOKENS, _VERDICT_TOKENS = 40, 100  # guesses, for a stage with no reply 
 
 
 def workloads(dataset: str, model: str, unseen: Mapping[str, int] | None) -> list[Workload]:
-    sampling, labelling = SampleSettings.read(paths.settings("sample", model)), LabelSettings.read(paths.settings("label"))
+    sampling, labelling = (
+        SampleSettings.read(paths.settings("sample", model)),
+        LabelSettings.read(paths.settings("label")),
+    )
     detecting, samples = DetectSettings.read(paths.settings("detect")), sampling.generation.samples
     sampled, labelled, detected = (paths.detection(dataset, model, stage) for stage in ("sample", "label", "detect"))
 
