@@ -6,10 +6,11 @@ from hypothesis import strategies as st
 from medrepro.stats import Sample, estimate
 
 
-def sample(values, clusters=None, kind="rate", truth=None):
+def sample(values, clusters=None, kind="rate", truth=None, **more):
     values = np.array(values, dtype=float)
     clusters = np.arange(len(values)) if clusters is None else np.array(clusters)
-    return Sample(kind, clusters, np.array(truth if truth is not None else values, dtype=float), values)
+    truth = np.array(truth if truth is not None else values, dtype=float)
+    return Sample(kind, clusters, truth, values, **{name: np.array(column) for name, column in more.items()})
 
 
 def width(*samples):
@@ -90,3 +91,67 @@ def test_kappa_follows_its_definition(pairs):
 
 def test_the_order_of_items_and_the_names_of_clusters_do_not_matter():
     assert estimate([sample([1, 0, 1, 1], [0, 0, 1, 2])], 3) == estimate([sample([1, 1, 0, 1], [7, 5, 9, 9])], 3)
+
+
+def test_a_mean_of_unbounded_values_has_the_interval_of_its_clusters():
+    values = np.random.default_rng(0).normal(500, 40, 200)
+    result = estimate([sample(values.repeat(3), np.arange(200).repeat(3), "mean")], 0)
+    half = 1.96 * values.std() / np.sqrt(200)
+    assert (result.low, result.high) == pytest.approx((values.mean() - half, values.mean() + half), abs=0.25)
+    assert width(sample([11] * 3, kind="mean")) == 0
+
+
+def test_a_ratio_of_equal_denominators_has_the_jeffreys_interval_of_its_items():
+    result = estimate([sample([0] * 5, kind="ratio", truth=[7] * 5)], 0)
+    assert (result.low, result.high) == pytest.approx(beta_quantiles(0.5, 5.5), abs=0.004)
+
+
+@pytest.mark.parametrize(("h", "b", "expected"), [(978, 244, 0.3906), (182, 540, 0.2722), (539, 506, 0.5220)])
+def test_the_harmonic_mean_gives_medvhs_scores_and_the_interval_of_two_independent_rates(h, b, expected):
+    hits = np.r_[np.arange(1000) < h, np.arange(1000) < b]
+    result = estimate([sample(hits, kind="harmonic", truth=[1] * 2000, parts=[0] * 1000 + [1] * 1000)], 0)
+    x, y = (np.random.default_rng(k).beta(k + 0.5, 1000.5 - k, 20_000) for k in (h, b))
+    assert result.value == pytest.approx(expected, abs=5e-5)
+    assert (result.low, result.high) == pytest.approx(np.quantile(2 / (1 / x + 1 / y), [0.025, 0.975]), abs=0.002)
+
+
+@pytest.mark.parametrize("kind", ["auc", "auprc", "precision_at_80", "auc_within"])
+def test_a_perfect_ranking_of_few_items_is_not_certainty(kind):
+    few, many = (estimate([sample(range(n), None, kind, np.arange(n) >= n / 2)], 0) for n in (12, 400))
+    assert (few.value, few.high) == (many.value, many.high) == (1, 1)
+    assert 0.4 < few.low < 0.75
+    assert many.low > 0.95
+
+
+def two_detectors(n):
+    random = np.random.default_rng(0)
+    labels = random.random(n) < 0.4
+    a = labels + random.normal(size=n)
+    return labels, a, a + random.normal(size=n)
+
+
+@pytest.mark.parametrize("kind", ["auc", "auc_difference"])
+def test_an_auc_and_a_paired_difference_match_delongs_interval_on_a_large_sample(kind):
+    labels, a, b = two_detectors(1000)
+    wins_a, wins_b = (1.0 * (x[labels, None] > x[~labels]) for x in (a, b))
+    wins, more = (wins_a, {}) if kind == "auc" else (wins_a - wins_b, {"rival": b})
+    half = 1.96 * np.sqrt(wins.mean(axis=1).var() / labels.sum() + wins.mean(axis=0).var() / (~labels).sum())
+    result = estimate([sample(a, None, kind, labels, **more)], 0)
+    assert result.value == pytest.approx(wins.mean())
+    assert (result.low, result.high) == pytest.approx((wins.mean() - half, wins.mean() + half), abs=0.15 * half)
+
+
+def test_copies_of_a_ranking_in_its_clusters_add_no_certainty():
+    labels, a, _ = two_detectors(120)
+    once = sample(a, None, "auc", labels)
+    copied = sample(a.repeat(4), np.arange(120).repeat(4), "auc", labels.repeat(4))
+    shifted = np.r_[a, a + 100]  # a second stratum, whose scores are all higher
+    strata = sample(shifted, [*range(120)] * 2, "auc_within", [*labels] * 2, parts=[0] * 120 + [1] * 120)
+    assert vars(estimate([copied], 0)) == vars(estimate([strata], 0)) == pytest.approx(vars(estimate([once], 0)))
+    assert width(once, once) == pytest.approx(width(once), rel=0.1)
+    assert width(once, sample(a, range(120, 240), "auc", labels)) == pytest.approx(width(once) / np.sqrt(2), rel=0.1)
+
+
+def test_two_equal_detectors_on_few_items_may_still_differ():
+    result = estimate([sample(range(8), None, "auc_difference", [0, 1] * 4, rival=range(8))], 0)
+    assert result.low < -0.2 < result.value == 0 < 0.2 < result.high

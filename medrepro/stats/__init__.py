@@ -1,7 +1,7 @@
 """Estimates with intervals that respect clusters, and the statistics of detectors. It needs only NumPy."""
 
 from medrepro.stats.bootstrap import Estimate, estimate, why_undefined
-from medrepro.stats.confound import question_prior, within_question_auc
+from medrepro.stats.confound import question_prior, questions_used, within_question_auc
 from medrepro.stats.curves import pr_curve, roc_curve
 from medrepro.stats.permutation import Adjusted, Permutation, bonferroni, permutation_test
 from medrepro.stats.ranking import auc, auprc, precision_at_80
@@ -20,6 +20,7 @@ __all__ = [
     "pr_curve",
     "precision_at_80",
     "question_prior",
+    "questions_used",
     "roc_curve",
     "why_undefined",
     "within_question_auc",

@@ -2,7 +2,17 @@
 
 import numpy as np
 
-from medrepro.stats.arrays import Bools, Ints, Names, Numbers, as_codes, as_floats, as_labels, require_equal_lengths
+from medrepro.stats.arrays import (
+    Bools,
+    Floats,
+    Ints,
+    Names,
+    Numbers,
+    as_codes,
+    as_floats,
+    as_labels,
+    require_equal_lengths,
+)
 from medrepro.stats.ranking import Ranking, unweighted
 
 
@@ -23,12 +33,20 @@ def within_question_auc(questions: Names, labels: Numbers, scores: Numbers) -> f
 
     Rows whose score is None or NaN are left out.
     """
+    return unweighted(Ranking.auc, *_comparable_rows(questions, labels, scores))
+
+
+def questions_used(questions: Names, labels: Numbers, scores: Numbers) -> int:
+    """How many questions `within_question_auc` rests on."""
+    return len(np.unique(_comparable_rows(questions, labels, scores)[2]))
+
+
+def _comparable_rows(questions: Names, labels: Numbers, scores: Numbers) -> tuple[Bools, Floats, Ints]:
     require_equal_lengths(questions=questions, labels=labels, scores=scores)
-    values = as_floats(scores, "scores")
-    kept = ~np.isnan(values)
-    truth, values, strata = as_labels(labels)[kept], values[kept], as_codes(questions)[kept]
-    used = in_mixed_strata(truth, strata)
-    return unweighted(Ranking.auc, truth[used], values[used], strata[used])
+    truth, values, strata = as_labels(labels), as_floats(scores, "scores"), as_codes(questions)
+    rows = np.flatnonzero(~np.isnan(values))
+    rows = rows[in_mixed_strata(truth[rows], strata[rows])]
+    return truth[rows], values[rows], strata[rows]
 
 
 def in_mixed_strata(labels: Bools, strata: Ints) -> Bools:

@@ -15,7 +15,7 @@ _EXTREME_LABELS = np.array([True, True, False, False])
 _EXTREME_SCORES = np.array([np.inf, -np.inf, np.inf, -np.inf])
 _PRIOR = 0.25  # of each, so that half a pseudo-cluster ranks wrongly and half rightly, as for a rate
 
-_DRAWS_AT_ONCE = 50  # few enough for the processor's cache
+_BATCHES = 20  # so that a batch of draws stays in the processor's cache
 
 
 @dataclass(frozen=True)
@@ -43,12 +43,12 @@ def point(sample: Sample) -> float | None:
 
 
 def draws(samples: Sequence[Sample], clusters: Ints, random: np.random.Generator) -> list[Floats]:
-    size = 10_000 if len(clusters) < 100 else 1000
+    size = (10_000 if len(clusters) < 100 else 1000) // _BATCHES  # unlike a sum, a draw costs a pass over the rows
     padded = [_Padded(sample, clusters) for sample in samples]
     batches = []
-    for _ in range(size // _DRAWS_AT_ONCE):
-        weights = random.standard_exponential((len(clusters), _DRAWS_AT_ONCE))
-        priors = random.standard_gamma(_PRIOR / len(samples), (len(samples), len(_EXTREME_LABELS), _DRAWS_AT_ONCE))
+    for _ in range(_BATCHES):
+        weights = random.standard_exponential((len(clusters), size))
+        priors = random.standard_gamma(_PRIOR / len(samples), (len(samples), len(_EXTREME_LABELS), size))
         batches.append([sample.statistic(weights, prior) for sample, prior in zip(padded, priors, strict=True)])
     return list(np.hstack(batches))
 

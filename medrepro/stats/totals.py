@@ -56,7 +56,7 @@ def _mean_size(sizes: Floats) -> float:
 
 
 def _ends(totals: Floats, lowest: float = 0) -> Floats:
-    return _mean_size(totals[:, 1]) * np.array([[lowest, 1], [1, 1]], dtype=float)
+    return np.asarray(_mean_size(totals[:, 1]) * np.array([[lowest, 1], [1, 1]], dtype=float))
 
 
 def _ends_of_both(totals: Floats) -> Floats:
