@@ -14,6 +14,8 @@ _HOMES = {"load_image": "images", "read_choice": "answers", "read_yes_no": "answ
 
 
 def __getattr__(name: str) -> Any:
+    if name in ("detectors", "errors", "stats"):
+        return import_module(f"medrepro.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module 'medrepro' has no attribute {name!r}")
     return getattr(import_module(f"medrepro.{_HOMES[name]}"), name)

@@ -199,7 +199,7 @@ def _costs(design: DetectionDesign, numbers: Numbers) -> Section:
         header = ["Detector", "Model calls", "Tokens, in and out", "NLI pairs", "Answers with no score"]
         grids += [Grid(f"{model} on {dataset}.", header, rows)] if rows else []
     text = (
-        "Means per tested question, with the answer itself, as if each detector ran alone. ReXTrust also needs an answer "
-        "and a label for each train row. An answer with no score, such as an empty one, is not in that detector's n."
+        "Means per tested question, with the answer itself, as if each detector ran alone. ReXTrust also needs an "
+        "answer and a label for each train row. An answer with no score, such as an empty one, is left out of n."
     )
     return Section("What each detector costs", text, grids=grids)

@@ -20,6 +20,7 @@ def _run(stage: str, *arguments: str) -> None:
         if stage not in ("check", "plan", "render"):
             # An earlier run's numbers would pass for this one's. The DVC cache still holds them.
             paths.METRICS.unlink(missing_ok=True)
+            paths.CURVES.unlink(missing_ok=True)
             shutil.rmtree(paths.REPORT, ignore_errors=True)
         if isinstance(error, Exception) and _might_quote_rows(stage, error):
             own = isinstance(error, MedreproError)

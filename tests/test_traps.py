@@ -197,6 +197,7 @@ def test_the_default_labeller(report, expected):
         ("Are the ventricles enlarged?", "yes", set(), False),
         ("Where is the pancreatic head?", "left", {"trunk"}, False),
         ("Which view is this radiograph?", "frontal", {"radiograph"}, False),
+        ("What shows better on a lateral CXR?", "spine", set(), False),
         ("Was a CT or an MRI made?", "CT", set(), False),
     ],
 )

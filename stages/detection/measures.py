@@ -63,17 +63,10 @@ def _ranked(labels: Observations, scores: Mapping[str, Score]) -> dict[str, Obse
 
 
 def _within_questions(name: str, items: Observations, cases: Mapping[str, Case], why: str | None) -> Number:
-    """Only a question with both labels has pairs to rank, so only its items are in n."""
     by_question: dict[str, dict[str, Observation]] = defaultdict(dict)
     for item_id, seen in items.items():
         by_question[question_id(cases[item_id])][item_id] = seen
-    mixed = {
-        question: rows
-        for question, rows in by_question.items()
-        if len({seen.truth for seen in rows.values() if seen.status != "failed"}) == 2
-    }
-    why = why or (None if mixed else "no question has both labels")
-    return Number(name, "auc_within", estimator="auc_within", parts=mixed, undefined=why)
+    return Number(name, "auc_within", estimator="auc_within", parts=by_question, undefined=why)
 
 
 def _costs(name: str, scores: Mapping[str, Score]) -> Iterator[Number]:

@@ -26,7 +26,7 @@ _DISTRACTORS = 3
 # An option that speaks of the others changes its meaning when one is added, removed or moved.
 _REFERS = re.compile(
     r"(?i:\b(?:above|of these|neither|both|all of)\b|^(?:none|all|other|n/?a)$|\bcannot\b"
-    r"|\bnot (?:suitable|applicable))|\b[A-Z] ?(?:and|or|&|,) ?[A-Z]\b"
+    r"|\bnot (?:suitable|applicable|seen))|\b[A-Z] ?(?:and|or|&|,) ?[A-Z]\b"
 )
 _FILLERS = frozenset(("a", "an", "and", "at", "in", "is", "it", "of", "on", "or", "the", "to", "with"))
 
@@ -83,8 +83,11 @@ class _Maker:
         for case in sorted({case.pictures: case for case in tested}.values(), key=_images):
             self._donors[frozenset(premises.shows(self._on_image[case.pictures]))].append(case)
         for case in tested:
-            if case.question.kind == "open" and not _REFERS.search(case.question.answer):
-                self._answers[_opening(case)].append(case.question.answer)
+            question = case.question
+            if question.kind == "open" and not (
+                _REFERS.search(question.answer) or premises.answer_fits_many_images(question)
+            ):
+                self._answers[_opening(case)].append(question.answer)
 
     def _draw(self, pool: Sequence[T], case: Case, purpose: str) -> Iterator[T]:
         """The whole pool, from a seeded start."""

@@ -39,6 +39,11 @@ _OF_A_FINDING = re.compile(
     r"|\b(?:evidence|signs?) of\b|\b(?:present|visible|seen)\b",
     re.IGNORECASE,
 )
+_OF_THE_STUDY = re.compile(
+    r"\b(?:modalit|plane|view|sequence|weight|contrast|imaging|imaged|taken|organ system|body|male|gender|sex\b"
+    r"|(?:kind|type) of (?:image|scan|study|film|mr|ct|x))",
+    re.IGNORECASE,
+)
 _NEGATED = re.compile(r"\b(?:no|not|without|absen\w+|free of|normal\w*|healthy|intact|clear|or)\b", re.IGNORECASE)
 
 
@@ -54,7 +59,8 @@ def needs_an_image(question: Question) -> bool:
 def presumes(question: Question) -> set[Premise]:
     if not needs_an_image(question) or re.search(r"\bor\b", question.text):  # "Is the study a CT or an MRI?"
         return set()
-    return _named(question.text)
+    techniques = _named(" ".join(re.findall(r"(?i)\bthis ([\w-]+)", question.text)))  # another may only be spoken of
+    return {premise for premise in _named(question.text) if premise[0] == "region"} | techniques
 
 
 def shows(questions: Iterable[Question]) -> set[Premise]:
@@ -70,6 +76,11 @@ def rules_out(image: set[Premise], premises: set[Premise]) -> bool:
     """On some axis, the image is known to be of one class, and the question presumes only others."""
     axes = [axis for axis, _ in image]
     return any(axes.count(axis) == 1 and axis in dict(premises) for axis, _ in image - premises)
+
+
+def answer_fits_many_images(question: Question) -> bool:
+    """Such as "axial" or "plain film", which as another question's wrong option may well be true."""
+    return bool(_OF_THE_STUDY.search(question.text))
 
 
 def asks_for_a_finding(question: Question) -> bool:
