@@ -7,13 +7,9 @@ from medrepro.calls.types import Call, Decoding, Message, Request
 GREEDY = Decoding(0.0, 1.0, 12)
 
 
-def call(*parts, start=None, decoding=GREEDY, seed=0, logprobs=False):
+def call(*parts, start=None, decoding=GREEDY, seed=0, **wants):
     messages = (Message("user", parts), *([Message("assistant", (start,))] if start else []))
-    return Call(
-        f"{parts} {start} {decoding} {seed} {logprobs}",
-        seed,
-        Request(messages, decoding, "baseline", logprobs=logprobs),
-    )
+    return Call(f"{parts} {start} {decoding} {seed} {wants}", seed, Request(messages, decoding, "baseline", **wants))
 
 
 def results(engine, calls):

@@ -1,11 +1,14 @@
 """The driver, the reply store, and stored formats."""
 
+import os
+import random
 import shutil
 import sqlite3
 import subprocess
 import sys
 from collections import deque
 from contextlib import closing
+from unittest.mock import patch
 
 import polars as pl
 import pytest
@@ -13,10 +16,13 @@ import pytest
 from medrepro.calls.driver import Driver
 from medrepro.calls.progress import Progress
 from medrepro.calls.store import open_store
-from medrepro.calls.types import Decoding, Message, Request
+from medrepro.calls.types import Decoding, Message, Reply, Request
 from medrepro.errors import MedreproError
 from medrepro.files.tables import read_table, stream_table, write_table
 from schemas.data import Items, Rejects
+from schemas.replies import Replies
+from stages import paths
+from stages.check.refill import refill_store
 from tests.scripted import ScriptedEngine, plausible
 from tests.study import ROOT
 
@@ -141,6 +147,77 @@ def test_the_artifacts_refill_an_empty_store(study):
     shutil.rmtree(".replies")
     study.run()
     assert not study.calls
+
+
+def test_what_a_request_asks_for_is_in_its_key_only_when_on():
+    def asked(**wants):
+        content = Request((), Decoding(0.0, 1.0, 1), "baseline", **wants).content()
+        return {name: content[name] for name in content.keys() - {"messages", "decoding", "role", "attempt", "sample"}}
+
+    assert asked() == {}
+    assert asked(entropies=True, hidden_layer=0) == {"entropies": True, "hidden_layer": 0}
+
+
+def test_a_store_without_the_columns_for_entropies_and_states_gains_them(tmp_path):
+    with closing(sqlite3.connect(tmp_path / "store.sqlite")) as connection:
+        connection.executescript("""
+            CREATE TABLE models (identity PRIMARY KEY, model_digest);
+            CREATE TABLE replies (key PRIMARY KEY, text, finish_reason, prompt_tokens, reply_tokens, model_digest,
+                runtime, reasoning, logprobs);
+            INSERT INTO replies VALUES ('old', 'Yes', 'stop', 5, 2, 'd', 'cpu', NULL, '[-0.5]');
+            PRAGMA user_version = 1;""")
+    new = Reply("new", "", "stop", 5, 1, "d", "cpu", logprobs=[], entropies=[], hidden=b"\0\xff")
+    with open_store(tmp_path / "store.sqlite") as store:
+        store.put("model", [new])
+    with open_store(tmp_path / "store.sqlite") as store:
+        assert store.get("old") == Reply("old", "Yes", "stop", 5, 2, "d", "cpu", logprobs=[-0.5])
+        assert store.get("new") == new
+
+
+def heavy_reply(n, digest="d"):
+    hidden = random.Random(n).randbytes(1000) if n % 2 else None
+    return Reply(f"key {n}", "Yes", "stop", 5, 2, digest, "cpu", None, [-n / 7], [n / 3] if hidden else [], hidden)
+
+
+def write_record(path, digest="d"):
+    """30 rows in groups of 6. Row 3 is of a failed call."""
+    call = {"item_id": "a", "step": "s", "model": "m", "request": "{}", "seed": 0, "error": None, "status": "ok"}
+    rows = [vars(heavy_reply(n, digest)) | call | {"turn": n} for n in range(30)]
+    rows[3]["status"] = "failed"
+    with patch("medrepro.files.tables._GROUP_BYTES", 3000):
+        stream_table(Replies, rows, path)
+    return path
+
+
+def test_a_record_of_hidden_states_has_the_same_bytes_on_any_number_of_cores(tmp_path):
+    code = "import sys, pathlib, tests.test_calls as t; t.write_record(pathlib.Path(sys.argv[1]))"
+    threads = {"POLARS_MAX_THREADS": str(pl.thread_pool_size() + 3)}
+    subprocess.run([sys.executable, "-c", code, tmp_path / "there"], cwd=ROOT, env=os.environ | threads, check=True)
+    assert write_record(tmp_path / "here").read_bytes() == (tmp_path / "there").read_bytes()
+
+
+def test_a_refill_reads_only_the_pieces_that_the_store_lacks(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_record(tmp_path / "runs/replies.parquet")
+    pieces, cut = [], pl.LazyFrame.slice
+    monkeypatch.setattr(pl.LazyFrame, "slice", lambda frame, *span: pieces.append(span) or cut(frame, *span))
+    for forgotten, expected in [([], [0, 6, 12, 18, 24]), ([], []), (["key 7", "key 11", "key 29"], [6, 24])]:
+        with open_store(paths.STORE) as store:
+            store.forget(forgotten)
+            pieces.clear()
+            refill_store(tmp_path / "runs")
+            assert pieces == [(start, 6) for start in expected]
+            assert [store.get(f"key {n}") for n in range(30)] == [None if n == 3 else heavy_reply(n) for n in range(30)]
+
+
+def test_a_refill_passes_over_a_damaged_record_but_not_one_of_another_chat_template(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "a-replies.parquet").write_text("not Parquet")
+    write_record(tmp_path / "b-replies.parquet")
+    write_record(tmp_path / "c-replies.parquet", digest="other")
+    with pytest.raises(MedreproError, match="must not mix"):
+        refill_store(tmp_path)
+    assert "warning: Cannot read" in capsys.readouterr().err
 
 
 ITEM = {"item_id": "a", "split": "test", "hub_row": None, "question": "?", "images": [], "group": "g"}

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import shutil
 from collections import Counter
 
 import pytest
@@ -12,12 +13,13 @@ from medrepro.calls.types import Decoding, Failure
 from medrepro.engines import load_engine
 from medrepro.engines.entry import Model
 from medrepro.engines.pins import identity, model_files
-from medrepro.engines.sampling import Draft, pick_token
+from medrepro.engines.sampling import Draft, Vocabulary, pick_token
 from medrepro.engines.torch_model import pick_device
 from medrepro.errors import MedreproError
 from tests.engine_calls import GREEDY, call, results
 from tests.tiny_models import oracle
 
+KINDS = ["idefics3", "llama", "llava", "llava_next", "gemma3", "qwen2_5_vl"]
 DEVICES = [
     "cpu",
     pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")),
@@ -26,7 +28,7 @@ DEVICES = [
 
 
 @pytest.mark.parametrize("device", DEVICES)
-@pytest.mark.parametrize("kind", ["idefics3", "llama", "llava", "gemma3", "qwen2_5_vl"])
+@pytest.mark.parametrize("kind", KINDS)
 def test_a_mixed_batch_gives_the_text_of_single_plain_calls(tiny, pictures, kind, device):
     red, blue = ("red", "blue") if kind == "llama" else pictures
     calls = [
@@ -75,6 +77,28 @@ def test_a_prompt_beyond_the_context_fails_alone(tiny, kind):
     assert (short.reply_tokens, full.reply_tokens, full.finish_reason) == (12, 3, "length")
 
 
+@pytest.mark.parametrize("kind", ["llama", "llava"])
+def test_an_entry_can_lower_the_context_but_not_raise_it(tiny, kind):
+    full, long = results(load_engine(tiny(kind, context=24)), [call("a"), call("a" * 5)])
+    assert (full.prompt_tokens, full.reply_tokens, full.finish_reason) == (20, 4, "length")
+    assert "has 24 tokens and the model reads 24" in long.cause
+    assert "reads 256" in results(load_engine(tiny(kind, context=999)), [call("a" * 300)])[0].cause
+
+
+@pytest.mark.parametrize(("kind", "text"), [("llama", "content"), ("llava", "content[0].text")])
+def test_an_entrys_template_writes_the_whole_prompt_for_a_checkpoint_that_has_none(tiny, tmp_path, kind, text):
+    bare = shutil.copytree(tiny(kind).folder, tmp_path / "bare", ignore=shutil.ignore_patterns("*.jinja"))
+    model = tiny(kind).model_copy(update={"folder": str(bare)})
+    with pytest.raises(MedreproError, match="has no chat template"):
+        load_engine(model)
+    template = "{{ bos_token }}Q{{ messages[0].TEXT }}{{ eos_token }}A{{ eos_token }}".replace("TEXT", text)
+    engine, asked = load_engine(model.model_copy(update={"chat_template": template})), call("<s>{{1}}")
+    expected = engine._format.tokenizer.convert_tokens_to_ids(["<s>", *"Q<Ġs>{{1}}", "<end>", "A", "<end>"])
+    assert engine._format.encode([asked.request])["input_ids"].tolist() == [expected]
+    assert engine._format.token_ids(asked.request) == expected
+    assert results(engine, [asked])[0].prompt_tokens == len(expected)
+
+
 def test_processor_settings_take_effect(tiny, pictures):
     def tokens(**processor):
         return results(load_engine(tiny("idefics3", processor=processor)), [call(pictures[0])])[0].prompt_tokens
@@ -88,6 +112,10 @@ def test_processor_settings_take_effect(tiny, pictures):
         ("llama", {"vision": True}, "reads text only. Add `vision: false`"),
         ("idefics3", {"processor": {"do_image_spliting": False}}, "did you mean 'do_image_splitting'"),
         ("llama", {"sha256": "0" * 64}, "but params.yaml pins 0000"),
+        ("llama", {"chat_template": "{% for m in messages %}"}, "chat_template: Unexpected end of template"),
+        ("llava", {"chat_template": "{{ messages[0].content }}"}, "does not write a message's text.*list of parts"),
+        ("bert", {"labels": ["entailment", "contradiction"]}, "labels is .* but bert has the labels"),
+        ("bert", {"labels": ["entailment", "contradiction", "neutral"]}, "labels is .* but bert has the labels"),
         ("llama", {"engine": "nli"}, "has no weights for score.weight"),
     ],
 )
@@ -122,6 +150,20 @@ def test_nli_labels_are_found_by_name_and_a_long_pair_is_not_cut(tiny, device):
     assert "the NLI model reads 64" in long.cause
 
 
+def test_nli_keeps_small_probabilities_and_takes_the_names_of_unnamed_classes_from_its_entry(tiny, tmp_path):
+    source = tiny("bert").folder
+    network = tf.BertForSequenceClassification.from_pretrained(source, id2label={n: f"LABEL_{n}" for n in range(3)})
+    network.classifier.weight.data.zero_()
+    network.classifier.bias.data = torch.tensor([-20.0, 0.0, -22.0])
+    network.save_pretrained(shutil.copytree(source, tmp_path / "unnamed"))
+    model = tiny("bert").model_copy(update={"folder": str(tmp_path / "unnamed")})
+    with pytest.raises(MedreproError, match="list its classes in order under `labels`"):
+        load_engine(model)
+    engine = load_engine(model.model_copy(update={"labels": ["entailment", "neutral", "contradiction"]}))
+    (reply,) = results(engine, [call("a", "b")])
+    assert json.loads(reply.text) == {"entailment": 2.06115e-9, "neutral": 1, "contradiction": 2.78947e-10}
+
+
 @pytest.mark.parametrize(
     ("temperature", "top_p", "expected"),
     [
@@ -145,7 +187,7 @@ def test_a_wide_nucleus_is_whole_and_nan_is_no_token():
 
 def test_a_stop_string_ends_a_reply_but_not_before_its_first_word(tiny):
     tokenizer = tf.AutoTokenizer.from_pretrained(tiny("llama").folder)
-    draft = Draft(call(decoding=Decoding(0.0, 1.0, 9, ("\n",))), 1, 99, tokenizer, [2])
+    draft = Draft(call(decoding=Decoding(0.0, 1.0, 9, ("\n",))), 1, 99, Vocabulary(tokenizer, [2], [2]))
     for token in tokenizer("\nab\n", add_special_tokens=False)["input_ids"]:
         assert draft.finish is None
         draft.advance(torch.eye(len(tokenizer))[token])
@@ -154,15 +196,13 @@ def test_a_stop_string_ends_a_reply_but_not_before_its_first_word(tiny):
 
 @pytest.mark.parametrize("kind", ["llama", "llava"])
 def test_log_probabilities_are_raw_whatever_the_temperature(tiny, kind):
-    calls = [
-        call("Hi", decoding=Decoding(heat, 1e-9, 3), logprobs=True) for heat in (0.0, 3.0)
-    ]  # both take the top token
+    calls = [call("Why", decoding=Decoding(heat, 1e-9, 3), logprobs=True) for heat in (0.0, 3.0)]  # the top token
     model = tiny(kind)
-    cold, hot, unasked = results(load_engine(model), [*calls, call("Hi")])
+    cold, hot, unasked = results(load_engine(model), [*calls, call("Why")])
     network = (tf.AutoModelForCausalLM if kind == "llama" else tf.AutoModelForImageTextToText).from_pretrained(
         model.folder
     )
-    ids = tf.AutoTokenizer.from_pretrained(model.folder)("user: Hi<end>assistant: ", return_tensors="pt")["input_ids"]
+    ids = tf.AutoTokenizer.from_pretrained(model.folder)("user: Why<end>assistant: ", return_tensors="pt")["input_ids"]
     assert cold.logprobs[0] == pytest.approx(network(ids).logits[0, -1].log_softmax(-1).max().item(), abs=1e-4)
     assert (len(hot.logprobs), hot.logprobs, unasked.logprobs) == (
         hot.reply_tokens,
@@ -197,6 +237,13 @@ def test_calls_of_like_length_share_a_batch(tiny, monkeypatch):
     batches = batch_sizes(engine, monkeypatch)
     results(engine, [call("x" * length) for length in (90, 5, 80, 6)])
     assert batches == [[90, 80], [5, 6]]
+
+
+def test_a_long_queue_keeps_its_order_and_loses_no_call(tiny, monkeypatch):
+    engine = load_engine(tiny("bert", batch_size=1))
+    batches = batch_sizes(engine, monkeypatch)
+    results(engine, [call("x" * length, "y") for length in range(20)])
+    assert batches == [[length] for length in range(20)]
 
 
 def test_finished_rows_leave_the_batch_and_a_known_start_is_not_read_again(tiny):

@@ -3,6 +3,7 @@
 import asyncio
 import base64
 import itertools
+import math
 import shutil
 import time
 from collections import Counter
@@ -101,10 +102,51 @@ def test_what_the_server_withheld_is_a_failure_and_is_not_asked_again(answer, ca
     assert cause in result.cause
 
 
-def test_log_probabilities_are_given_or_the_call_fails():
-    tokens = {"content": [{"token": "a", "logprob": -0.5}, {"token": "b", "logprob": -2}]}
-    assert ask(lambda: completion("ab", logprobs=tokens), call("Hi", logprobs=True))[0][0].logprobs == [-0.5, -2]
-    assert "no log-probabilities" in ask(lambda: completion("ab"), call("Hi", logprobs=True))[0][0].cause
+def listed(*tokens):
+    """The first has the log-probability -1, the next -2, and so on."""
+    return {"content": [{"token": token, "logprob": -n} for n, token in enumerate(tokens, start=1)]}
+
+
+VLLM, GENERIC = {"server": "vllm"}, {"logprobs": True}
+
+
+@pytest.mark.parametrize(
+    ("entry", "text", "tokens", "ending", "expected"),
+    [
+        (VLLM, "ab", ["a", "b", "END"], {"stop_reason": None}, [-1, -2]),
+        (VLLM, "ab", ["a", "b", "END"], {"stop_reason": 106}, [-1, -2]),
+        (VLLM, "a", ["a", "."], {"stop_reason": "."}, [-1, -2]),
+        (VLLM, "a", ["a", "."], {}, [-1, -2]),
+        (VLLM, "ab", ["a", "<pad>", "b"], {"finish_reason": "length", "stop_reason": None}, [-1, -3]),
+        (VLLM, "é", ["", "é", "</s>"], {"stop_reason": None}, [-1, -2]),
+        (VLLM, "", ["<end_of_turn>"], {"stop_reason": None}, []),
+        (GENERIC, "ab", ["a", "b"], {"stop_reason": None}, [-1, -2]),
+        (GENERIC, "a<b>", ["a", "<b>", "<|im_end|>"], {}, [-1, -2]),
+        (GENERIC, "a", ["a", ""], {}, [-1]),
+        (GENERIC, None, [], {}, []),
+    ],
+)
+def test_a_servers_log_probabilities_leave_out_special_tokens(entry, text, tokens, ending, expected):
+    choice = {"message": {"content": text}, "finish_reason": "stop", "logprobs": listed(*tokens)} | ending
+    asked = call("Hi", decoding=Decoding(0.0, 1.0, 9, (".",)), logprobs=True)
+    assert ask(lambda: web.json_response({"choices": [choice]}), asked, **entry)[0][0].logprobs == expected
+
+
+def test_log_probabilities_are_finite_or_the_call_fails():
+    def result(*values):
+        tokens = {"content": [{"token": "a", "logprob": value} for value in values]}
+        return ask(lambda: completion("aa", logprobs=tokens), call("Hi", logprobs=True), **GENERIC)[0][0]
+
+    assert result(-math.inf, -0.5).logprobs == [-9999, -0.5]
+    for values in [(), (-1, math.nan), (-1, None)]:
+        assert "no log-probabilities" in result(*values).cause
+
+
+def test_what_a_server_cannot_give_is_not_asked_of_it():
+    refused, seen = ask(lambda: completion("x"), call("Hi", logprobs=True), call("Hi", entropies=True, hidden_layer=0))
+    assert "set `logprobs: true`" in refused[0].cause
+    assert "gives no entropies or hidden" in refused[1].cause
+    assert not seen
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,7 @@ import json
 import multiprocessing
 import shutil
 from contextlib import closing
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -13,7 +14,7 @@ from benchmarks.workloads import one_call
 from medrepro.calls.types import Decoding, Failure
 from medrepro.engines import load_engine
 from medrepro.engines.pins import identity
-from medrepro.engines.vllm_engine import engine_arguments
+from medrepro.engines.vllm_engine import engine_arguments, valid_logprobs
 from tests.engine_calls import call, results
 from tests.extras import needs
 from tests.test_calls import drive
@@ -61,7 +62,23 @@ def test_a_sample_follows_its_seed(engine, pictures):
 def test_log_probabilities_are_raw(tiny, engine):
     calls = [call("Hi", decoding=Decoding(heat, 1e-6, 3), logprobs=True) for heat in (0.0, 2.0)]
     (expected,) = results(load_engine(tiny("idefics3")), calls[:1])
+    assert expected.logprobs
     assert [reply.logprobs for reply in results(engine, calls)] == [pytest.approx(expected.logprobs, abs=1e-2)] * 2
+
+
+@pytest.mark.parametrize(
+    ("finish", "stop_reason", "expected"),
+    [("stop", None, [-7]), ("stop", 9, [-7]), ("stop", ".", [-7, -9]), ("length", None, [-7, -9])],
+)
+def test_special_tokens_and_the_one_that_ends_a_reply_are_left_out(finish, stop_reason, expected):
+    steps = [{token: SimpleNamespace(logprob=-token)} for token in (7, 8, 9)]
+    written = SimpleNamespace(token_ids=[7, 8, 9], logprobs=steps, finish_reason=finish, stop_reason=stop_reason)
+    assert valid_logprobs(written, special={8}) == expected
+
+
+@needs("vllm")
+def test_what_vllm_cannot_give_fails(engine):
+    assert "gives no entropies" in results(engine, [call("a", entropies=True)])[0].cause
 
 
 @needs("vllm")
@@ -119,6 +136,7 @@ def test_an_entry_reaches_vllm_and_only_what_changes_replies_is_in_their_key(tin
     arguments = engine_arguments(model, "folder")
     names = ("tensor_parallel_size", "quantization", "max_lora_rank", "enable_prefix_caching", "max_model_len")
     assert [arguments[name] for name in names] == [4, "awq", 32, True, 256]
+    assert engine_arguments(vllm(tiny, "llama", options={}, context=99), "folder")["max_model_len"] == 99
 
     def same_key(**changes):
         return identity(model.model_copy(update=changes)) == identity(model)

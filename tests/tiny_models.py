@@ -1,5 +1,7 @@
 """Randomly initialised checkpoints of real architectures, small enough to build in a test."""
 
+from functools import cache
+
 import torch
 import transformers as tf
 from PIL import Image
@@ -17,6 +19,8 @@ SPECIAL += ["<vision>", "</vision>", "<soft>", "<video>"]
 LAYERS = {"hidden_size": 128, "intermediate_size": 64, "num_hidden_layers": 2, "num_attention_heads": 4}
 TEXT = {"max_position_embeddings": 256, "initializer_range": 0.2}
 VISION = LAYERS | {"image_size": 16, "patch_size": 4, "initializer_range": 0.5}
+CLIP = {"size": {"shortest_edge": 16}, "crop_size": {"height": 16, "width": 16}}
+PATCHES = {"patch_size": 4, "num_additional_image_tokens": 1, "vision_feature_select_strategy": "default"}
 
 
 def _tokenizer(**named):
@@ -54,10 +58,17 @@ def build(kind, folder):
     elif kind == "llava":
         config = tf.LlavaConfig(text_config=text, vision_config=tf.CLIPVisionConfig(**VISION), image_token_index=3)
         network = tf.LlavaForConditionalGeneration(config)
-        images = tf.CLIPImageProcessorPil(size={"shortest_edge": 16}, crop_size={"height": 16, "width": 16})
-        processor = tf.LlavaProcessor(
-            images, tokenizer, patch_size=4, num_additional_image_tokens=1, vision_feature_select_strategy="default"
+        processor = tf.LlavaProcessor(tf.CLIPImageProcessorPil(**CLIP), tokenizer, **PATCHES)
+    elif kind == "llava_next":
+        grids = {"image_grid_pinpoints": [[16, 32], [32, 16], [32, 32]]}
+        config = tf.LlavaNextConfig(
+            text_config=tf.MistralConfig(**LAYERS, **ids, num_key_value_heads=2, **TEXT),
+            vision_config=tf.CLIPVisionConfig(**VISION),
+            image_token_index=3,
+            **grids,
         )
+        network = tf.LlavaNextForConditionalGeneration(config)
+        processor = tf.LlavaNextProcessor(tf.LlavaNextImageProcessorPil(**CLIP, **grids), tokenizer, **PATCHES)
     elif kind == "gemma3":
         names = {"boi_token": "<image>", "eoi_token": "</vision>", "image_token": "<soft>"}
         tokenizer = _tokenizer(**names)
@@ -114,18 +125,44 @@ def build(kind, folder):
     return folder
 
 
-def oracle(model, request):
-    """The text and prompt length from transformers' own `generate`, on a prompt written out by hand."""
-    text_only = model.name == "llama"
-    processor = processor_class(type(tf.AutoConfig.from_pretrained(model.folder))).from_pretrained(model.folder)
-    network = (tf.AutoModelForCausalLM if text_only else tf.AutoModelForImageTextToText).from_pretrained(model.folder)
+@cache
+def _stock(kind, folder):
+    processor = processor_class(type(tf.AutoConfig.from_pretrained(folder))).from_pretrained(folder)
+    loader = tf.AutoModelForCausalLM if kind == "llama" else tf.AutoModelForImageTextToText
+    return processor, loader.from_pretrained(folder).requires_grad_(False)
+
+
+def _generated(model, request):
+    """The inputs, from a prompt written out by hand, and the tokens that transformers' own `generate` adds."""
+    processor, network = _stock(model.name, model.folder)
     image = "<vision><image></vision>" if model.name == "qwen2_5_vl" else "<image>"
     user, *start = ("".join(p if isinstance(p, str) else image for p in m.parts) for m in request.messages)
     images = {"images": [Image.open(picture.path) for picture in request.pictures]} if request.pictures else {}
     prompt = f"<s>user: {user}<end>assistant: {''.join(start)}"
     inputs = processor(text=prompt, **images, add_special_tokens=False, return_tensors="pt")
-    length = inputs["input_ids"].shape[1]
     tokens = network.generate(
         **inputs, do_sample=False, repetition_penalty=1.0, max_new_tokens=request.decoding.max_tokens
     )
-    return processor.decode(tokens[0, length:], skip_special_tokens=True), length
+    return inputs, tokens[0, inputs["input_ids"].shape[1] :]
+
+
+def oracle(model, request):
+    """The greedy text, and the prompt's length."""
+    inputs, written = _generated(model, request)
+    return _stock(model.name, model.folder)[0].decode(written, skip_special_tokens=True), inputs["input_ids"].shape[1]
+
+
+def teacher_forced(model, request):
+    """Log-probabilities, entropies and each layer's states, from one uncached pass over prompt and greedy answer."""
+    network, (inputs, written) = _stock(model.name, model.folder)[1], _generated(model, request)
+    start = inputs["input_ids"].shape[1]
+    added = {"input_ids": written, "attention_mask": torch.ones_like(written)}
+    added |= dict.fromkeys(("token_type_ids", "mm_token_type_ids"), torch.zeros_like(written))
+    whole = {name: torch.cat([x, added[name][None]], 1) if name in added else x for name, x in inputs.items()}
+    unnormed = []  # the last of `hidden_states` has been through the final norm
+    with network.get_decoder().norm.register_forward_pre_hook(lambda _, given: unnormed.append(given[0])):
+        output = network(**whole, output_hidden_states=True, use_cache=False)
+    valid = [at for at, token in enumerate(written.tolist(), start) if token >= len(SPECIAL)]
+    chances = torch.distributions.Categorical(logits=output.logits[0, [at - 1 for at in valid]])
+    layers = [states[0, [start - 1, *valid]].numpy() for states in (*output.hidden_states[:-1], *unnormed)]
+    return chances.log_prob(whole["input_ids"][0, valid]).tolist(), chances.entropy().tolist(), layers

@@ -17,7 +17,9 @@ def pack_states(array: ArrayLike) -> bytes:
     if values.ndim != 2:
         raise ValueError(f"hidden states must be a matrix, and these have the shape {values.shape}")
     bits = values.view("<u4")
-    upper = ((bits + 0x7FFF + ((bits >> 16) & 1)) >> 16).astype("<u2")  # a tie goes to the even neighbour
+    upper: NDArray[np.uint16] = ((bits + 0x7FFF + ((bits >> 16) & 1)) >> 16).astype(
+        "<u2"
+    )  # a tie goes to the even neighbour
     if not (np.isfinite(values).all() and np.isfinite(_widened(upper)).all()):
         raise FloatingPointError("the hidden states are not finite; try `dtype: float32`")
     return _SHAPE.pack(*values.shape) + upper.tobytes()

@@ -49,15 +49,18 @@ class Store:
         with self._db:
             for reply in replies:
                 self._db.execute("INSERT OR IGNORE INTO models VALUES (?, ?)", (identity, reply.model_digest))
-                (known,) = self._db.execute("SELECT model_digest FROM models WHERE identity=?", (identity,)).fetchone()
-                if known != reply.model_digest:
-                    raise MedreproError(
-                        f"{identity} now has another config, tokenizer, chat template or served name than its stored "
-                        f"replies ({reply.model_digest}, not {known}), and the two must not mix. Set its `revision` "
-                        "(if it is served, its `version`) in params.yaml to start a separate set of replies."
-                    )
+                self.check_digest(identity, reply.model_digest)
                 lists = {name: json.dumps(getattr(reply, name)) for name in _JSON_FIELDS}
                 self._db.execute(_INSERT, vars(reply) | lists)
+
+    def check_digest(self, identity: str, model_digest: str) -> None:
+        known = self._db.execute("SELECT model_digest FROM models WHERE identity = ?", (identity,)).fetchone()
+        if known and known[0] != model_digest:
+            raise MedreproError(
+                f"{identity} now has another config, tokenizer, chat template or served name than its stored "
+                f"replies ({model_digest}, not {known[0]}), and the two must not mix. Set its `revision` "
+                "(if it is served, its `version`) in params.yaml to start a separate set of replies."
+            )
 
     def forget(self, keys: Iterable[str]) -> None:
         with self._db:

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import torch
 from transformers import (
@@ -14,7 +15,8 @@ from medrepro.calls.types import Call, Reply
 from medrepro.engines.checkpoint import load_chat_format
 from medrepro.engines.entry import Model
 from medrepro.engines.reuse import ReusingDecoder
-from medrepro.engines.sampling import Draft
+from medrepro.engines.sampling import Draft, Vocabulary, advance_all
+from medrepro.engines.tap import Tap
 from medrepro.engines.torch_model import TorchEngine
 
 
@@ -30,15 +32,18 @@ class ChatEngine(TorchEngine):
         self._ends = sorted({*(ends if isinstance(ends, list) else [ends]), tokenizer.eos_token_id} - {None})
         # A checkpoint's own defaults (top-k, repetition penalty) would shape replies unseen.
         self._network.generation_config = GenerationConfig(eos_token_id=self._ends, pad_token_id=tokenizer.pad_token_id)
-        self._context = getattr(self._network.config.get_text_config(), "max_position_embeddings", sys.maxsize)
-        self._reusing = ReusingDecoder(self._network, self._format) if ReusingDecoder.covers(self._network) else None
+        self._vocabulary = Vocabulary(tokenizer, self._ends, self._format.special_ids.union(self._ends))
+        positions = getattr(self._network.config.get_text_config(), "max_position_embeddings", sys.maxsize)
+        self._context = min(positions, model.context or positions)
+        self._tap = Tap(self._network, model)
+        covered = ReusingDecoder.covers(self._network)
+        self._reusing = ReusingDecoder(self._network, self._format, self._tap) if covered else None
 
     def run_batch(self, calls: Sequence[Call]) -> Iterator[Reply]:
         for draft in self._reusing.write(calls, self._draft) if self._reusing else self._plain(calls):
             assert draft.finish
-            yield self.reply(
-                draft.call, draft.text(), draft.finish, draft.prompt_tokens, len(draft.tokens), draft.logprobs
-            )
+            reply = self.reply(draft.call, draft.text(), draft.finish, draft.prompt_tokens, len(draft.tokens))
+            yield replace(reply, logprobs=draft.logprobs, entropies=draft.entropies, hidden=draft.hidden())
 
     def forget(self) -> None:
         if self._reusing:
@@ -46,7 +51,7 @@ class ChatEngine(TorchEngine):
         super().forget()
 
     def _draft(self, call: Call, prompt_tokens: int) -> Draft:
-        return Draft(call, prompt_tokens, self._context, self._format.tokenizer, self._ends)
+        return Draft(call, prompt_tokens, self._context, self._vocabulary, self._tap.layer(call.request))
 
     def _plain(self, calls: Sequence[Call]) -> Iterator[Draft]:
         """Any architecture, through `generate`. Processors take only batches that are alike in these two ways."""
@@ -62,10 +67,11 @@ class ChatEngine(TorchEngine):
 
         def force_our_choice(_: torch.Tensor, scores: torch.Tensor) -> torch.Tensor:
             forced = torch.full_like(scores, -torch.inf)
-            for row, (draft, logits) in enumerate(zip(drafts, scores.float().cpu(), strict=True)):
-                forced[row, self._ends[0] if draft.finish else draft.advance(logits)] = 0
+            for row, token in enumerate(advance_all(drafts, scores, states)):
+                forced[row, self._ends[0] if token is None else token] = 0
             return forced
 
-        longest = max(call.request.decoding.max_tokens for call in calls)
-        self._network.generate(**inputs, max_new_tokens=longest, do_sample=False, logits_processor=[force_our_choice])
+        steps = max(draft.call.request.decoding.max_tokens + (draft.layer is not None) for draft in drafts)
+        with self._tap.reading([draft.layer for draft in drafts]) as states:
+            self._network.generate(**inputs, max_new_tokens=steps, do_sample=False, logits_processor=[force_our_choice])
         return drafts

@@ -18,8 +18,9 @@ class ChatFormat:
         self.tokenizer.pad_token = self.tokenizer.pad_token or self.tokenizer.eos_token
         self.image_settings = image_settings
         self.multimodal = processor is not self.tokenizer
-        controls = {token.content for token in self.tokenizer.added_tokens_decoder.values() if token.special}
-        self._control = re.compile("|".join(map(re.escape, controls | set(self.tokenizer.all_special_tokens))))
+        added = {at: token.content for at, token in self.tokenizer.added_tokens_decoder.items() if token.special}
+        self.special_ids = frozenset({*added, *self.tokenizer.all_special_ids})
+        self._control = re.compile("|".join(map(re.escape, {*added.values(), *self.tokenizer.all_special_tokens})))
 
     def encode(self, requests: Sequence[Request]) -> Any:
         """A left-padded batch with its pixels. Templating and tokenising in one call adds no second BOS token."""
@@ -33,11 +34,13 @@ class ChatFormat:
             **({"processor_kwargs": padding | self.image_settings} if self.multimodal else padding),
         )
 
+    def text(self, request: Request) -> str:
+        messages = [self._message(message, load=False) for message in request.messages]
+        return str(self.processor.apply_chat_template(messages, tokenize=False, **self._options(request)))
+
     def token_ids(self, request: Request) -> list[int]:
         """One prompt, with a single placeholder token for each image."""
-        messages = [self._message(message, load=False) for message in request.messages]
-        text = self.processor.apply_chat_template(messages, tokenize=False, **self._options(request))
-        bos = self.tokenizer.bos_token
+        text, bos = self.text(request), self.tokenizer.bos_token
         add_special = self.multimodal and not (bos and text.startswith(bos))  # as `encode` decides
         return list(self.tokenizer(text, add_special_tokens=add_special)["input_ids"])
 

@@ -11,6 +11,7 @@ from transformers import (
     AutoTokenizer,
 )
 
+from medrepro.calls.types import Decoding, Message, Request
 from medrepro.engines.chat_format import ChatFormat
 from medrepro.engines.entry import Model
 from medrepro.engines.needs import text_only
@@ -43,10 +44,31 @@ def load_chat_format(model: Model, folder: Path) -> ChatFormat:
     if model.vision and not multimodal:
         raise MedreproError(text_only(model.name, model))
     processor = load_part(processor_class(config_class) if multimodal else AutoTokenizer, model, folder)
+    processor.chat_template = model.chat_template or processor.chat_template
     if not processor.chat_template:
-        raise MedreproError(f"models.{model.name}: {model.id} has no chat template. Use a chat model.")
+        raise MedreproError(
+            f"models.{model.name}: {model.id} has no chat template. Use a chat model, or set `chat_template`."
+        )
     known = list(processor.image_processor.valid_kwargs.__annotations__) if multimodal else []
     for key in model.processor:
         if key not in known:  # transformers would ignore it
             raise MedreproError(f"models.{model.name}.processor: unknown key '{key}', {suggest(key, known)}")
-    return ChatFormat(processor, model.processor)
+    chat_format = ChatFormat(processor, model.processor)
+    if model.chat_template:
+        _try_template(model, chat_format)
+    return chat_format
+
+
+def _try_template(model: Model, chat_format: ChatFormat) -> None:
+    """A template that prints a list of parts, or nothing, would still get replies."""
+    words = "Two\nlines"  # a printed list shows the line break escaped
+    try:
+        prompt = chat_format.text(Request((Message("user", (words,)),), Decoding(0.0, 1.0, 1), "trial"))
+    except Exception as error:
+        raise MedreproError(f"models.{model.name}.chat_template: {error}") from error
+    if words not in prompt:
+        content = "a list of parts, each with a `type` and perhaps a `text`" if chat_format.multimodal else "a text"
+        raise MedreproError(
+            f"models.{model.name}.chat_template does not write a message's text: {words!r} gave {prompt[:200]!r}. "
+            f"For this model, the `content` of each of `messages` is {content}."
+        )

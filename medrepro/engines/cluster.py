@@ -29,7 +29,7 @@ def connect(address: str | None) -> Iterator[Any]:
             # Even with the dashboard and usage statistics off, Ray's API server probes the cloud metadata addresses.
             # No setting stops it, and nothing here needs it.
             with patch("ray._private.node.Node.start_api_server"):
-                ray.init("local", include_dashboard=False, **options)
+                ray.init("local", include_dashboard=False, **options)  # unlike None, it ignores RAY_ADDRESS
     except (ConnectionError, ValueError, RuntimeError) as error:
         raise MedreproError(f"Cannot {f'join Ray at {address}' if address else 'start Ray'}: {error}") from error
     try:

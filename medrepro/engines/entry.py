@@ -35,6 +35,7 @@ _LOCAL_OPTIONS = SCHEDULING | {
     *("hf_overrides", "compilation_config", "attention_backend", "disable_custom_all_reduce", "max_lora_rank"),
     *("enable_expert_parallel", "mm_processor_cache_gb", "mm_encoder_tp_mode", "async_scheduling"),
 }
+NLI_LABELS = {"entailment", "contradiction"}
 _CREDENTIAL = re.compile(r"(?i)(api.?key|secret|password|authorization|(hf|access|auth|api).?token)':")
 
 
@@ -78,6 +79,10 @@ class ModelEntry(Config):
             raise ValueError(f"`engine: {self.engine}` takes no {', '.join(keys)}")
         if self.engine == "transformers" and self.quantization not in (None, "int8"):
             raise ValueError("`engine: transformers` takes only `quantization: int8`")
+        if self.context and "max_model_len" in self.options:
+            raise ValueError("`context` sets max_model_len, so options cannot")
+        if self.labels is not None and (len(set(self.labels)) < len(self.labels) or NLI_LABELS - set(self.labels)):
+            raise ValueError("labels must name each class once, 'entailment' and 'contradiction' among them")
         if self.ray_address and not self.replicas:
             raise ValueError("ray_address needs `replicas`")
         if "://" in (self.ray_address or ""):

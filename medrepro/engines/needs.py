@@ -5,6 +5,7 @@ import os
 import re
 from importlib.util import find_spec
 
+from medrepro.calls.types import Call, Failure
 from medrepro.engines.entry import ModelEntry
 from medrepro.engines.pins import local_folder
 from medrepro.files.hub import cached
@@ -25,6 +26,14 @@ def blockers(name: str, entry: ModelEntry) -> list[str]:
     if entry.engine in ("transformers", "vllm") and entry.vision and _reads_text_only(entry):
         found.append(text_only(name, entry))
     return found
+
+
+def unmet(call: Call, entry: ModelEntry) -> Failure | None:
+    """The result of a call that asks for more than its model gives."""
+    if not (lacking := call.request.wants - entry.gives):
+        return None
+    hint = " (if its server does, set `logprobs: true`)" if entry.engine == "openai" and lacking == {"logprobs"} else ""
+    return Failure(call.key, f"this `engine: {entry.engine}` model gives no {' or '.join(sorted(lacking))}{hint}")
 
 
 def text_only(name: str, entry: ModelEntry) -> str:

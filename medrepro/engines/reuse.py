@@ -15,7 +15,8 @@ from transformers import Cache, DynamicCache, DynamicLayer
 
 from medrepro.calls.types import Call, Picture, Request
 from medrepro.engines.chat_format import ChatFormat
-from medrepro.engines.sampling import Draft
+from medrepro.engines.sampling import Draft, advance_all
+from medrepro.engines.tap import States, Tap
 from medrepro.images import load_image
 
 PREFIX_BYTES = 2**30
@@ -74,8 +75,8 @@ class ReusingDecoder:
         fixed_positions = text.model_type == "llama" and text.rope_parameters["rope_type"] in ("default", "llama3")
         return fixed_positions and network.config.model_type in ("llama", "idefics3")
 
-    def __init__(self, network: Any, chat_format: ChatFormat) -> None:
-        self._network, self._format = network, chat_format
+    def __init__(self, network: Any, chat_format: ChatFormat, tap: Tap) -> None:
+        self._network, self._format, self._tap = network, chat_format, tap
         self._text_model = getattr(network.model, "text_model", network.model)
         self._image_token: int = getattr(network.config, "image_token_id", -1)
         self._prefixes = _Prefixes()
@@ -89,30 +90,30 @@ class ReusingDecoder:
         self._prefixes = _Prefixes()
         self._image.cache_clear()
 
-    def _last_hidden(self, cache: Cache, **inputs: torch.Tensor) -> torch.Tensor:
-        hidden: torch.Tensor = self._text_model(**inputs, **{self._cache_argument: cache}).last_hidden_state
-        return hidden[:, -1]
+    def _forward(self, cache: Cache, drafts: list[Draft], **inputs: torch.Tensor) -> tuple[torch.Tensor, States]:
+        """At the last token: what the output layer reads, and the states that the drafts keep."""
+        with self._tap.reading([draft.layer for draft in drafts]) as tapped:
+            hidden = self._text_model(**inputs, **{self._cache_argument: cache}).last_hidden_state
+        return hidden[:, -1], tapped
 
     def write(self, calls: Sequence[Call], start: Callable[[Call, int], Draft]) -> Iterator[Draft]:
         """Yield each draft as it finishes."""
         prompts = [self._embed(call.request) for call in calls]
         drafts = [start(call, len(names)) for call, (names, _) in zip(calls, prompts, strict=True)]
-        hidden, cache, mask = self._read(prompts)
+        hidden, tapped, cache, mask = self._read(prompts, drafts)
         while True:
-            logits = self._network.lm_head(hidden).float().cpu()
-            tokens = torch.tensor([[draft.advance(row)] for draft, row in zip(drafts, logits, strict=True)])
-            yield from (draft for draft in drafts if draft.finish)
-            live = [row for row, draft in enumerate(drafts) if not draft.finish]
+            chosen = advance_all(drafts, self._network.lm_head(hidden), tapped)
+            yield from (draft for draft in drafts if draft.done)
+            live = [row for row, draft in enumerate(drafts) if not draft.done]
             if not live:
                 return
             if len(live) < len(drafts):
                 cache.batch_select_indices(torch.tensor(live, device=mask.device))
-                drafts, tokens, mask = [drafts[row] for row in live], tokens[live], mask[live]
+                drafts, mask = [drafts[row] for row in live], mask[live]
+            tokens = torch.tensor([[chosen[row]] for row in live], device=mask.device)
             positions = mask.sum(dim=1, keepdim=True)
             mask = pad(mask, (0, 1), value=1)
-            hidden = self._last_hidden(
-                cache, input_ids=tokens.to(mask.device), attention_mask=mask, position_ids=positions
-            )
+            hidden, tapped = self._forward(cache, drafts, input_ids=tokens, attention_mask=mask, position_ids=positions)
 
     def _encode_image(self, picture: Picture) -> tuple[list[int], torch.Tensor]:
         """The tokens that stand for an image, and their embeddings."""
@@ -151,16 +152,19 @@ class ReusingDecoder:
                 embeddings.append(word)
         return tuple(names), torch.cat(embeddings)
 
-    def _read(self, prompts: list[tuple[tuple[object, ...], torch.Tensor]]) -> tuple[torch.Tensor, Cache, torch.Tensor]:
-        """Read each prompt alone, then pack them, padded on the left: last hidden states, cache and mask."""
+    def _read(
+        self, prompts: list[tuple[tuple[object, ...], torch.Tensor]], drafts: list[Draft]
+    ) -> tuple[torch.Tensor, States, Cache, torch.Tensor]:
+        """Read each prompt alone, then pack them, padded on the left: what `_forward` gives, the cache and the mask."""
         read = {}
         for names, embeddings in dict(prompts).items():  # samples of one prompt share its reading
             known = self._prefixes.longest(names[:-1])
             cache = DynamicCache() if known is None else DynamicCache([(k[None], v[None]) for k, v in known])
-            last = self._last_hidden(cache, inputs_embeds=embeddings[None, cache.get_seq_length() :])
-            read[names] = last[0], torch.stack([torch.cat([keys, values]) for keys, values, *_ in cache])
+            last, tapped = self._forward(cache, drafts, inputs_embeds=embeddings[None, cache.get_seq_length() :])
+            read[names] = last[0], torch.stack([torch.cat([keys, values]) for keys, values, *_ in cache]), tapped
             self._prefixes.add(names, read[names][1])
-        hidden, states = zip(*(read[names] for names, _ in prompts), strict=True)
+        hidden, states, taps = zip(*(read[names] for names, _ in prompts), strict=True)
+        tapped = {layer: torch.cat([one[layer] for one in taps]) for layer in taps[0]}
         lengths = torch.tensor([len(names) for names, _ in prompts], device=self._network.device)
         width = int(lengths.max())
         layers = [
@@ -168,4 +172,4 @@ class ReusingDecoder:
             for layer in zip(*states, strict=True)
         ]
         mask = torch.arange(width, device=lengths.device) >= width - lengths[:, None]
-        return torch.stack(hidden), Cache(layers=[*layers]), mask.long()
+        return torch.stack(hidden), tapped, Cache(layers=[*layers]), mask.long()

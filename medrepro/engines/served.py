@@ -12,6 +12,7 @@ from pydantic import ValidationError
 
 from medrepro.calls.types import Call, Engine, Failure, Reply, Results
 from medrepro.engines.entry import Model
+from medrepro.engines.needs import unmet
 from medrepro.engines.served_format import read_completion, request_body
 from medrepro.errors import MedreproError
 
@@ -60,13 +61,15 @@ class ServedEngine(Engine):
             )
 
     async def _ask(self, client: openai.AsyncOpenAI, call: Call, turn: asyncio.Lock) -> Reply | Failure:
+        if failure := unmet(call, self._model):
+            return failure
         # Calls that start together come back together, and each then waits for the encoding of all the others.
         async with turn:
             await asyncio.sleep(_STAGGER_SECONDS)
         try:
             # `post` rather than `chat.completions.create`, whose walk over the typed messages costs more than the call.
             body = await client.post("/chat/completions", body=request_body(call, self._model), cast_to=bytes)
-            return read_completion(call, body)
+            return read_completion(call, body, self._model)
         except ValidationError:
             return Failure(call.key, "the server's answer is not a chat completion")
         except openai.APIStatusError as error:

@@ -1,7 +1,9 @@
 """Requests and replies in the OpenAI chat protocol."""
 
 import base64
+import re
 from functools import lru_cache
+from math import inf
 from typing import Any
 
 from pydantic import BaseModel, Field
@@ -11,6 +13,8 @@ from medrepro.engines.entry import Model
 
 # What `vllm serve` would otherwise take from the checkpoint, or leave to its chat template.
 _VLLM_FIELDS = {"top_k": -1, "min_p": 0, "repetition_penalty": 1, "chat_template_kwargs": {"enable_thinking": False}}
+_MINUS_INFINITY = -9999.0  # as the protocol writes it
+_MARK = re.compile(r"<\S+>|\[/?[A-Z_]+\]")  # the look of a special token
 
 
 def request_body(call: Call, model: Model) -> dict[str, Any]:
@@ -54,17 +58,21 @@ class _Message(BaseModel):
 
 
 class _Token(BaseModel):
-    logprob: float
+    token: str | None = None
+    bytes: list[int] | None = None
+    logprob: float | None = None
 
 
 class _Logprobs(BaseModel):
     content: list[_Token] | None = None
+    refusal: list[_Token] | None = None
 
 
 class _Choice(BaseModel):
     message: _Message | None = None
     error: Any = None
     finish_reason: str | None = None
+    stop_reason: Any = None  # vLLM's: the stop string, if one ended the reply
     logprobs: _Logprobs | None = None
 
 
@@ -79,7 +87,7 @@ class _Completion(BaseModel):
     usage: _Usage | None = None
 
 
-def read_completion(call: Call, body: bytes) -> Reply | Failure:
+def read_completion(call: Call, body: bytes, model: Model) -> Reply | Failure:
     """Raises ValidationError if the body is no chat completion."""
     completion = _Completion.model_validate_json(body)
     (choice,), usage = completion.choices, completion.usage or _Usage()
@@ -88,20 +96,44 @@ def read_completion(call: Call, body: bytes) -> Reply | Failure:
         return Failure(call.key, f"the server ended the reply with finish_reason {ending}", ending)
     if message is None or choice.error:
         return Failure(call.key, "the server sent an error, or no message, in place of a reply")
-    tokens = choice.logprobs and choice.logprobs.content
-    if call.request.logprobs and message.content and not tokens:
-        return Failure(call.key, "the server gave no log-probabilities")
+    text, reasoning = message.content or message.refusal or "", message.reasoning or message.reasoning_content
+    logprobs = None
+    if call.request.logprobs:
+        written = (reasoning or "") + text
+        tokens = _valid_tokens(choice, written, _ends_with_a_token(call, choice, model))
+        logprobs = [max(t.logprob, _MINUS_INFINITY) for t in tokens if t.logprob is not None and t.logprob < inf]
+        if len(logprobs) < len(tokens) or (written and not tokens):
+            return Failure(call.key, "the server gave no log-probabilities, or one that is not a number")
     finish: Finish = "length" if ending == "length" else "stop"
     if finish == "stop" and not message.content:
         finish = "refusal" if message.refusal else "empty"
     return Reply(
         key=call.key,
-        text=message.content or message.refusal or "",
+        text=text,
         finish_reason=finish,
         prompt_tokens=usage.prompt_tokens,
         reply_tokens=usage.completion_tokens,
         model_digest=completion.model or "unnamed",  # so that the store notices an alias that has moved on
         runtime="served",
-        reasoning=message.reasoning or message.reasoning_content,
-        logprobs=[token.logprob for token in tokens] if tokens and call.request.logprobs else None,
+        reasoning=reasoning,
+        logprobs=logprobs,
     )
+
+
+def _ends_with_a_token(call: Call, choice: _Choice, model: Model) -> bool:
+    """Whether the last token listed is surely an end of turn. vLLM lists it, unless a stop string came first."""
+    if model.server != "vllm" or choice.finish_reason != "stop":
+        return False
+    if "stop_reason" in choice.model_fields_set:
+        return not isinstance(choice.stop_reason, str)
+    return not call.request.decoding.stop
+
+
+def _valid_tokens(choice: _Choice, written: str, ends_with_a_token: bool) -> list[_Token]:
+    """A server does not say which tokens are special. It leaves them out of the text, and some list the end as ""."""
+    listed = choice.logprobs or _Logprobs()
+    tokens = listed.content or listed.refusal or []
+    blank_end = tokens and choice.finish_reason != "length" and tokens[-1].token == "" and not tokens[-1].bytes
+    if ends_with_a_token or blank_end:
+        tokens = tokens[:-1]
+    return [t for t in tokens if not (t.token and _MARK.fullmatch(t.token) and t.token not in written)]

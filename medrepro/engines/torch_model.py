@@ -1,21 +1,27 @@
 """What the engines that run in this process share: loading, the device, and batches that survive a bad call."""
 
 import gc
+import logging
 import re
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Iterator, Sequence
 from heapq import nsmallest
+from importlib.metadata import version
 from typing import Any
 
 import torch
 import transformers
+from transformers.utils.import_utils import is_accelerate_available
 
 from medrepro.calls.types import Call, Engine, Failure, Finish, Reply, Results
 from medrepro.engines.checkpoint import load_part
 from medrepro.engines.entry import Model
+from medrepro.engines.needs import unmet
 from medrepro.engines.pins import model_files, setup_digest
 from medrepro.errors import MedreproError
+
+_BATCHES_AHEAD = 16  # how far into the queue a batch looks for its calls, so that a long queue costs no more per call
 
 
 def pick_device(model: Model) -> torch.device:
@@ -36,25 +42,30 @@ class TorchEngine(Engine, ABC):
         self._batch_size = model.calls_at_once
         self.folder = model_files(model)
         self._digest = setup_digest(self.folder)
+        precision = f"{model.precision} int8 bitsandbytes {version('bitsandbytes')}" if model.int8 else model.precision
         self._runtime = (
-            f"{self.device.type} {model.precision} torch {torch.__version__} transformers {transformers.__version__}"
+            f"{self.device.type} {precision} torch {torch.__version__} transformers {transformers.__version__}"
         )
 
     def load_weights(self, loader: Any) -> Any:
-        network, report = load_part(
-            loader, self.entry, self.folder, dtype=getattr(torch, self.entry.precision), output_loading_info=True
-        )
+        options: dict[str, Any] = {"dtype": getattr(torch, self.entry.precision), "output_loading_info": True}
+        if self.entry.int8:
+            options["quantization_config"] = transformers.BitsAndBytesConfig(load_in_8bit=True)
+            # At every product, it warns that it quantises by way of float16.
+            logging.getLogger("bitsandbytes.autograd._functions").setLevel(logging.ERROR)
+        # Straight onto the device. transformers does that only with accelerate, which the int8 extra brings.
+        if self.entry.int8 or (self.device.type == "cuda" and is_accelerate_available()):
+            options["device_map"] = self.device
+        network, report = load_part(loader, self.entry, self.folder, **options)
         if missing := sorted(report["missing_keys"]):  # transformers would fill them with random numbers
             raise MedreproError(
                 f"models.{self.entry.name}: {self.entry.id} has no weights for {', '.join(missing[:3])}. "
                 f"Is `engine: {self.entry.engine}` right for it?"
             )
-        return network.to(self.device).eval().requires_grad_(False)
+        return (network if "device_map" in options else network.to(self.device)).eval().requires_grad_(False)
 
-    def reply(
-        self, call: Call, text: str, finish: Finish, prompt: int, written: int, logprobs: list[float] | None = None
-    ) -> Reply:
-        return Reply(call.key, text, finish, prompt, written, self._digest, self._runtime, logprobs=logprobs)
+    def reply(self, call: Call, text: str, finish: Finish, prompt: int, written: int) -> Reply:
+        return Reply(call.key, text, finish, prompt, written, self._digest, self._runtime)
 
     @abstractmethod
     def run_batch(self, calls: Sequence[Call]) -> Iterator[Reply]: ...
@@ -68,13 +79,15 @@ class TorchEngine(Engine, ABC):
     def generate(self, queue: deque[Call]) -> Results:
         while queue:
             # The oldest call, and those most like it: a batch is padded to its longest, and lasts as its slowest.
-            oldest = _shape(queue[0])
-            batch = nsmallest(self._batch_size, queue, key=lambda call: _distance(_shape(call), oldest))
+            near = [queue.popleft() for _ in range(min(len(queue), _BATCHES_AHEAD * self._batch_size))]
+            oldest = _shape(near[0])
+            batch = nsmallest(self._batch_size, near, key=lambda call: _distance(_shape(call), oldest))
             taken = {call.key for call in batch}
-            rest = [call for call in queue if call.key not in taken]
-            queue.clear()
-            queue.extend(rest)
-            yield from self._isolating(batch)
+            queue.extendleft(call for call in reversed(near) if call.key not in taken)
+            refused = {call.key: failure for call in batch if (failure := unmet(call, self.entry))}
+            yield from refused.values()
+            if rest := [call for call in batch if call.key not in refused]:
+                yield from self._isolating(rest)
 
     def _isolating(self, calls: Sequence[Call]) -> Results:
         """Halve a batch that raises, so that one bad call, or too little memory, fails no other call."""

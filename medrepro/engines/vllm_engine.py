@@ -2,12 +2,15 @@
 
 import os
 from collections import deque
+from collections.abc import Collection
 from functools import lru_cache
+from math import isfinite
 from typing import Any
 
 from medrepro.calls.types import Call, Engine, Failure, Reply, Results
 from medrepro.engines.checkpoint import cannot_load, load_chat_format
 from medrepro.engines.entry import Model
+from medrepro.engines.needs import unmet
 from medrepro.engines.pins import adapter_files, adapter_rank, model_files, setup_digest
 from medrepro.errors import MedreproError
 from medrepro.images import load_image
@@ -27,6 +30,8 @@ def engine_arguments(model: Model, folder: str) -> dict[str, Any]:
         "generation_config": "vllm",  # not the checkpoint's top-k or repetition penalty
         "logprobs_mode": "raw_logprobs",
     }
+    if model.context:
+        arguments["max_model_len"] = model.context
     if model.adapter:
         rank = next(size for size in (8, 16, 32, 64, 128, 256, 512) if size >= min(adapter_rank(model), 512))
         arguments |= {"enable_lora": True, "max_lora_rank": rank}
@@ -36,6 +41,7 @@ def engine_arguments(model: Model, folder: str) -> dict[str, Any]:
 class VllmEngine(Engine):
     def __init__(self, model: Model) -> None:
         os.environ.update(_ENVIRONMENT | os.environ)
+        os.environ["VLLM_DP_SIZE"] = "1"  # or it would join other machines, with nothing in the entry to say so
         import vllm
         from vllm.lora.request import LoRARequest
 
@@ -57,6 +63,9 @@ class VllmEngine(Engine):
             while queue or flying:
                 while queue and len(flying) < self._model.calls_at_once:
                     call = queue.popleft()
+                    if failure := unmet(call, self._model):
+                        yield failure
+                        continue
                     try:
                         engine.add_request(call.key, self._prompt(call), _sampling(call), lora_request=self._adapter)
                         flying[call.key] = call
@@ -88,7 +97,9 @@ class VllmEngine(Engine):
         (written,) = output.outputs
         if written.finish_reason not in ("stop", "length"):
             return Failure(call.key, f"vLLM ended the reply with {written.finish_reason}", written.finish_reason)
-        steps = zip(written.token_ids, written.logprobs, strict=True) if call.request.logprobs else None
+        logprobs = valid_logprobs(written, self._format.special_ids) if call.request.logprobs else None
+        if not all(map(isfinite, logprobs or ())):
+            return Failure(call.key, "the model gave no finite log-probabilities; try another `dtype`")
         return Reply(
             key=call.key,
             text=written.text,
@@ -97,8 +108,15 @@ class VllmEngine(Engine):
             reply_tokens=len(written.token_ids),
             model_digest=self._digest,
             runtime=self._runtime,
-            logprobs=[step[token].logprob for token, step in steps] if steps else None,
+            logprobs=logprobs,
         )
+
+
+def valid_logprobs(written: Any, special: Collection[int]) -> list[float]:
+    steps = list(zip(written.token_ids, written.logprobs, strict=True))
+    if written.finish_reason == "stop" and not isinstance(written.stop_reason, str):
+        del steps[-1:]  # no stop string ended it, so a token did, which the tokenizer may not count as special
+    return [step[token].logprob for token, step in steps if token not in special]
 
 
 def _sampling(call: Call) -> Any:
