@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
 import pandera.polars as pa
 import polars as pl
@@ -15,20 +15,27 @@ from medrepro.files.tables import Table, read_table
 
 _SOURCES = Path(__file__).parent / "sources"
 
+Access = Literal["open", "terms", "credentialed"]
+TASKS = ("presence", "wrongful_image", "nota", "cli", "fcj", "report")
+# MedVH's files, each a task's traps (h) or its controls (b).
+TRAP_PARTS = (*(f"{task}-{condition}" for task in TASKS[:4] for condition in "hb"), "fcj-h", "report-h")
+IMAGE_SOURCES = ("Medical-Diff-VQA", "MIMIC-CXR-JPG", "PMC-VQA", "RAD-VQA", "SLAKE")
+
 
 class Source(Config):
     """A source's terms and pins, from sources/<name>.yaml."""
 
     title: str
     licence: str
-    access: Literal["open", "terms", "credentialed"]
+    access: Access
     redistributable: bool = False
     citation: str
     note: str
     takes_path: bool = True
     hub_id: str | None = None
     revision: str | None = None
-    rows: dict[str, int] = Field(default_factory=dict)  # of the hub copy, by split
+    urls: dict[str, str] = Field(default_factory=dict)  # of downloads that are not on the hub, by their local name
+    rows: dict[str, int] = Field(default_factory=dict)  # of the download, by split
     checksums: dict[str, str] = Field(default_factory=dict)
 
     @staticmethod
@@ -40,24 +47,83 @@ class Source(Config):
         return cls.model_validate(YAML(typ="safe").load(_SOURCES / f"{name}.yaml"))
 
 
+class Columns(Config):
+    """A table's own headings for our columns. Images and options may be spread over several."""
+
+    question: str = "question"
+    answer: str = "answer"
+    image: str | list[str] | None = None
+    options: str | list[str] | None = None
+    id: str | None = None
+    split: str | None = None
+    group: str | None = None
+
+
 class _Selection(Config):
     source: str
     limit: int | None = Field(default=None, ge=1)
     max_rejected: float = Field(default=0.05, ge=0, le=1)
+    # medvh
+    tasks: list[str] | None = Field(default=None, min_length=1)
+    # table
+    columns: Columns | None = None
+    sheet: str | None = None
+    encoding: str | None = None
+    licence: str | None = Field(default=None, min_length=1)
+    access: Access | None = None
+    redistributable: bool | None = None
+    citation: str | None = None
+
+    @property
+    def terms(self) -> Source:
+        """The source's manifest. Only a user's own table can state its terms."""
+        stated = self.model_dump(include=set(_TERMS), exclude_none=True) if self.source == "table" else {}
+        return Source.named(self.source).model_copy(update=stated)
+
+
+_TERMS = ("licence", "access", "redistributable", "citation")
+KEYS_OF = {"medvh": ("tasks", "image_roots"), "table": ("columns", "sheet", "encoding", *_TERMS)}
 
 
 class DatasetEntry(_Selection):
     path: str | None = Field(default=None, min_length=1)
     accept: str | None = None
-
-    @property
-    def terms(self) -> Source:
-        return Source.named(self.source)
+    image_roots: dict[str, Annotated[str, Field(min_length=1)]] | None = None
 
 
 class IngestSettings(_Selection):
     seed: int
     local: bool
+    table: str | None = None  # the file's name in the linked folder
+    image_roots: dict[str, str] = Field(default_factory=dict)  # a hash of each root's path, to notice a change
+
+
+class Part(Config):
+    """The items of one split, or of one of MedVH's files."""
+
+    items: int
+    groups: int
+    duplicates: int  # items that repeat an earlier one's question, options and images
+    conflicts: int  # those of them with another answer
+    yes_no: dict[str, int]
+    letters: dict[str, int]  # the gold option's
+    gold_last: int
+    gold_second_last: int
+    open: int
+    open_distinct: int
+    open_commonest: list[tuple[str | None, int]]  # with no text, unless the data is redistributable
+    flags: dict[str, int]
+
+
+class Card(Config):
+    """What a reader should know of the items before trusting a number. It describes the sample, if there is one."""
+
+    parts: dict[str, Part]
+    test_images: int
+    test_images_in_train: int
+    test_groups_in_train: int
+    rejects: dict[str, int]  # by cause
+    notes: list[str]
 
 
 class Manifest(Config):
@@ -72,6 +138,7 @@ class Manifest(Config):
     unsampled: int
     rejects: int
     images: int
+    card: Card | None = None
 
 
 def in_sample_order(item_ids: Iterable[str], seed: int) -> list[str]:
@@ -107,9 +174,6 @@ class Items(Positions):
         return data.lazyframe.select(
             pl.when(choice).then(valid.fill_null(False)).otherwise(pl.col("options").is_null())
         )
-
-
-TASKS = ("presence", "wrongful_image", "nota", "cli", "fcj", "report")
 
 
 class TrapItems(Items):

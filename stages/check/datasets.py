@@ -1,41 +1,91 @@
 """What `check` does for each data set: its links, its settings, and the faults of its entry."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from medrepro.files.config import Config, suggest
-from schemas.data import IngestSettings, Source
+from medrepro.files.hashing import digest
+from medrepro.files.physionet import download_faults
+from schemas.data import IMAGE_SOURCES, KEYS_OF, TASKS, TRAP_PARTS, DatasetEntry, IngestSettings, Source
 from schemas.params import Params
 from stages import paths
+from stages.ingest.medvh import download_of, root_link
 from stages.links import Link, users_path
 
 
 def data_links(params: Params) -> list[Link]:
-    return [
-        Link(paths.link("data", name), f"datasets.{name}.path", users_path(entry.path), True, rows_of=name)
-        for name, entry in params.datasets.items()
-    ]
+    links = []
+    for name, entry in params.datasets.items():
+        table = _table(entry)
+        folder = table.parent if table else users_path(entry.path)
+        links.append(Link(paths.link("data", name), f"datasets.{name}.path", folder, True, rows_of=name))
+        for source, root in (entry.image_roots or {}).items():
+            place, key = root_link(_fingerprint(name, source, root)), f"datasets.{name}.image_roots.{source}"
+            links.append(Link(place, key, users_path(root), True, rows_of=name))
+    return links
 
 
 def ingest_settings(params: Params) -> dict[Path, Config]:
     return {
         paths.settings("ingest", name): IngestSettings(
-            **entry.model_dump(exclude={"path", "accept"}), seed=params.seed, local=bool(entry.path)
+            **entry.model_dump(exclude={"path", "accept", "image_roots"}),
+            seed=params.seed,
+            local=bool(entry.path),
+            table=table.name if (table := _table(entry)) else None,
+            image_roots={key: _fingerprint(name, key, root) for key, root in sorted((entry.image_roots or {}).items())},
         )
         for name, entry in params.datasets.items()
     }
 
 
+def _table(entry: DatasetEntry) -> Path | None:
+    return users_path(entry.path) if entry.source == "table" else None
+
+
+def _fingerprint(dataset: str, source: str, root: str) -> str:
+    """Changes with the root's path, which settings may not hold."""
+    return digest(dataset, source, Path(root).as_posix())[:16]
+
+
 def dataset_faults(params: Params) -> Iterator[str]:
     for name, entry in params.datasets.items():
-        if entry.source not in Source.names():
-            yield f"datasets.{name}.source: unknown name '{entry.source}', {suggest(entry.source, Source.names())}"
-            continue
-        terms = entry.terms
-        if entry.path and not terms.takes_path:
-            yield f"datasets.{name}.path: the source {entry.source} takes no path"
-        if terms.access != "open" and entry.accept != terms.licence:
-            yield (
-                f"datasets.{name}: {terms.title} is released under {terms.licence}. Read its terms, then add "
-                f"`accept: {terms.licence}`."
-            )
+        yield from (f"datasets.{name}{fault}" for fault in _entry_faults(entry))
+
+
+def _entry_faults(entry: DatasetEntry) -> Iterator[str]:
+    """Each starts with the rest of its key."""
+    if entry.source not in Source.names():
+        yield from _unknown("source", [entry.source], Source.names())
+        return
+    terms = entry.terms
+    if entry.path and not terms.takes_path:
+        yield f".path: the source {entry.source} takes no path"
+    for owner, keys in KEYS_OF.items():
+        if owner != entry.source:
+            yield from (f".{key}: only `source: {owner}` takes it" for key in keys if getattr(entry, key) is not None)
+    if terms.access != "open" and entry.accept != terms.licence:
+        yield f": {terms.title} is released under {terms.licence}. Read its terms, then add `accept: {terms.licence}`."
+    if entry.source == "medvh":
+        yield from _unknown("tasks", entry.tasks or [], [*TASKS, *TRAP_PARTS])
+        yield from _unknown("image_roots", entry.image_roots or {}, list(IMAGE_SOURCES))
+        if not entry.path:
+            yield from (f": {fault}" for fault in download_faults(*download_of(terms)))
+    if entry.source == "table":
+        yield from _table_faults(entry)
+
+
+def _table_faults(entry: DatasetEntry) -> Iterator[str]:
+    if (table := _table(entry)) is None:
+        yield ".path: is missing; name the table's file"
+    elif not table.is_file():
+        yield f".path: there is no file at {table.resolve()}; name the table itself"
+    if entry.redistributable and entry.access == "credentialed":
+        yield ".redistributable: credentialed data cannot be redistributable"
+    try:
+        "".encode(entry.encoding or "utf-8")
+    except LookupError:
+        yield f".encoding: unknown name '{entry.encoding}'; examples are cp1250, cp1251, gbk and mac-roman"
+
+
+def _unknown(key: str, names: Iterable[str], known: list[str]) -> Iterator[str]:
+    return (f".{key}: unknown name '{name}', {suggest(name, known)}" for name in names if name not in known)

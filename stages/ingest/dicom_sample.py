@@ -10,7 +10,7 @@ from pydicom import Dataset, dcmread
 
 from medrepro.errors import MedreproError
 from medrepro.files.hashing import file_digest
-from schemas.data import Source
+from schemas.data import IngestSettings
 from stages.ingest.rows import ImageFile, Row
 
 _MODALITIES = {"CT": "CT", "MR": "MRI", "CR": "X-ray", "US": "Ultrasound"}
@@ -20,8 +20,8 @@ _VIEWS = {"AP": "Frontal", "PA": "Frontal", "LL": "Lateral", "RL": "Lateral"}
 _PLANES = ["Sagittal", "Coronal", "Axial"]  # by the patient axis that the slice's normal follows
 
 
-def read(source: Source, _: Path | None) -> Iterator[Row]:
-    for number, (name, checksum) in enumerate(source.checksums.items()):
+def read(settings: IngestSettings, _: Path | None) -> Iterator[Row]:
+    for number, (name, checksum) in enumerate(settings.terms.checksums.items()):
         package, _slash, inside = name.partition("/")
         path = Path(str(files(package) / inside))
         if not path.is_file() or file_digest(path) != checksum:

@@ -1,20 +1,35 @@
-"""What a source's reader yields: each source row, as a candidate item or a reject."""
+"""What a source's reader yields: each source row as a candidate item or a reject, and notes on the whole."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
-from medrepro.errors import MedreproError
-from schemas.data import Source
+from medrepro.files.content import ContentError
+from medrepro.files.folders import read_image_inside
+from schemas.data import IngestSettings
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class ImageFile:
     name: str  # unique within the source, and fit for an artifact
-    read: Callable[[], bytes]
+    read: Callable[[], bytes]  # or raises ContentError
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
+class Trap:
+    """The columns that `TrapItems` adds."""
+
+    task: str
+    condition: str
+    pair: str
+    flags: list[str]
+    suggested: str | None = None
+    labels: list[str] | None = None
+    source_image: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
 class Row:
     source_file: str
     source_row: int
@@ -25,27 +40,41 @@ class Row:
     images: list[ImageFile]
     options: list[str] | None = None
     hub_row: int | None = None
+    unlettered: bool = False  # the reader has taken the source's own letters off the options
+    case: str | None = None  # a patient or a video, whose rows are not independent
+    trap: Trap | None = None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Reject:
     source_file: str
     source_row: int
-    reason: str
+    cause: str  # quotes nothing from the row
+    detail: str = ""
+    by_protocol: bool = False  # dropped by the benchmark's own rule, so no sign of a damaged source
+
+    @property
+    def reason(self) -> str:
+        return str(ContentError(self.cause, self.detail))
 
 
-Reader = Callable[[Source, Path | None], Iterator[Row | Reject]]
-"""Given the source's manifest, and the user's folder if there is one."""
+@dataclass(frozen=True)
+class Note:
+    text: str  # for the screen and the report, so it quotes nothing from a row
 
 
-def image_in(folder: Path, name: str) -> ImageFile:
-    def read() -> bytes:
-        try:
-            path = (folder / name).resolve()
-            if not path.is_relative_to(folder.resolve()):  # DVC would not see it change, either
-                raise MedreproError(f"the image {name} lies outside the data set's folder")
-            return path.read_bytes()
-        except (OSError, ValueError) as error:
-            raise MedreproError(f"cannot read the image {name}: {getattr(error, 'strerror', error)}") from error
+Found = Row | Reject | Note
+Reader = Callable[[IngestSettings, Path | None], Iterator[Found]]
+"""Given the data set's settings, and the user's folder if there is one."""
 
-    return ImageFile(name, read)
+
+def row_or_reject(source_file: str, source_row: int, build: Callable[[], Row]) -> Row | Reject:
+    try:
+        return build()
+    except ContentError as error:
+        return Reject(source_file, source_row, error.cause, error.detail)
+
+
+def image_in(folder: Path, name: str, label: str = "") -> ImageFile:
+    """`label` tells the folders of one source apart."""
+    return ImageFile(label + name, partial(read_image_inside, folder, name))

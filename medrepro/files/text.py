@@ -1,0 +1,81 @@
+"""Text and JSON files as people save them."""
+
+import json
+import re
+from pathlib import Path
+from typing import Any
+
+from medrepro.files.content import MAX_NESTING, MAX_TABLE_BYTES, ContentError, read_limited
+
+WESTERN = "Windows-1252"
+# Western text has no long runs of accented letters, as other scripts do, and no stretches of UTF-8.
+_NOT_WESTERN = re.compile(rb"[\x80-\xff]{4}|[\xc2\xc3][\x80-\xbf]|\xe2[\x80-\xbf]{2}")
+
+
+def read_text(path: Path, encoding: str | None = None) -> tuple[str, str]:
+    """The text and its encoding: Unicode, or else Windows-1252.
+
+    A statistical detector will not do, as it takes a Western file with a few accents for another code page.
+    """
+    data = read_limited(path, MAX_TABLE_BYTES, str(path))
+    for name in [encoding] if encoding else [json.detect_encoding(data), WESTERN]:
+        try:
+            return data.decode(name).lstrip("\ufeff"), name
+        except UnicodeDecodeError as error:
+            line = data.count(b"\n", 0, error.start) + 1
+            if name != "utf-8" or _NOT_WESTERN.search(data):
+                break
+    expected = encoding or f"all in UTF-8, UTF-16 or {WESTERN}"
+    raise ContentError(f"{path}, line {line}: the text is not {expected}. Save it as UTF-8")
+
+
+def parse_json(text: str) -> Any:
+    """Numbers stay text, with 4 for the 4.0 of a data frame. An object with a repeated key becomes a ContentError."""
+    too_deep = ContentError(f"nested deeper than the limit of {MAX_NESTING} levels")
+    try:
+        value = _DECODER.decode(text)
+    except RecursionError:
+        raise too_deep from None
+    except json.JSONDecodeError as error:  # it gives a position, and quotes nothing
+        place = f"line {error.lineno}, column {error.colno}"
+        raise ContentError(f"not valid JSON: {error.msg.removesuffix(' at')} at {place}") from error
+    level = [value]
+    for _ in range(MAX_NESTING + 1):
+        if not (nests := [each for each in level if isinstance(each, list | dict)]):
+            return value
+        level = [child for nest in nests for child in (nest.values() if isinstance(nest, dict) else nest)]
+    raise too_deep
+
+
+def read_json(path: Path) -> Any:
+    text, _ = read_text(path)
+    try:
+        return parse_json(text)
+    except ContentError as error:
+        raise ContentError(f"{path} is {error.cause}") from error
+
+
+def json_lines(text: str) -> dict[int, Any]:
+    """Each line's value by its number. A line that cannot be parsed becomes a ContentError."""
+    values = {}
+    for number, line in enumerate(re.split(r"\r\n?|\n", text), start=1):
+        try:
+            if line := line.lstrip("\ufeff").strip():
+                values[number] = parse_json(line)
+        except ContentError:
+            values[number] = ContentError(f"the line is not valid JSON, or nests more than {MAX_NESTING} levels")
+    return values
+
+
+def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any] | ContentError:
+    fields = dict(pairs)
+    return fields if len(fields) == len(pairs) else ContentError("a JSON object has the same key twice")
+
+
+_DECODER = json.JSONDecoder(
+    object_pairs_hook=_object,
+    parse_int=str,
+    parse_float=lambda number: number.removesuffix(".0"),
+    parse_constant=lambda _: None,
+    strict=False,
+)

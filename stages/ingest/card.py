@@ -1,0 +1,57 @@
+"""A data set's card: counts that show what a score could be got by guessing, or by having seen the images."""
+
+from collections import Counter, defaultdict
+from string import ascii_uppercase
+from typing import Any
+
+from schemas.data import TRAP_PARTS, Card, Part, Source
+from stages.ingest.rows import Reject
+
+Item = dict[str, Any]
+
+
+def make_card(items: list[Item], rejects: list[Reject], notes: list[str], terms: Source) -> Card:
+    parts = defaultdict(list)
+    for item in items:
+        parts[f"{item['task']}-{item['condition']}" if "task" in item else item["split"]].append(item)
+    quote = terms.redistributable and terms.access != "credentialed"
+    train, test = ([item for item in items if item["split"] == split] for split in ("train", "test"))
+    train_images, test_images = ({image for item in split for image in item["images"]} for split in (train, test))
+    return Card(
+        parts={name: _part(parts[name], quote) for name in (TRAP_PARTS if "task" in items[0] else sorted(parts))},
+        test_images=len(test_images),
+        test_images_in_train=len(test_images & train_images),
+        test_groups_in_train=len({item["group"] for item in test} & {item["group"] for item in train}),
+        rejects=dict(Counter(reject.cause for reject in rejects).most_common()),
+        notes=notes,
+    )
+
+
+def _part(items: list[Item], quote: bool) -> Part:
+    def answers(kind: str) -> Counter[str]:
+        return Counter(sorted(item["answer"] for item in items if item["kind"] == kind))
+
+    alike = defaultdict(list)
+    for item in items:
+        key = _folded(item["question"]), tuple(item["options"] or ()), tuple(item["images"])
+        alike[key].append(_folded(item["answer"]))
+    from_end = Counter(len(i["options"]) - ascii_uppercase.index(i["answer"]) for i in items if i["options"])
+    free = Counter(sorted(map(_folded, answers("open").elements())))
+    return Part(
+        items=len(items),
+        groups=len({item["group"] for item in items}),
+        duplicates=len(items) - len(alike),
+        conflicts=sum(answer != first for first, *others in alike.values() for answer in others),
+        yes_no=dict(answers("yes_no")),
+        letters=dict(answers("choice")),
+        gold_last=from_end[1],
+        gold_second_last=from_end[2],
+        open=free.total(),
+        open_distinct=len(free),
+        open_commonest=[(answer if quote else None, count) for answer, count in free.most_common(3)],
+        flags=dict(Counter(sorted(flag for item in items for flag in item.get("flags", ())))),
+    )
+
+
+def _folded(text: str) -> str:
+    return " ".join(text.casefold().split())
