@@ -24,6 +24,7 @@ models:
     engine: nli
     id: cross-encoder/nli-deberta-v3-small
     sha256: ebc79588dd73ccfb6a3f6078519cfbf512c5305384c5ea1845bc71cd32216e86
+    batch_size: 32
 
 stagewise:
   models: [smolvlm-256m]
@@ -35,9 +36,24 @@ stagewise:
   generation: {attempts: 3}
   controls: {own_stages: true, other_reference: true, no_image: true, giveaway: true}
 
+detection:
+  models: [smolvlm-256m]
+  datasets: [vqa-rad]
+  judge: nli
+  nli: nli
+  limit: 120
+  train_rows: 300
+  generation: {samples: 5, max_tokens: 32, instruction: Answer briefly.}
+  probe: {width: 256, rate: 0.001, batch: 32, epochs: 10} # the defaults suit 2,400 rows
+
+traps:
+  models: [smolvlm-256m]
+  datasets: [vqa-rad]
+  limit: 60 # per trap, and per control
+  shuffle: true
+  text_tokens: 64
+
 # Reserved for the other protocols. Keep them, empty.
-detection: {models: [], datasets: []}
-traps: {models: [], datasets: []}
 factcheck: {models: [], datasets: []}
 dialogue: {models: [], datasets: []}
 agents: {models: [], datasets: []}

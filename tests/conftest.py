@@ -16,6 +16,7 @@ def study(tmp_path, monkeypatch):
     study = Study(tmp_path)
     monkeypatch.chdir(study.folder)
     monkeypatch.setattr("stages.calling.load_engine", study.load_engine)
+    monkeypatch.setattr("medrepro.stats.totals._DRAWS", 1000)  # test_stats.py tests the intervals
     return study
 
 

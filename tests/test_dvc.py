@@ -1,16 +1,14 @@
 """The real DVC pipeline, in a copy of the project with no git, whose engine is swapped for a scripted one."""
 
-import os
 import re
 import shutil
-import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 from PIL import Image
 
-from tests.study import IMAGES, ROOT, Study, release_rows, write_release
+from tests.project import Project
+from tests.study import IMAGES, release_rows, write_release
 
 ENGINE = """
 import os, signal
@@ -28,42 +26,10 @@ def load_engine(model):
 """
 
 
-class Project(Study):
-    def __init__(self, folder):
-        super().__init__(folder)
-        for name in ("medrepro", "reports", "schemas", "stages", "tests"):
-            shutil.copytree(ROOT / name, self.folder / name, ignore=shutil.ignore_patterns("out"))
-        (self.folder / ".dvc").mkdir()
-        for name in ("dvc.yaml", "Makefile", "pyproject.toml", "constraints.txt", ".dvcignore", ".dvc/config"):
-            shutil.copy(ROOT / name, self.folder / name)
-        (self.folder / "medrepro/engines/__init__.py").write_text(ENGINE)
-        (self.folder / "calls.log").touch()
-
-    def command(self, *words, **env):
-        self.save()
-        path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-        env = os.environ | {"PATH": path, "DVC_SITE_CACHE_DIR": str(self.folder.parent / "site")} | env
-        return subprocess.run(words, cwd=self.folder, env=env, capture_output=True, text=True, start_new_session=True)
-
-    def logged(self):
-        return (self.folder / "calls.log").read_text().splitlines()
-
-    def repro(self, *flags):
-        """The stages that ran, and the calls that they made."""
-        before = len(self.logged())
-        done = self.command("dvc", "repro", *flags)
-        assert done.returncode == 0, done.stderr
-        return set(re.findall(r"Running stage '(.*)'", done.stdout)), self.logged()[before:]
-
-    def outputs(self):
-        files = [*self.folder.glob("artifacts/**/*"), *self.folder.glob("reports/out/**/*"), self.folder / "dvc.lock"]
-        return {path: path.read_bytes() for path in files if path.is_file()}
-
-
 @pytest.fixture(scope="module")
 def project(tmp_path_factory):
     """Started by `make` with a typo, started again, killed in the middle of `trace`, and resumed."""
-    project = Project(tmp_path_factory.mktemp("dvc"))
+    project = Project(tmp_path_factory.mktemp("dvc"), ENGINE)
     project.params["max_faild"] = 0
     project.mistyped = project.command("make", "-o", ".venv/.installed")
     del project.params["max_faild"]

@@ -9,6 +9,7 @@ import numpy as np
 from medrepro.stats.arrays import Floats, Ints
 from medrepro.stats.sample import Sample
 
+_DRAWS = 10_000
 _DRAWS_AT_ONCE = 1000
 
 
@@ -97,7 +98,7 @@ def draws(samples: Sequence[Sample], clusters: Ints, random: np.random.Generator
     # Each cluster's weight is Gamma(1), so m clusters with equal totals can share one Gamma(m).
     patterns, counts = np.unique(np.hstack(totals), axis=0, return_counts=True)
     shape = (_DRAWS_AT_ONCE, len(counts))
-    size = 100_000 if len(clusters) < 100 else 10_000  # a wide interval needs more draws for the same precision
+    size = _DRAWS * (10 if len(clusters) < 100 else 1)  # a wide interval needs more draws for the same precision
     drawn = np.vstack([random.standard_gamma(counts, shape) @ patterns for _ in range(size // _DRAWS_AT_ONCE)])
     columns = np.split(drawn, np.cumsum([total.shape[1] for total in totals])[:-1], axis=1)
     results = []
