@@ -34,7 +34,8 @@ def assert_matches(reply, expected, layer):
 
 @pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize("kind", KINDS)
-def test_a_mixed_batch_gives_what_a_teacher_forced_pass_does(tiny, pictures, kind, device):
+def test_a_mixed_batch_gives_what_a_teacher_forced_pass_does(tiny, pictures, monkeypatch, kind, device):
+    monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)  # or a GPU embeds patches to 3 digits
     red, blue = ("red", "blue") if kind == "llama" else pictures
     calls = {
         call(red, "What is it?", decoding=greedy(6), hidden_layer="middle", **ALL): 1,
