@@ -1,5 +1,6 @@
 """The part of a report that says what the study ran on."""
 
+from reports.cards import card_caveats, card_grids
 from reports.page import Cell, Grid, Section
 from schemas.data import Manifest
 from schemas.report import RenderSettings
@@ -15,20 +16,22 @@ def study_caveats(settings: RenderSettings, manifests: list[Manifest]) -> list[s
     ]
     rejected = [
         f"{manifest.dataset}: {manifest.rejects} of {manifest.source_rows} source rows were rejected, and are in no "
-        "number. Its rejects.parquet gives the reasons."
+        "number. Its data card counts the causes, and its rejects.parquet lists the rows."
         for manifest in manifests
         if manifest.rejects
     ]
-    return unpinned + rejected
+    return unpinned + rejected + card_caveats(manifests)
 
 
 def study_section(settings: RenderSettings, manifests: list[Manifest]) -> Section:
     data = [
         [
             Cell(m.dataset, m.terms.title),
-            Cell(m.terms.licence),
+            Cell(
+                m.terms.licence, f"access: {m.terms.access}; {'' if m.terms.redistributable else 'not '}redistributable"
+            ),
             Cell("local copy" if m.local else (m.terms.revision or "checksums")[:12]),
-            Cell(str(m.source_rows)),
+            Cell(str(m.source_rows), f"{m.unsampled} outside the sample" if m.unsampled else ""),
             Cell(str(sum(m.items.values())), ", ".join(f"{count} {split}" for split, count in m.items.items())),
             Cell(str(m.rejects)),
             Cell(m.content_hash[:12]),
@@ -47,7 +50,12 @@ def study_section(settings: RenderSettings, manifests: list[Manifest]) -> Sectio
         )
     grids = [
         Grid("Data", ["Data set", "Licence", "Version", "Source rows", "Items", "Rejects", "Content hash"], data),
+        *card_grids(manifests),
         Grid("Models", ["Model", "Engine", "Precision", "Pin"], models),
     ]
-    citations = {f"{m.terms.title}: {m.terms.citation} {m.terms.note}": None for m in manifests}
+    citations = {
+        f"{m.dataset if m.source == 'table' else m.terms.title}: {m.terms.citation} {m.terms.note}".strip(): None
+        for m in manifests
+        if m.terms.citation
+    }
     return Section("Data and models", f"Seed {settings.seed}.", list(citations), [grid for grid in grids if grid.rows])

@@ -111,7 +111,8 @@ class Part(Config):
     gold_second_last: int
     open: int
     open_distinct: int
-    open_commonest: list[tuple[str | None, int]]  # with no text, unless the data is redistributable
+    open_commonest: list[int]
+    open_quoted: list[str]  # those answers, if the data is redistributable
     flags: dict[str, int]
 
 

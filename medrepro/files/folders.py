@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path, PurePosixPath, PureWindowsPath
 from zipfile import BadZipFile, ZipFile, ZipInfo
 
+from medrepro.errors import MedreproError
 from medrepro.files.content import MAX_EXPANSION, MAX_IMAGE_BYTES, ContentError, read_limited, require_size
 
 ZIP_ERRORS = (BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError)
@@ -27,6 +28,11 @@ def read_image_inside(folder: Path, name: str) -> bytes:
     if not path.is_relative_to(os.path.realpath(folder)):  # DVC might not see it change, either
         raise ContentError(_OUTSIDE, name)
     return read_limited(path, MAX_IMAGE_BYTES, "the image", name)
+
+
+def require_watched(folder: Path, inner: Path) -> None:
+    if not inner.resolve().is_relative_to(folder.resolve()):
+        raise MedreproError(f"{inner} lies behind a link, where DVC sees no change. Name the real folder.")
 
 
 def files_under(folder: Path) -> Iterator[str]:

@@ -1,13 +1,16 @@
 """Read a DICOM file and decode its first frame."""
 
 import io
+import zlib
 
 from PIL import Image, UnidentifiedImageError
 from pydicom import Dataset, dcmread, uid
 from pydicom.encaps import get_frame
+from pydicom.filereader import read_dataset, read_preamble
 from pydicom.pixels.decoders.base import get_decoder
 from pydicom.pixels.utils import as_pixel_options
 
+from medrepro.files.content import MAX_IMAGE_BYTES, require_size
 from medrepro.images.dicom_display import grey_levels, palette_levels
 from medrepro.images.samples import Samples, check_size, to_bytes, white_level
 
@@ -42,6 +45,7 @@ def decode_dicom(data: bytes) -> Image.Image:
 def _read(data: bytes) -> Dataset:
     if data.startswith(b"DICM") and data[128:132] != b"DICM":
         data = bytes(128) + data
+    _check_inflated_size(data)
     dataset = dcmread(io.BytesIO(data), force=True)
     if not any(dataset.get(keyword) for keyword in ("PixelData", "FloatPixelData", "DoubleFloatPixelData")):
         raise ValueError("this DICOM file has no pixel data: it is truncated, or holds something other than an image")
@@ -49,6 +53,19 @@ def _read(data: bytes) -> Dataset:
         dataset.file_meta.TransferSyntaxUID = _SYNTAX_BY_ENCODING[dataset.original_encoding]
     check_size(dataset.get("Columns") or 0, dataset.get("Rows") or 0)
     return dataset
+
+
+def _check_inflated_size(data: bytes) -> None:
+    """pydicom inflates a deflated file whole, before it reads how many pixels there are."""
+    if uid.DeflatedExplicitVRLittleEndian.encode() not in data:
+        return
+    read_preamble(file := io.BytesIO(data), force=True)
+    meta = read_dataset(file, False, True, stop_when=lambda tag, *_: tag.group != 2)
+    if meta.get("TransferSyntaxUID") == uid.DeflatedExplicitVRLittleEndian:
+        inflater, size = zlib.decompressobj(-zlib.MAX_WBITS), 0
+        while not inflater.eof and (chunk := file.read(1 << 14)):
+            size += len(inflater.decompress(chunk))
+            require_size("its inflated size", size, MAX_IMAGE_BYTES)
 
 
 def _first_frame(dataset: Dataset) -> tuple[Samples, str]:

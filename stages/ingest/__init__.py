@@ -13,7 +13,7 @@ from medrepro.files.hashing import digest
 from medrepro.files.tables import Table, write_table
 from schemas.data import IngestSettings, Items, Manifest, Positions, Rejects, TrapItems
 from stages import paths
-from stages.ingest import dicom_sample, medvh, vqa_rad
+from stages.ingest import dicom_sample, gut_vlm, medframeqa, medvh, medxpertqa, pathvqa, table, vqa_rad
 from stages.ingest.card import make_card
 from stages.ingest.items import groups, item, sample, screen
 from stages.ingest.pixels import ImageStore
@@ -22,7 +22,12 @@ from stages.ingest.rows import Note, Reader, Reject
 
 READERS: dict[str, Reader] = {
     "dicom-sample": dicom_sample.read,
+    "gut-vlm": gut_vlm.read,
+    "medframeqa": medframeqa.read,
     "medvh": medvh.read,
+    "medxpertqa": medxpertqa.read,
+    "pathvqa": pathvqa.read,
+    "table": table.read,
     "vqa-rad": vqa_rad.read,
 }
 
@@ -87,11 +92,11 @@ def _account(rejects: list[Reject], notes: list[str], private: bool) -> str:
     return "".join(f"\n  {line}" for line in lines + notes)
 
 
-def _write(table: type[Table], rows: Iterable[Any], path: Path) -> None:
+def _write(schema: type[Table], rows: Iterable[Any], path: Path) -> None:
     """Rows are dictionaries, or objects with the columns as attributes."""
-    columns = list(table.to_schema().columns)
+    columns = list(schema.to_schema().columns)
     records = (row if isinstance(row, dict) else {name: getattr(row, name) for name in columns} for row in rows)
     try:
-        write_table(table, records, path)
+        write_table(schema, records, path)
     except MedreproError as error:  # a failed check quotes its cases
         raise ContentError(f"{path} could not be written", str(error)) from error

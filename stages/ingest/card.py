@@ -48,7 +48,8 @@ def _part(items: list[Item], quote: bool) -> Part:
         gold_second_last=from_end[2],
         open=free.total(),
         open_distinct=len(free),
-        open_commonest=[(answer if quote else None, count) for answer, count in free.most_common(3)],
+        open_commonest=[count for _, count in free.most_common(3)],
+        open_quoted=[answer for answer, _ in free.most_common(3) if quote],
         flags=dict(Counter(sorted(flag for item in items for flag in item.get("flags", ())))),
     )
 

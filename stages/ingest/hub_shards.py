@@ -11,6 +11,7 @@ from typing import Any
 
 from medrepro.errors import MedreproError
 from medrepro.files.content import MAX_IMAGE_BYTES, require_size
+from medrepro.files.folders import require_watched
 from medrepro.files.hub import verified_dataset
 from medrepro.files.parquet import parquet_rows
 from schemas.data import IngestSettings, Source
@@ -86,8 +87,7 @@ def shard_rows(folder: Path, shards: list[Path], fields: Sequence[str], images: 
 def _require_whole(folder: Path, shards: list[Path]) -> None:
     """A missing shard would shift the number of every later row."""
     for path in shards:
-        if path.parent != folder and path.parent.is_symlink():
-            raise MedreproError(f"{path.parent} is a link, behind which DVC sees no change. Name the real folder.")
+        require_watched(folder, path.parent)
         if (total := re.search(r"-\d+-of-(\d+)", path.name)) and int(total[1]) != len(shards):
             raise MedreproError(
                 f"{path} is one of {int(total[1])} shards, and there are {len(shards)}. Download the set again."

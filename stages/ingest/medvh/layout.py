@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from medrepro.errors import MedreproError
+from medrepro.files.folders import require_watched
 
 _CHOICE, _TEXT = "multi_choices", "text_generation"
 _SHARED = {
@@ -58,6 +59,5 @@ def find_layout(folder: Path, has_roots: bool) -> Layout:
     github = github or (has_roots and not physionet)
     files = _SHARED | (_GITHUB if github else _PHYSIONET)
     for name in files.values():
-        if not (parent := (root / name).parent).resolve().is_relative_to(folder.resolve()):
-            raise MedreproError(f"{parent} lies behind a link, where DVC sees no change. Name the real folder.")
+        require_watched(folder, (root / name).parent)
     return Layout(root, github, files)

@@ -1,0 +1,115 @@
+"""Excel workbooks, with each cell as the text that its author sees."""
+
+import re
+import warnings
+from collections.abc import Iterator, Sequence
+from datetime import date, datetime, time
+from decimal import ROUND_HALF_UP, Context, Decimal
+from itertools import takewhile
+from pathlib import Path
+from typing import Any
+
+from medrepro.errors import MedreproError
+from medrepro.files.content import MAX_TABLE_BYTES, ContentError, require_size
+from medrepro.files.folders import open_archive
+from medrepro.files.sheets import Records, column_name, no_header, under_header
+
+_Grid = dict[int, list[Any]]
+_LITERAL = r'(?:"[^"]*"|\\.)*'
+_PLAIN_NUMBER = re.compile(rf"({_LITERAL})([#,]*)([0,]*0)(?:\.(0*)(#*))?(%?)({_LITERAL})")
+_MERGED = re.compile(rb"<(?:\w+:)?mergeCell\s+ref=.([A-Z]{1,3})(\d+):[A-Z]+(\d+)")
+
+
+def workbook_records(path: Path, required: Sequence[str], sheet: str | None) -> Records:
+    """The rows of the one visible sheet that has the required columns, or of the sheet that is named."""
+    with open_archive(path) as archive:
+        size = sum(member.file_size for member in archive.infolist() if not member.filename.startswith("xl/media/"))
+    require_size(f"{path}, unpacked,", size, MAX_TABLE_BYTES)
+    grids = _grids(path, sheet)
+    headers = {title: at for title, grid in grids.items() if (at := next(_header_rows(grid, required), None))}
+    if not headers:
+        first = next((row for grid in grids.values() for row in grid.values()), [])
+        raise no_header(path, required, ", ".join(map(str, first)))
+    if len(headers) > 1:
+        raise ContentError(
+            f"{path} has {len(headers)} sheets with questions. Name one under `sheet`", ", ".join(headers)
+        )
+    ((title, at),) = headers.items()
+    headings = [cell if isinstance(cell, str) else "" for cell in grids[title][at]]
+    rows = {number: cells[: len(headings)] for number, cells in grids[title].items() if number > at}
+    return under_header(path, headings, rows)
+
+
+def _header_rows(grid: _Grid, required: Sequence[str]) -> Iterator[int]:
+    return (at for at, row in grid.items() if set(required) <= {column_name(str(cell)) for cell in row})
+
+
+def _grids(path: Path, wanted: str | None) -> dict[str, _Grid]:
+    from openpyxl import load_workbook
+
+    try:
+        with (
+            path.open("rb") as file,
+            warnings.catch_warnings(action="ignore"),
+        ):  # of styles and extensions that it drops
+            sheets = load_workbook(file, read_only=True, data_only=True, keep_links=False).worksheets
+            chosen = [s for s in sheets if (s.title == wanted if wanted else s.sheet_state == "visible")]
+            if not chosen:
+                raise ContentError(f"{path} has no sheet '{wanted}'", f"it has {', '.join(s.title for s in sheets)}")
+            return {sheet.title: _grid(sheet) for sheet in chosen}
+    except MedreproError:
+        raise
+    except Exception as error:  # from the zip module, the XML parser or openpyxl's own checks
+        raise ContentError(f"{path} is damaged, or is not an xlsx workbook", str(error)) from error
+
+
+def _grid(sheet: Any) -> _Grid:
+    """The rows that hold anything. A cell that is merged downwards counts in each of its rows."""
+    from openpyxl.utils import column_index_from_string
+
+    sheet.reset_dimensions()  # some writers declare too few rows
+    grid = {at: cells for at, row in enumerate(sheet.iter_rows(), start=1) if any(cells := list(map(_shown, row)))}
+    with sheet._get_source() as source:  # a streamed sheet has no other way to its merged ranges
+        merged = _MERGED.findall(source.read())
+    for letters, top, bottom in merged:
+        column = column_index_from_string(letters.decode()) - 1
+        for value in grid.get(int(top), [])[column : column + 1]:
+            for at in takewhile(grid.__contains__, range(int(top) + 1, int(bottom) + 1)):
+                grid[at] += [""] * (column + 1 - len(grid[at]))
+                grid[at][column] = value
+    return grid
+
+
+def _shown(cell: Any) -> str | ContentError:
+    from openpyxl.utils.escape import unescape
+
+    value = cell.value
+    if cell.data_type == "e":
+        return ContentError("a cell holds a formula's error", str(value))
+    if value is None or isinstance(value, str):
+        return unescape(value or "").strip()
+    if isinstance(value, date) and not {"y", "d"} <= set(cell.number_format.lower()):
+        return ContentError("a cell holds a partial date, which Excel may have made of text such as 1-2", str(value))
+    if isinstance(value, int | float) and not isinstance(value, bool):
+        return _number(value, cell.number_format)
+    return as_text(value)
+
+
+def as_text(value: object) -> str:
+    """Dates in ISO form, and no ".0" after a whole number."""
+    if isinstance(value, datetime) and value.time() == time():
+        value = value.date()
+    return str(value).removesuffix(".0") if isinstance(value, float) else str(value)
+
+
+def _number(value: float, number_format: str) -> str:
+    """Padding, decimals, per cent and units are applied. Any other format gives the plain number."""
+    exact = Decimal(value if isinstance(value, int) else f"{value:.15g}")  # Excel shows no more digits
+    if not (match := _PLAIN_NUMBER.fullmatch(number_format.partition(";")[0])) or not exact.is_finite():
+        return f"{exact:f}"
+    before, _, zeros, fixed, optional, percent, after = match.groups("")
+    step = Decimal(1).scaleb(-len(fixed + optional))
+    rounded = (exact * (100 if percent else 1)).quantize(step, context=Context(prec=400, rounding=ROUND_HALF_UP))
+    whole, _, decimals = f"{abs(rounded):f}".partition(".")
+    digits = f"{whole.zfill(zeros.count('0'))}.{decimals.rstrip('0').ljust(len(fixed), '0')}".rstrip(".")
+    return re.sub(r'["\\]', "", f"{'-' * (rounded < 0)}{before}{digits}{percent}{after}").strip()

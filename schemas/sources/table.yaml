@@ -1,0 +1,7 @@
+# The defaults for a user's own table, whose entry in params.yaml may state these terms itself.
+title: Own table
+licence: unstated
+access: open
+redistributable: false
+citation: ""
+note: ""

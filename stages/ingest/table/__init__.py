@@ -1,0 +1,121 @@
+"""A user's own questions: one table, and the images that it names in the table's folder."""
+
+import os
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from medrepro.errors import MedreproError
+from medrepro.files.content import ContentError
+from medrepro.files.folders import leaves
+from medrepro.files.hashing import digest
+from medrepro.files.records import read_records
+from medrepro.files.sheets import column_name
+from medrepro.files.text import WESTERN
+from schemas.data import Columns, IngestSettings
+from stages.ingest.rows import Found, Note, Reject, Row, image_in, row_or_reject
+from stages.ingest.table.cells import cell_text, structured
+from stages.ingest.table.headings import Headings, find_headings
+from stages.ingest.table.options import gold_letter, read_options
+
+# A closed list, since a typing slip would take a row out of the test set, and since splits are named in the report.
+_SPLITS = {name: name for name in ("train", "validation", "val", "valid", "dev", "test")}
+_SPLITS |= {"training": "train", "testing": "test"}
+_BOOLEANS = {"true": "yes", "false": "no"}
+
+
+def read(settings: IngestSettings, folder: Path | None) -> Iterator[Found]:
+    assert folder
+    assert settings.table
+    path, columns = folder / settings.table, settings.columns or Columns()
+    required = [column_name(columns.question), column_name(columns.answer)]
+    table = read_records(path, required, settings.sheet, settings.encoding)
+    if not table.rows:
+        raise MedreproError(f"{path} holds no rows.")
+    if not (header := table.header):  # no row could be read
+        yield from (Reject(path.name, at, row.cause) for at, row in table.rows.items() if isinstance(row, ContentError))
+        return
+    headings = find_headings(path, columns, header)
+    found = [row_or_reject(path.name, at, partial(_row, path, at, row, headings)) for at, row in table.rows.items()]
+    rows = [row for row in found if isinstance(row, Row)]
+    yield from (row for row in found if isinstance(row, Reject))
+    yield from rows if headings.id else _with_ids(rows)
+
+    if table.encoding == WESTERN and not settings.encoding:
+        yield Note(f"{path.name} is not UTF-8, and was read as {WESTERN}. If that is wrong, set `encoding`.")
+    if rows and not headings.options and all(re.fullmatch("[A-Ha-h]", row.answer) for row in rows):
+        yield Note("Every answer is one letter, but no column of options was found. Name it under `columns.options`.")
+    if headings.group and (alone := sum(not row.case for row in rows)):
+        yield Note(f"{alone} rows have no group, so only their images join them to other rows.")
+
+
+def _row(path: Path, at: int, record: dict[str, Any] | ContentError, headings: Headings) -> Row:
+    if isinstance(record, ContentError):
+        raise record
+
+    def text(column: str) -> str:
+        return "".join(cell_text(record.get(name), column) for name in getattr(headings, column))
+
+    if headings.id and not text("id"):
+        raise ContentError("the id is empty")
+    if not (split := _SPLITS.get(column_name(text("split")).rstrip(".")) if headings.split else "test"):
+        raise ContentError(f"the split is none of {', '.join(dict.fromkeys(_SPLITS.values()))}", text("split"))
+    answer, options = text("answer"), read_options([record.get(name) for name in headings.options])
+    answer = gold_letter(answer, options) if options and answer else _BOOLEANS.get(answer.lower(), answer)
+    names = [name for heading in headings.image for name in _image_names(path.parent, record.get(heading))]
+    return Row(
+        source_file=path.name,
+        source_row=at,
+        item_id=text("id") or digest(text("question"), names, options)[:12],
+        split=split,
+        question=text("question"),
+        answer=answer,
+        images=[image_in(path.parent, _on_disk(path.parent, name)) for name in names],
+        options=options,
+        unlettered=True,
+        case=text("group").casefold(),
+    )
+
+
+def _with_ids(rows: list[Row]) -> Iterator[Row]:
+    """Rows that ask the same thing are numbered by their content, so that their order does not matter."""
+    uses = Counter[str]()
+    suffixes = {}
+    for row in sorted(rows, key=lambda row: (row.split, row.answer, row.case)):
+        uses[row.item_id] += 1
+        suffixes[row.source_row] = f"-{uses[row.item_id]}" if uses[row.item_id] > 1 else ""
+    return (replace(row, item_id=f"q{row.item_id}{suffixes[row.source_row]}") for row in rows)
+
+
+def _image_names(folder: Path, cell: Any) -> list[str]:
+    value = structured(cell, "image")
+    names = value if isinstance(value, list) else _separated(folder, cell_text(value, "image"), r"[|;\n]", ",")
+    return [_path(name) for name in (cell_text(name, "image") for name in names) if name]
+
+
+def _separated(folder: Path, text: str, *separators: str) -> list[str]:
+    """Text that names a file is never split, as a file's name may hold a comma."""
+    if not separators:
+        return [text]
+    parts = re.split(separators[0], text)
+    if len(parts) > 1 and _exists(folder, _on_disk(folder, _path(text))):
+        return [text]
+    return [name for part in parts for name in _separated(folder, part.strip(), *separators[1:])]
+
+
+def _path(name: str) -> str:
+    return PurePosixPath(name.replace("\\", "/")).as_posix()
+
+
+def _on_disk(folder: Path, name: str) -> str:
+    """Files that were copied from a Mac have their accents as separate characters."""
+    return name if name.isascii() or _exists(folder, name) else unicodedata.normalize("NFD", name)
+
+
+def _exists(folder: Path, name: str) -> bool:
+    return not leaves(name) and os.path.lexists(folder / name)

@@ -1,0 +1,321 @@
+import csv
+import datetime
+import io
+import json
+import os
+import re
+import unicodedata
+import zipfile
+from pathlib import Path
+
+import polars as pl
+import pytest
+from openpyxl import Workbook
+from pydicom.data import get_testdata_file
+
+from medrepro.errors import MedreproError
+from medrepro.files.content import ContentError
+from schemas.data import DatasetEntry
+from stages.ingest.table.options import gold_letter, read_options
+from tests.ingesting import OUT, faults, ingested, png
+
+MARK = "zqxmark"
+HEADER = ["question", "answer", "image", "options", "id"]
+ROWS = [
+    ["Is the opacité, left?", "None", "scans/1.png", "", "007"],
+    ['Which "sign"?', "B", "scans/2.png", "N/A | halo; reversed", "8"],
+    ["Size in µm?", "4", "scans/2.png; scans/1.png", "", "NA"],
+]
+ITEMS = {
+    "007": ("Is the opacité, left?", None, "None", "open", [1]),
+    "8": ('Which "sign"?', ["N/A", "halo; reversed"], "B", "choice", [2]),
+    "NA": ("Size in µm?", None, "4", "open", [2, 1]),
+}
+
+
+@pytest.fixture
+def ward(study, tmp_path):
+    """Writes a table beside six images, and gives its entry."""
+    (folder := tmp_path / "ward").joinpath("scans").mkdir(parents=True)
+    for shade in range(1, 7):
+        (folder / f"scans/{shade}.png").write_bytes(png(shade))
+
+    def write(content, name="q.csv", **more):
+        content = delimited(content) if isinstance(content, list) else content
+        (folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        return {"source": "table", "path": str(folder / name), **more}
+
+    write.folder = folder
+    return write
+
+
+def delimited(rows, delimiter=","):
+    csv.writer(text := io.StringIO(), delimiter=delimiter).writerows(rows)
+    return text.getvalue()
+
+
+def workbook(change=lambda book: None, **sheets):
+    book = Workbook()
+    book.remove(book.active)
+    for title, rows in sheets.items():
+        sheet = book.create_sheet(title)
+        for row in rows:
+            sheet.append(row)
+    change(book)
+    book.save(file := io.BytesIO())
+    return file.getvalue()
+
+
+def parquet(records):
+    pl.DataFrame(records).write_parquet(file := io.BytesIO())
+    return file.getvalue()
+
+
+def content(data):
+    return {
+        name: (item["question"], item["options"], item["answer"], item["kind"], data.shades(name))
+        for name, item in data.items.items()
+    }
+
+
+RECORDS = [dict(zip(HEADER, row, strict=True)) for row in ROWS]
+DIRTY = [["Ward 4, round 1"], [], [" Question ", "ANSWER", "Image", "Options", "ID"], ROWS[0], [""] * 5, *ROWS[1:]]
+TYPED = [
+    RECORDS[0],
+    RECORDS[1] | {"options": {"A": "N/A", "B": "halo; reversed"}, "id": 8},
+    RECORDS[2] | {"answer": 4.0},
+]
+FILES = {
+    "clean.csv": lambda: delimited([HEADER, *ROWS]),
+    "semicolons.csv": lambda: delimited(DIRTY, ";").replace("/1", "\\1").encode("cp1252"),
+    "bom.csv": lambda: unicodedata.normalize("NFD", delimited(DIRTY)).encode("utf-8-sig"),
+    "wide.tsv": lambda: delimited(DIRTY, "\t").encode("utf-16"),
+    "array.json": lambda: json.dumps(TYPED, indent=1),
+    "wrapped.json": lambda: json.dumps({"version": 1, "data": TYPED}),
+    "lines.jsonl": lambda: "\r\n\r\n".join(map(json.dumps, TYPED)),
+    "lists.parquet": lambda: parquet([row | {"image": row["image"].split("; ")} for row in RECORDS]),
+    "book.xlsx": lambda: workbook(Notes=[["Read me"]], Questions=[*DIRTY[:-1], ["Size in µm?", 4, *ROWS[2][2:]]]),
+}
+
+
+@pytest.mark.parametrize("name", FILES)
+def test_a_file_as_people_save_it_gives_the_items_of_a_clean_one(ward, name):
+    data = ingested(ward(FILES[name](), name))
+    assert (content(data), data.rejects, set(data.column("split"))) == (ITEMS, {}, {"test"})
+    assert len(data.manifest.card.notes) == (name == "semicolons.csv")  # that it was read as Windows-1252
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        [["CT", "X-ray, plain", "None"]],
+        ['["CT", "X-ray, plain", "None"]'],
+        ["['CT', 'X-ray, plain', 'None']"],
+        ["A. CT | B. X-ray, plain | C. None"],
+        ["CT; X-ray, plain; None;"],
+        ["a) CT\r\nb) X-ray, plain\r\nc) None"],
+        ["(A) CT (B) X-ray, plain (C) None"],
+        ["A: CT, B: X-ray, plain, C: None"],
+        ["CT", "X-ray, plain", "None", "", None],
+    ],
+)
+def test_ways_to_write_options(cells):
+    assert read_options(cells) == ["CT", "X-ray, plain", "None"]
+
+
+def test_letters_inside_options_are_text():
+    assert read_options(["C. difficile | E. coli"]) == ["C. difficile", "E. coli"]
+    assert read_options(["A. Vitamin B. | B. E. coli"]) == ["Vitamin B.", "E. coli"]
+    for cell, cause in [
+        ("CT, MRI", "only one option"),
+        ("A. Vitamin B. B. Iron", "recur"),
+        ("['a' 'b', 'c']", "commas"),
+    ]:
+        with pytest.raises(ContentError, match=cause):
+            read_options([cell])
+
+
+def test_an_answer_is_a_letter_or_a_text_and_never_a_guess():
+    for answer in ("B", "b", "(B)", "B.", "mri", "MRI.", "B. MRI"):
+        assert gold_letter(answer, ["CT", "MRI"]) == "B"
+    groups = ["O", "A", "B", "AB"]
+    assert [gold_letter(answer, groups) for answer in ("O", "AB", "B. A", "D")] == ["A", "D", "B", "D"]
+    assert gold_letter("2", ["2", "1"]) == "A"
+    for answer, options in [("A", groups), ("ct", ["CT", "CT"]), ("C", ["A. x", "C. y", "D. z"])]:
+        with pytest.raises(ContentError, match="could mean several"):
+            gold_letter(answer, options)
+    for answer in ("1", "C", "A. MRI", "A, B"):
+        with pytest.raises(ContentError, match="neither the letter nor the text"):
+            gold_letter(answer, ["CT", "MRI"])
+
+
+def test_a_column_map_spread_options_and_images_of_any_name(ward):
+    (ward.folder / "IM0001").write_bytes(Path(get_testdata_file("CT_small.dcm")).read_bytes())
+    (ward.folder / "Doe, J.png").write_bytes(png(7))
+    (ward.folder / unicodedata.normalize("NFD", "é.png")).write_bytes(png(8))
+    rows = [
+        ["Frage", "Antwort", "image", "Image 2", "A", "B", "C", "Set", "id"],
+        ["q", "y", "Doe, J.png", "é.png", "x", "y", "", "Test", "a"],
+        ["q", "TRUE", ".\\scans\\3.png, scans/4.png", "IM0001", "", "", "", " Training", "b"],
+        ["q", "C", "scans/1.png", "", "x", "", "z", "test", "gap"],
+        ["q", "no", "scans/1.png", "", "", "", "", "tset", "slip"],
+    ]
+    data = ingested(ward(rows, columns={"question": "Frage", "answer": "antwort", "split": "Set"}, max_rejected=0.5))
+    assert content(data)["a"] == ("q", ["x", "y"], "B", "choice", [7, 8])
+    assert (data.items["b"]["answer"], data.shades("b")[:2], len(data.shades("b"))) == ("yes", [3, 4], 3)
+    assert data.column("split") == ["test", "train"]
+    assert data.rejects["q.csv", 4] == "an option is empty"
+    assert data.rejects["q.csv", 5].startswith("the split is none of")
+    from_zero = [[*HEADER[:3], "option0", "option1", "option2"], ["q", "A", "scans/1.png", "x", "y", "z"]]
+    assert ingested(ward(from_zero)).column("options") == [["x", "y", "z"]]
+
+
+def test_cells_of_a_workbook_read_as_they_are_shown(ward):
+    day = datetime.date(2024, 1, 2)
+    cells = [(7, "000"), (2.5, "0.00"), (0.125, "0%"), (0.1 + 0.2, "General"), (-3, '0.0" mm"'), (1200.0, "General")]
+    cells += [(day, "dd/mm/yyyy"), (False, "General"), (day, "d-mmm"), ("#REF!", "General")]
+
+    def change(book):
+        for at, (_, number_format) in enumerate(cells, start=2):
+            book["One"].cell(at, 2).number_format = number_format
+        book["One"].merge_cells(f"C2:C{len(cells) + 1}")
+        book["Old"].sheet_state = "hidden"
+
+    rows = [["q", value, "scans/1.png", None, f"r{at}"] for at, (value, _) in enumerate(cells)]
+    data = ingested(ward(workbook(change, One=[HEADER, *rows], Old=[HEADER, *ROWS]), "q.xlsx", max_rejected=0.2))
+    assert data.column("answer") == ["007", "2.50", "13%", "0.3", "-3.0 mm", "1200", "2024-01-02", "no"]
+    assert "partial date" in data.rejects["q.xlsx", 10]
+    assert "formula's error" in data.rejects["q.xlsx", 11]
+
+
+def test_a_sheet_or_an_encoding_is_named_where_the_file_does_not_tell(ward):
+    entry = ward(workbook(One=[HEADER, ROWS[0]], Two=[HEADER, ROWS[1]]), "q.xlsx")
+    with pytest.raises(MedreproError, match=r"2 sheets with questions. Name one under `sheet` \(One, Two\)"):
+        ingested(entry)
+    assert list(ingested(entry, sheet="Two").items) == ["8"]
+    entry = ward(delimited([HEADER[:3], ["Есть перелом?", "нет", "scans/1.png"]]).encode("cp1251"))
+    with pytest.raises(MedreproError, match="line 2: the text is not all in UTF-8"):
+        ingested(entry)
+    assert ingested(entry, encoding="cp1251").column("answer") == ["нет"]
+
+
+def test_groups_join_patients_and_images_and_ids_outlast_edits(ward):
+    header = ["question", "answer", "image", "group", "split"]
+    cases = [
+        (1, "p1", "test"),
+        (2, "p1", "train"),
+        (2, "p2", "test"),
+        (3, "p2", "test"),
+        (4, "p3", "test"),
+        (5, "", "test"),
+    ]
+    rows = [[f"q{at}", "yes", f"scans/{shade}.png", *rest] for at, (shade, *rest) in enumerate(cases)]
+    rows += [["q4", answer, "scans/4.png", "p3", "test"] for answer in ("no", "yes")]
+    data = ingested(ward([header, *rows]))
+    group = {item["question"]: item["group"] for item in data.items.values()}
+    assert [list(group.values()).count(group[f"q{at}"]) for at in range(6)] == [4, 4, 4, 4, 1, 1]
+    card = data.manifest.card
+    assert (card.test_images, card.test_images_in_train, card.test_groups_in_train) == (5, 1, 1)
+    test = card.parts["test"]
+    assert (test.items, test.groups, test.duplicates, test.yes_no) == (7, 3, 2, {"no": 1, "yes": 6})
+    grown = ingested(ward([header, ["new", "no", "scans/6.png", "p4", "test"], *reversed(rows)]))
+    assert {name: grown.items[name] for name in data.items} == data.items
+
+
+def test_no_image_lies_outside_the_folder_or_past_the_limit(ward):
+    (outside := ward.folder.parent / "outside.png").write_bytes(png(9))
+    (ward.folder / "link.png").symlink_to(outside)
+    (ward.folder / "up").symlink_to(ward.folder.parent)
+    os.mkfifo(ward.folder / "pipe")
+    with (ward.folder / "huge.png").open("wb") as sparse:
+        sparse.truncate((512 << 20) + 1)
+    causes = dict.fromkeys(["../outside.png", "..\\outside.png", str(outside), "C:\\a.png", "link.png"], "outside")
+    causes |= {"up/outside.png": "outside", "pipe": "not a file", "scans": "not a file", "": "no image"}
+    causes |= {"huge.png": "over the limit of 512 MiB", "scans/1.png; none.png": "is missing"}
+    rows = [["q", "a", name] for name in [*causes, "scans/2.png"]]
+    data = ingested(ward([HEADER[:3], *rows], max_rejected=1.0))
+    assert [cause in data.rejects["q.csv", at] for at, cause in enumerate(causes.values(), 2)] == [True] * len(causes)
+    assert len(list((OUT / "images").iterdir())) == len(data.items) == 1
+
+
+def bomb():
+    with zipfile.ZipFile(file := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("xl/sharedStrings.xml", bytes(17 << 20))
+    return file.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("name", "make", "message"),
+    [
+        ("q.csv", lambda: f"{MARK}?,yes,scans/1.png\n", "has no header row with the columns question, answer"),
+        (
+            "q.csv",
+            lambda: f"question,answer,{MARK}\nq,a,b\n",
+            "no column 'image'. Give its heading under `columns.image`",
+        ),
+        ("q.csv", lambda: "question,answer,Answer,image\nq,a,b,c\n", "has a column twice"),
+        ("q.csv", lambda: "question,answer,image,options,A,B\nq,a\n", "options under both"),
+        ("q.csv", lambda: "question,answer,image,A,B,D\nq,a\n", "skips the column 'c'"),
+        ("q.csv", lambda: f'question,answer,image\n"{MARK},a,b\nq,a,b\n', "row 2: unexpected end of data"),
+        ("q.csv", lambda: f"question,answer,image\n{MARK},a,b,c\n", "row 2: more cells than the header"),
+        ("q.csv", lambda: f"question,answer,image\nq,a,{MARK}.png\n", "row 2: the image is missing"),
+        ("q.csv", lambda: "question,answer,image\né".encode() + b"\xe9,a,b\n", "the text is not all in"),
+        ("q.json", lambda: f'[{{"question": {MARK}}}]', "not valid JSON: Expecting value at line 1, column 15"),
+        ("q.json", lambda: "[" * 33 + "]" * 33, "deeper than the limit of 32 levels"),
+        ("q.json", lambda: "[" * 100_000, "deeper than the limit of 32 levels"),
+        ("q.json", lambda: json.dumps({MARK: RECORDS[0]}), "no column 'question'"),
+        ("q.jsonl", lambda: '{"answer": "a", "answer": "b"}\n' * 2, "row 1: a JSON object has the same key twice"),
+        ("q.xlsx", lambda: workbook(**{MARK: [[MARK]]}), "has no header row"),
+        ("q.xlsx", bomb, "would expand past the limit"),
+        ("q.xls", lambda: b"\xd0\xcf\x11\xe0", "Save it as xlsx"),
+        ("q.parquet", lambda: MARK, "is not a Parquet file"),
+    ],
+)
+def test_a_refusal_names_file_and_cause_and_quotes_nothing_credentialed(ward, capfd, name, make, message):
+    with pytest.raises(MedreproError, match=f"{name}.*{re.escape(message)}") as error:
+        ingested(ward(make(), name, access="credentialed"))
+    assert MARK not in f"{error.value} {capfd.readouterr()}"
+
+
+def test_an_entry_states_its_own_terms(ward):
+    entry = ward([HEADER, *ROWS], licence="in-house", citation="Ward 4 (2026).")
+    private, shared = (ingested(entry, redistributable=free).manifest for free in (False, True))
+    assert (shared.terms.licence, shared.terms.access, shared.terms.citation) == ("in-house", "open", "Ward 4 (2026).")
+    assert [manifest.card.parts["test"].open_quoted for manifest in (private, shared)] == [[], ["4", "none"]]
+    assert DatasetEntry(**entry, access="credentialed").terms.access == "credentialed"
+    assert DatasetEntry(source="medvh", access="open").terms.access == "credentialed"
+    for changes, words in [
+        ({"access": "terms"}, "add `accept: in-house`"),
+        ({"access": "credentialed", "accept": "in-house", "redistributable": True}, "cannot be redistributable"),
+        ({"path": None}, "path: is missing"),
+        ({"path": str(ward.folder)}, "name the table itself"),
+        ({"encoding": "klingon"}, "encoding: unknown name"),
+        ({"tasks": ["nota"]}, "only `source: medvh` takes it"),
+    ]:
+        (fault,) = faults(entry | changes)
+        assert words in fault
+
+
+def test_the_report_shows_the_card(ward, study):
+    rows = [[*HEADER[:4], "split"], ["q", "B", "scans/1.png", "x | y", "test"], ["q", "", "scans/1.png", "", "test"]]
+    rows += [["r", MARK, "scans/1.png", "", "train"], ["r", "else", "scans/1.png", "", "train"]]
+    study.params["datasets"] = {"ward": ward(rows, max_rejected=0.3, citation="Ward 4 (2026).")}
+    study.stagewise["datasets"] = []
+    study.run()
+    page, text = study.report()
+    assert (study.folder / ".sources/data-ward").resolve() == ward.folder
+    assert "Also in train: 1 of 1 test images" in text
+    assert "| test | 1: 1 group | B 1: last in 1, second to last in 0 |  | 0 |" in text
+    assert "| train | 2: 1 group |  | 2 (2 distinct): at most 1 alike | 1: 1 with another answer |" in text
+    assert "| ward | the answer is empty | 1 |" in text
+    assert "ward: Ward 4 (2026)." in page
+    assert MARK not in page + text
+
+
+def test_a_deflated_dicom_file_cannot_inflate_past_the_limit(ward, monkeypatch):
+    (ward.folder / "deflated").write_bytes(Path(get_testdata_file("image_dfl.dcm")).read_bytes())  # 512 x 512 pixels
+    entry = ward([HEADER[:3], ["q", "a", "deflated"]])
+    assert len(ingested(entry).items) == 1
+    monkeypatch.setattr("medrepro.images.dicom.MAX_IMAGE_BYTES", 512 * 512)
+    with pytest.raises(MedreproError, match="its inflated size is over the limit"):
+        ingested(entry)
