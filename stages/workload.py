@@ -6,10 +6,11 @@ from pathlib import Path
 
 import polars as pl
 
-from medrepro.files.tables import read_table
+from medrepro.files.tables import read_columns
 from schemas.replies import CallSettings, Replies
 
 _PROMPT_TOKENS, _IMAGE_TOKENS = 400, 500  # guesses, for a stage with no reply to measure
+_COLUMNS = ["item_id", "step", "key", "request", "status", "prompt_tokens", "reply_tokens"]
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,7 @@ def measure(
 ) -> Workload:
     """`calls` is what the unfinished tasks take from their start."""
     stored, prompt_tokens = 0, _PROMPT_TOKENS
-    if records := [read_table(Replies, path) for path in sorted(folder.glob(names))]:
+    if records := [read_columns(Replies, path, _COLUMNS) for path in sorted(folder.glob(names))]:
         record = pl.concat(records).with_columns(
             unfinished=(pl.col("status") == "failed").any().over("item_id", "step")
         )

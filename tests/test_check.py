@@ -13,7 +13,10 @@ from tests.study import ROOT, entry
 
 @pytest.mark.parametrize("path", [ROOT / "params.yaml", *ROOT.glob("studies/*.yaml")], ids=lambda path: path.name)
 def test_shipped_studies_pin_their_weights_by_hash_alone(path):
-    assert all(model.sha256 and not model.revision for model in read_params(path).models.values())
+    """Those that we could never load have no pin."""
+    models = read_params(path).models.values()
+    assert not any(model.revision for model in models)
+    assert {bool(model.sha256) for model in models} == {path.name != "gut-vlm.yaml"}
 
 
 @pytest.mark.parametrize(

@@ -83,7 +83,7 @@ def test_the_request():
 
 def test_the_chat_template():
     text = Template(green.CHAT_TEMPLATE).render(messages=[{"content": "{{ P }}\n"}], bos_token="<s>", eos_token="</s>")
-    assert text == "<s><|user|>\n{{ P }}\n</s>\n<|assistant|>\n</s>\n<|assistant|>\n</s>"
+    assert text == "<s> <|user|>\n{{ P }}\n</s>\n<|assistant|>\n</s>\n<|assistant|>\n</s>"
 
 
 def test_the_prompt_file_may_differ_only_as_editors_make_it(tmp_path, monkeypatch):

@@ -33,7 +33,12 @@ def test_dicom_sample_takes_its_truth_from_the_headers(study):
     assert [truth[f"RG1_UNCR-{topic}"] for topic in ("region", "view")] == ["Chest", "Frontal"]
     assert truth["693_UNCR-plane"] == "Axial"
     assert "MR2_UNCR-plane" not in truth  # oblique
-    for name, question, answer in items.filter(kind="yes_no").select("item_id", "question", "answer").iter_rows():
+    assert [
+        truth[f"{name}-{organ}"] for name in ("RG1_UNCR", "J2K_pixelrep_mismatch") for organ in ("brain", "lungs")
+    ] == [*("no", "yes", "yes", "no")]
+    assert items.group_by("split").agg(pl.col("group").n_unique()).sort("split").rows() == [("test", 7), ("train", 6)]
+    asked = items.filter(pl.col("item_id").str.contains("-is-"))
+    for name, question, answer in asked.select("item_id", "question", "answer").iter_rows():
         assert (truth[name.replace("-is-", "-")].lower() in question.lower()) == (answer == "yes")
     assert set(items["answer"]) == {"A", "B", "C", "D", "yes", "no"}
     assert items["group"].n_unique() == manifest(study)["images"] == 13

@@ -18,9 +18,10 @@ CONTEXT = 2048  # tokens, the prompt's included
 WORDS = 300
 
 # The empty assistant turn and the last end-of-text token are odd, but published scores were made with them.
+# The space stands for the word-start mark that Llama's tokenizer adds after its own BOS, but not a written one.
 CHAT_TEMPLATE = (
     "{% if messages | length != 1 %}{{ raise_exception('GREEN takes one message') }}{% endif %}"
-    "{{ bos_token + '<|user|>\\n' + messages[0]['content'] + eos_token }}"
+    "{{ bos_token + ' <|user|>\\n' + messages[0]['content'] + eos_token }}"
     "{{ ('\\n<|assistant|>\\n' + eos_token) * 2 }}"
 )
 

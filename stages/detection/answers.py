@@ -7,6 +7,8 @@ from pathlib import Path
 from medrepro.files.tables import read_table
 from schemas.detection import DISCRETE, Answers, Selection
 
+ANSWER_STEP = "answer-00"  # in the record of calls, where a step is a branch and a sample number
+
 # The replies that each detector reads. The greedy answer is what is scored, so it is in every detector's cost.
 BRANCHES = {
     **dict.fromkeys(["avgprob", "maxprob", "avgent", "maxent", "rextrust"], ("answer",)),

@@ -1,14 +1,19 @@
 """ReXTrust: train a probe on the train rows' hidden states, and score the tested rows."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
+import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from medrepro.calls.states import unpack_states
 from medrepro.detectors.training import Training, untrainable
 from medrepro.files.hashing import seed_from
+from medrepro.files.tables import read_columns, read_rows
 from schemas.detection import DetectSettings
+from schemas.replies import Replies
+from stages.detection.answers import ANSWER_STEP
 
 
 def probe_scores(
@@ -29,10 +34,18 @@ def probe_scores(
 
     from medrepro.detectors.probe import train_probe
 
-    replies = pl.scan_parquet(record, glob=False).filter(pl.col("hidden").is_not_null())
-    packed = dict(replies.select("item_id", "hidden").collect().iter_rows())
     device = "cuda" if torch.cuda.is_available() else "cpu"
-    states = [unpack_states(packed.pop(item_id)) for item_id in train]
-    probe = train_probe(states, *rows, training, seed_from(settings.seed, "probe"), device)
+    known = dict(_states(record, train))
+    probe = train_probe(
+        [known[item_id] for item_id in train], *rows, training, seed_from(settings.seed, "probe"), device
+    )
     probe.save(out / "probe.safetensors")
-    return {item_id: probe.scores([unpack_states(packed[item_id])])[0] for item_id in tested}
+    return {item_id: probe.scores([states])[0] for item_id, states in _states(record, tested)}
+
+
+def _states(record: Path, item_ids: list[str]) -> Iterator[tuple[str, NDArray[np.float32]]]:
+    """A piece at a time: a large model's states take gigabytes."""
+    index = read_columns(Replies, record, ["item_id", "step"]).with_row_index()
+    for rows in read_rows(Replies, record, index.filter(pl.col("item_id").is_in(item_ids), step=ANSWER_STEP)["index"]):
+        for item_id, packed in rows.select("item_id", "hidden").iter_rows():
+            yield item_id, unpack_states(packed)

@@ -14,7 +14,7 @@ from schemas.detection import Answers, SampleSettings, Selection
 from stages import paths
 from stages.calling import Task, run_programs
 from stages.cases import Case, read_cases
-from stages.detection.answers import BRANCHES, Answer
+from stages.detection.answers import ANSWER_STEP, BRANCHES, Answer
 from stages.detection.distortions import Distortions
 from stages.detection.selection import select
 
@@ -60,7 +60,7 @@ def _programs(
 
     for case in (cases[item_id] for item_id, use in uses.items() if use in ("test", "train")):
         shown = case.pictures if settings.model.sees_images else ()
-        yield (case.item_id, "answer-00"), ask(case, "answer", 0, shown)
+        yield (case.item_id, ANSWER_STEP), ask(case, "answer", 0, shown)
         for branch in sampled_branches(settings) if uses[case.item_id] == "test" else []:
             for sample in range(settings.generation.samples if shown or branch == "clean" else 0):
                 pictures = shown if branch == "clean" else tuple(distortions.reserve(p, sample) for p in shown)

@@ -18,6 +18,13 @@ _SCANS = {"CT": "a CT scan", "MR": "an MRI scan", "CR": "a plain X-ray", "US": "
 _REGIONS = {"HEAD": "Head", "CHEST": "Chest", "ABDOMEN": "Abdomen", "PANCREAS": "Abdomen", "EXTREMITY": "Limb"}
 _VIEWS = {"AP": "Frontal", "PA": "Frontal", "LL": "Lateral", "RL": "Lateral"}
 _PLANES = ["Sagittal", "Coronal", "Axial"]  # by the patient axis that the slice's normal follows
+# The regions that settle whether an organ is in view. An abdominal image may or may not reach the lungs.
+_ORGANS = {
+    "brain": ("Is the brain visible?", {"Head": "yes", "Chest": "no", "Abdomen": "no", "Limb": "no"}),
+    "lungs": ("Are the lungs visible?", {"Head": "no", "Chest": "yes", "Limb": "no"}),
+}
+# For the detectors' probe. Their headers name no region, so they have the fewest questions.
+_TRAIN = {"693_UNCR", "CT_small", "MR2_UNCR", "OBXXXX1A", "color3d_jpeg_baseline", "gdcm-US-ALOKA-16"}
 
 
 def read(settings: IngestSettings, _: Path | None) -> Iterator[Row]:
@@ -26,6 +33,7 @@ def read(settings: IngestSettings, _: Path | None) -> Iterator[Row]:
         path = Path(str(files(package) / inside))
         if not path.is_file() or file_digest(path) != checksum:
             raise MedreproError(f"{path} is missing or changed. Install the versions in constraints.txt.")
+        split = "train" if path.stem in _TRAIN else "test"
         header = dcmread(path, stop_before_pixels=True)
         for at, (topic, question, answer, options) in enumerate(_questions(header, number)):
             if options:  # turned, so that the right letter varies
@@ -33,7 +41,7 @@ def read(settings: IngestSettings, _: Path | None) -> Iterator[Row]:
                 options = options[turn:] + options[:turn]
                 answer = ascii_uppercase[options.index(answer)]
             image = ImageFile(path.name, path.read_bytes)
-            yield Row(path.name, at, f"{path.stem}-{topic}", "test", question, answer, [image], options)
+            yield Row(path.name, at, f"{path.stem}-{topic}", split, question, answer, [image], options)
 
 
 def _questions(header: Dataset, number: int) -> Iterator[tuple[str, str, str, list[str] | None]]:
@@ -50,3 +58,6 @@ def _questions(header: Dataset, number: int) -> Iterator[tuple[str, str, str, li
         normal = np.abs(np.cross(*np.array(orientation, dtype=float).reshape(2, 3)))
         if normal.max() > 0.9:  # an oblique slice has no single answer
             yield "plane", "In which plane is this slice?", _PLANES[normal.argmax()], _PLANES
+    for organ, (question, answers) in _ORGANS.items():
+        if region in answers:
+            yield organ, question, answers[region], None
