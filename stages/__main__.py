@@ -17,7 +17,7 @@ def _run(stage: str, *arguments: str) -> None:
     try:
         module.run(*arguments)
     except BaseException as error:
-        if stage not in ("check", "plan", "render"):
+        if stage.partition(".")[0] not in ("check", "plan", "render", "commands"):
             # An earlier run's numbers would pass for this one's. The DVC cache still holds them.
             paths.METRICS.unlink(missing_ok=True)
             paths.CURVES.unlink(missing_ok=True)
@@ -34,7 +34,9 @@ def _run(stage: str, *arguments: str) -> None:
 
 def _might_quote_rows(stage: str, error: Exception) -> bool:
     """A server's error may repeat the prompt, and an item's id may be a patient's."""
-    if stage in ("check", "plan", "ingest") and isinstance(error, MedreproError | ModuleNotFoundError):
+    if stage.partition(".")[0] in ("check", "plan", "ingest", "commands") and isinstance(
+        error, MedreproError | ModuleNotFoundError
+    ):
         return False  # their own messages are written not to
     conduct = paths.settings("conduct")
     return conduct.is_file() and bool(json.loads(conduct.read_bytes())["discreet"])

@@ -16,6 +16,7 @@ def test_one_item_from_dicom_to_report(study, monkeypatch):
             download(entry["id"], "model", None, ["config.json"])
         except MedreproError as error:
             pytest.skip(str(error))
+    study.params |= {"detection": study.detection, "traps": study.traps}
     study.stagewise = study.params["stagewise"]
     study.stagewise["generation"] |= {"section_tokens": 8}
     # An imported reference, so that the item is kept whatever the model says.
