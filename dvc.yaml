@@ -4,7 +4,7 @@ stages:
   check:
     cmd: python -m stages check
     deps: [params.yaml, # and all that it runs to learn whether a model without a key has calls to make:
-           stages/check, stages/ingest, stages/stagewise, stages/detection, stages/traps, medrepro/detectors, medrepro/stats,
+           stages/check, stages/ingest, stages/stagewise, stages/detection, stages/traps, medrepro/detectors, medrepro/stats, reports/published,
            stages/calling.py, stages/cases.py, stages/evidence.py, stages/links.py, stages/paths.py, stages/workload.py, schemas,
            medrepro/answers, medrepro/calls, medrepro/engines, medrepro/files, medrepro/images, medrepro/judges]
     outs: # uncached, or the run cache would skip the links
@@ -155,6 +155,12 @@ stages:
     deps: [artifacts/config/score.json, artifacts/runs,
            stages/score.py, stages/paths.py, schemas/results.py, medrepro/stats, medrepro/files]
     outs: [artifacts/metrics.parquet, artifacts/curves.parquet]
+
+  compare:
+    cmd: python -m stages compare
+    deps: [artifacts/config/compare.json, artifacts/metrics.parquet,
+           stages/compare.py, stages/paths.py, reports/published, schemas/comparison.py, schemas/results.py, medrepro/files]
+    outs: [artifacts/comparison.parquet]
 
   render:
     cmd: python -m stages render

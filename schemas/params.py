@@ -13,6 +13,7 @@ from ruamel.yaml.error import YAMLError
 from medrepro.engines.entry import ModelEntry
 from medrepro.errors import MedreproError
 from medrepro.files.config import Config, problems, suggest
+from schemas.comparison import CompareParams
 from schemas.data import DatasetEntry
 from schemas.detection import DetectionParams
 from schemas.protocol import Lists
@@ -33,6 +34,7 @@ class Params(Config):
     factcheck: Lists
     dialogue: Lists
     agents: Lists
+    compare: CompareParams = CompareParams()
 
     @property
     def protocols(self) -> dict[str, Lists]:

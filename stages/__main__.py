@@ -19,8 +19,8 @@ def _run(stage: str, *arguments: str) -> None:
     except BaseException as error:
         if stage.partition(".")[0] not in ("check", "plan", "render", "commands"):
             # An earlier run's numbers would pass for this one's. The DVC cache still holds them.
-            paths.METRICS.unlink(missing_ok=True)
-            paths.CURVES.unlink(missing_ok=True)
+            for path in (paths.METRICS, paths.CURVES, paths.FOR_DVC, paths.COMPARISON):
+                path.unlink(missing_ok=True)
             shutil.rmtree(paths.REPORT, ignore_errors=True)
         if isinstance(error, Exception) and _might_quote_rows(stage, error):
             own = isinstance(error, MedreproError)

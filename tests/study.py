@@ -9,7 +9,7 @@ import polars as pl
 from PIL import Image
 from ruamel.yaml import YAML
 
-from stages import check, ingest, render, score
+from stages import check, compare, ingest, render, score
 from stages.detection import detect, label, sample
 from stages.stagewise import filter, intervene, judge, reference, trace
 from stages.traps import ask, pose
@@ -107,6 +107,7 @@ class Study:
             for model in self.traps["models"]:
                 ask.run(dataset, model)
         score.run()
+        compare.run()
 
     def report(self):
         render.run()

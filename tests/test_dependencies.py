@@ -44,7 +44,7 @@ def test_a_stage_depends_on_its_own_code(graph, name):
     assert [dep for dep in listed if not any(path.is_relative_to(dep) for path in needed)] == []
 
 
-@pytest.mark.parametrize("name", sorted(set(STAGES) - {"check", "score", "render"}))
+@pytest.mark.parametrize("name", sorted(set(STAGES) - {"check", "score", "compare", "render"}))
 def test_rows_go_to_the_row_remote(name):
     assert [options for out in STAGES[name]["outs"] for options in out.values()] == [{"remote": "${row_remote}"}]
 

@@ -14,6 +14,7 @@ from medrepro.errors import MedreproError
 from medrepro.judges.base import Verdict
 
 PROMPT_SHA256 = "62ff3675597dd0994584f5b08cd33076bc5d74c72de27cf0124b0a9dac8aad0f"
+CHECKPOINT = "GREEN-RadLlama2-7b"
 CONTEXT = 2048  # tokens, the prompt's included
 WORDS = 300
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from medrepro.engines.needs import blockers
 from schemas.params import Params, cross_faults
+from stages.check.comparability import compare_faults
 from stages.check.datasets import dataset_faults
 from stages.check.gates import gate_faults
 from stages.check.protocols import PROTOCOLS
@@ -15,7 +16,7 @@ def study_faults(params: Params) -> list[str]:
     """Faults of params.yaml: names that do not fit together, missing files, missing consent."""
     links = wanted_links(params)
     faults = cross_faults(params) + [fault for wiring in PROTOCOLS.values() for fault in wiring.faults(params)]
-    faults += [*link_faults(links), *dataset_faults(params), *gate_faults(params, links)]
+    faults += [*link_faults(links), *dataset_faults(params), *gate_faults(params, links), *compare_faults(params)]
     return [f"params.yaml: {fault}" for fault in faults]
 
 

@@ -10,6 +10,7 @@ from schemas.replies import Conduct
 from schemas.report import RenderSettings
 from schemas.results import ScoreSettings
 from stages import paths
+from stages.check.comparability import compare_settings
 from stages.check.datasets import data_links, ingest_settings
 from stages.check.gates import credentialed
 from stages.check.protocols import PROTOCOLS, models_in_use, running
@@ -47,6 +48,7 @@ def stage_settings(params: Params, models: dict[str, Model]) -> dict[Path, Confi
     )
     evidence = [(folder / "evidence.parquet").as_posix() for folder in _evidence(params)]
     settings[paths.settings("score")] = ScoreSettings(seed=params.seed, evidence=evidence)
+    settings[paths.settings("compare")] = compare_settings(params, models)
     designs = {name: wiring.design(params, models) for name, wiring in protocols.items()}
     settings[paths.settings("render")] = RenderSettings.model_validate(
         {"seed": params.seed, "datasets": list(params.datasets), "models": shown, **designs}

@@ -26,7 +26,6 @@ _NEEDS = {
     "rextrust": "hidden",
 }
 _INPUTS = {"logprobs": "token log-probabilities", "entropies": "full-vocabulary entropies", "hidden": "hidden states"}
-_GREEN = "GREEN-RadLlama2-7b"
 
 
 def _nli_models(params: Params) -> tuple[str | None, str | None]:
@@ -84,7 +83,9 @@ def _labeller(params: Params, models: Mapping[str, Model]) -> str:
     judge = models[params.detection.judge or ""]
     if not params.detection.green_prompt:
         return judge_name(judge)
-    return f"GREEN ({judge.id})" if judge.id.endswith(_GREEN) else f"{judge_name(judge)} on GREEN's prompt, not GREEN"
+    if judge.id.endswith(green.CHECKPOINT):
+        return f"GREEN ({judge.id})"
+    return f"{judge_name(judge)} on GREEN's prompt, not GREEN"
 
 
 def settings(params: Params, models: Mapping[str, Model]) -> dict[Path, Config]:

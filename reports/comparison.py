@@ -1,0 +1,44 @@
+"""The verdicts on the papers' figures, in a report."""
+
+from typing import Any
+
+import polars as pl
+
+from reports.page import Cell, Grid, Section
+from reports.published.papers import PAPERS
+from schemas.comparison import VERDICTS
+
+
+def comparison_section(comparison: pl.DataFrame, protocols: list[str]) -> Section:
+    counts, grids = [], []
+    for protocol in protocols:
+        paper, rows = PAPERS[protocol], comparison.filter(protocol=protocol)
+        counts.append([Cell(paper.title), *(Cell(str(len(rows.filter(verdict=verdict)))) for verdict in VERDICTS)])
+        if made := [_row(row) for row in rows.filter(pl.col("verdict") != "not run").iter_rows(named=True)]:
+            header = ["Model", "Data set", "Figure", "Published", "Ours", "Verdict"]
+            grids.append(Grid(f"{paper.title}: the figures that this study ran, on the paper's scale.", header, made))
+    text = (
+        "A figure is consistent if it is within both sides' sampling error and the paper's rounding of ours. It is "
+        "compared only where the items, references, judge and settings are the paper's; our prompts are always our own "
+        "wording. About one true figure in twenty may differ by chance."
+    )
+    if not grids:
+        text = "This study ran none of the papers' models on the papers' data, so no published figure is compared."
+    summary = Grid("Published figures by verdict.", ["Paper", *map(str.capitalize, VERDICTS)], counts)
+    return Section("Against the papers", text, grids=[summary, *grids])
+
+
+def _row(row: dict[str, Any]) -> list[Cell]:
+    decimals = max(len(row["published"].partition(".")[2]), 1) + (row["ci_low"] is None)
+
+    def shown(column: str) -> str:
+        return f"{row[column]:z.{decimals}f}".replace("-", "−")
+
+    interval = "" if row["ci_low"] is None else f"({shown('ci_low')} to {shown('ci_high')}) "
+    why = "; ".join(row["reasons"]) or ("" if row["tolerance"] is None else f"allowed: ±{shown('tolerance')}")
+    return [
+        *(Cell(row[column]) for column in ("model", "dataset", "metric")),
+        Cell(row["published"], "secondary source" if row["secondary"] else ""),
+        Cell(shown("ours"), f"{interval}n={row['n']}", row["ids"][0] if len(row["ids"]) == 1 else ""),
+        Cell(row["verdict"], why),
+    ]

@@ -1,0 +1,63 @@
+"""What the papers say that they ran."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Paper:
+    title: str
+    file: str
+    checkpoints: dict[str, str | None]  # each model's name in the paper, and the last part of its id where known
+    items: dict[str, range]  # by source: how many were tested
+
+
+# By the protocol that follows it.
+PAPERS = {
+    "stagewise": Paper(
+        "ClinHallu",
+        "clinhallu.csv",
+        {
+            "Qwen3-VL-Flash": "qwen3-vl-flash",
+            "Qwen3-VL-Plus": "qwen3-vl-plus",
+            "Gemini-3-Flash": "gemini-3-flash-preview",
+            "Qwen2.5-VL-7B": "Qwen2.5-VL-7B-Instruct",
+            "Qwen3-VL-8B": "Qwen3-VL-8B-Instruct",
+            "Qwen3-VL-32B": "Qwen3-VL-32B-Instruct",
+            "Lingshu-7B": "Lingshu-7B",
+            "MedGemma-4B": "medgemma-4b-it",
+            "InternVL3.5-8B": "InternVL3_5-8B-Instruct",
+            "Qwen3.5-4B": "Qwen3.5-4B",
+            "Qwen3.5-9B": "Qwen3.5-9B",
+        },
+        # From printed shares of 7,031, which leave the last two uncertain.
+        {
+            "vqa-rad": range(337, 338),
+            "pathvqa": range(3713, 3714),
+            "medframeqa": range(1706, 1713),
+            "medxpertqa": range(1269, 1276),
+        },
+    ),
+    "detection": Paper(
+        "The Gut-VLM detector study",
+        "detectors.csv",
+        {
+            "MedGemma-4B": "medgemma-4b-it",
+            "MedGemma-27B": "medgemma-27b-it",
+            "LLaVA-Med-7B": "llava-med-v1.5-mistral-7b-hf",
+            "LLaVA-v1.6-7B": "llava-v1.6-mistral-7b-hf",
+            "Lingshu-32B": "Lingshu-32B",
+        },
+        {"gut-vlm": range(4392, 4393)},
+    ),
+    "traps": Paper(
+        "MedVH",
+        "medvh.csv",
+        {
+            "GPT-4V": "gpt-4-vision-preview",
+            **dict.fromkeys(["LLaVA", "MiniGPT", "LLaVA-Med", "Med-Flamingo", "LLM-CXR", "XrayGPT", "CheXagent"]),
+        },
+        {"medvh": range(500, 501)},
+    ),
+}
+CLINHALLU_JUDGE = "Qwen3.5-27B"
+PROBE_LAYERS = {"MedGemma-4B": 9, "MedGemma-27B": 14, "LLaVA-Med-7B": 16, "LLaVA-v1.6-7B": 16, "Lingshu-32B": 32}

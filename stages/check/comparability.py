@@ -1,0 +1,114 @@
+"""Which of a study's runs stand for a paper's, and how their set-ups differ from it."""
+
+from collections.abc import Iterator, Mapping
+from itertools import product
+
+from medrepro.engines.entry import Model
+from medrepro.files.config import Config
+from medrepro.judges.green import CHECKPOINT as GREEN
+from reports.published.papers import CLINHALLU_JUDGE, PAPERS, PROBE_LAYERS
+from schemas.comparison import CompareSettings, Run
+from schemas.detection import DetectionParams
+from schemas.params import Params, unknown
+from schemas.stagewise import StagewiseParams
+
+Differences = Iterator[tuple[str, str]]  # the condition that each touches ("" for all), and what differs
+
+
+def compare_faults(params: Params) -> Iterator[str]:
+    yield from unknown("compare.models", params.compare.models, params.models)
+    published = [name for paper in PAPERS.values() for name in paper.checkpoints]
+    yield from unknown("compare.models", params.compare.models.values(), dict.fromkeys(published))
+
+
+def compare_settings(params: Params, models: Mapping[str, Model]) -> CompareSettings:
+    runs = []
+    for protocol, paper in PAPERS.items():
+        study = params.protocols[protocol]
+        for dataset, name in product(study.datasets, study.models):
+            by_id = (known for known, checkpoint in paper.checkpoints.items() if _is(models[name], checkpoint))
+            published, source = params.compare.models.get(name) or next(by_id, ""), params.datasets[dataset].source
+            if published not in paper.checkpoints or source not in paper.items:
+                continue
+            differences: dict[str, list[str]] = {}
+            own = _OF_PROTOCOL[protocol](params, models, dataset, name, published)
+            for condition, what in [*_common(params, protocol, dataset, models[name]), *own]:
+                differences.setdefault(condition, []).append(what)
+            names = {"protocol": protocol, "model": name, "dataset": dataset, "published_model": published}
+            runs.append(Run(**names, source=source, differences=differences))
+    return CompareSettings(runs=runs)
+
+
+def _is(model: Model, checkpoint: str | None) -> bool:
+    return not model.adapter and model.id.rpartition("/")[2].lower() == (checkpoint or "").lower()
+
+
+def _changed(key: str, ours: Config, papers: Config, names: list[str] | None = None) -> Iterator[str]:
+    for name in names or type(papers).model_fields:
+        if (value := getattr(ours, name)) != (theirs := getattr(papers, name)):
+            yield f"settings: {key}.{name} is {value!r}, not {theirs!r}"
+
+
+def _common(params: Params, protocol: str, dataset: str, model: Model) -> Differences:
+    if (split := getattr(params, protocol).split) != "test":
+        yield "", f"items: the split is {split}, not test"
+    if not model.sees_images:
+        yield "", "settings: the model was shown no images"
+    if model.processor:
+        yield "", "settings: the image processor's were changed"
+    if model.quantization != (theirs := "int8" if protocol == "detection" else None):
+        yield "", f"settings: quantization is {model.quantization or 'off'}, not {theirs or 'off'}"
+
+
+def _stagewise(params: Params, models: Mapping[str, Model], dataset: str, name: str, published: str) -> Differences:
+    study, papers = params.stagewise, StagewiseParams(models=[], datasets=[])
+    judge = models[study.judge or ""]
+    if dataset not in study.gold:
+        yield "", "references: written for this study, not the authors' released ones"
+    if judge.engine == "nli":
+        yield "", "judge: an NLI model, which never compares"
+    elif not _is(judge, CLINHALLU_JUDGE):
+        yield "", f"judge: {judge.id}, not {CLINHALLU_JUDGE}"
+    elif not judge.sees_images:
+        yield "rep-k", "judge: it was shown no images"
+    if study.format_of(name) != papers.trace_format:
+        yield "", f"settings: the trace format is {study.format_of(name)}"
+    decoding = ["temperature", "top_p", "max_tokens", "attempts"]
+    yield from (("", what) for what in _changed("generation", study.generation, papers.generation, decoding))
+    yield from (("", what) for what in _changed("judging", study.judging, papers.judging, decoding[:3]))
+
+
+def _detection(params: Params, models: Mapping[str, Model], dataset: str, name: str, published: str) -> Differences:
+    study, papers = params.detection, DetectionParams(models=[], datasets=[])
+    judge = models[study.judge or ""]
+    if judge.engine == "nli":
+        yield "", "judge: an NLI model, which never compares"
+    elif not (study.green_prompt and _is(judge, GREEN)):
+        yield "", f"judge: {judge.id}, not GREEN"
+    answering = ["max_tokens", "system", "instruction"]
+    yield from (("", what) for what in _changed("generation", study.generation, papers.generation, answering))
+
+    sampling = list(_changed("generation", study.generation, papers.generation, ["samples", "temperature", "top_p"]))
+    sampling += _changed("clustering", study.clustering, papers.clustering)
+    sampling += _changed("detection", study, papers, ["vase_alpha"])
+    for nli in (models[nli] for nli in (study.nli, study.selfcheck_nli) if nli in models):
+        if not any(size in nli.id.lower() for size in ("deberta-v3-large", "deberta-v2-xlarge")):
+            sampling.append(f"settings: the NLI model is {nli.id}, not a large DeBERTa")
+    # The probe's gain is over the best of the others, and confidence is RadFlag's.
+    yield from product(["selfcheck", "radflag", "semantic-entropy", "vase", "rivals"], sampling)
+    if lacking := [detector for detector in papers.detectors if detector not in study.detectors]:
+        yield "rivals", f"settings: {', '.join(lacking)} did not run"
+
+    probing = [*_changed("detection", study, papers, ["train_split", "train_rows"])]
+    probing += _changed("probe", study.probe, papers.probe)
+    if study.probe_layers.get(name) != PROBE_LAYERS[published]:
+        probing.append(f"settings: probe_layers.{name} is not {PROBE_LAYERS[published]}")
+    yield from product(["rextrust"], probing)
+
+
+def _traps(params: Params, models: Mapping[str, Model], dataset: str, name: str, published: str) -> Differences:
+    yield "", "settings: the prompts and the reading of replies are ours, and the paper names no checkpoints"
+    yield "report", "judge: the labeller is not the authors'"
+
+
+_OF_PROTOCOL = {"stagewise": _stagewise, "detection": _detection, "traps": _traps}

@@ -1,0 +1,115 @@
+"""Give each of the papers' printed figures a verdict."""
+
+import math
+import statistics
+import sys
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+from medrepro.files.tables import read_table, write_table
+from reports.published.figures import BEST_GAIN, Figure, read_figures
+from reports.published.papers import PAPERS
+from schemas.comparison import VERDICTS, CompareSettings, Comparison, Run
+from schemas.results import AVERAGE, Metrics
+from stages import paths
+
+Row = dict[str, Any]
+Numbers = Mapping[str, Row]  # by id
+
+_COMBINE: dict[str, Callable[[list[float]], float]] = {
+    "mean": statistics.fmean,
+    "median": statistics.median,
+    "min": min,
+    "max": max,
+}
+# The number whose n is all the tested items. Fix, say, counts only some of them.
+_COUNTS_ALL = {"stagewise": "baseline/accuracy", "detection": "answers/hallucination_rate"}
+_ALPHA = 0.01  # the detector study's, after Bonferroni
+
+
+def run() -> None:
+    runs = CompareSettings.read(paths.settings("compare")).runs
+    numbers = {row["id"]: row for row in read_table(Metrics, paths.METRICS).iter_rows(named=True)}
+    rows = [_about(figure) | compared(figure, runs, numbers) for figure in read_figures()]
+    write_table(Comparison, rows, paths.COMPARISON)
+    counts = Counter(row["verdict"] for row in rows)
+    print(f"Published figures: {', '.join(f'{counts[verdict]} {verdict}' for verdict in VERDICTS)}", file=sys.stderr)
+
+
+def _about(figure: Figure) -> Row:
+    nothing = dict.fromkeys(["ours", "ci_low", "ci_high", "n", "tolerance"]) | {"ids": [], "reasons": []}
+    return vars(figure) | nothing | {"published": str(figure.printed), "secondary": "secondary" in figure.source}
+
+
+def compared(figure: Figure, runs: list[Run], numbers: Numbers) -> Row:
+    ours, paper = figure.ours, PAPERS[figure.protocol]
+    if not ours.conditions:
+        return {"verdict": "not run", "reasons": ["medrepro does not compute this figure"]}
+    sources = list(paper.items) if figure.dataset == AVERAGE else [figure.dataset]
+    wanted = [(model, source) for model in figure.models for source in sources]
+    chosen = [run for key in wanted if (run := _closest(figure, key, runs, numbers))]
+    if len(chosen) < len(wanted):
+        some = f"only {len(chosen)} of its {len(wanted)} runs were made" if chosen else "this study has no such run"
+        return {"verdict": "not run", "reasons": [some]}
+
+    found = [[_find(run, condition, ours.metric, numbers) for run in chosen] for condition in ours.conditions]
+    used = [number for row in found for number in row if number]
+    if len(used) < len(chosen) * len(ours.conditions):
+        return {"verdict": "not run", "reasons": ["this study did not compute it"]}
+    ids = {"ids": [number["id"] for number in used]}
+    if why := [number["undefined"] for number in used if number["undefined"]]:
+        return ids | {"verdict": "not run", "reasons": why[:1]}
+
+    def combined(column: str) -> float:
+        """The mean of several intervals' ends holds however their errors are correlated."""
+        ends = [[n[column if n[column] is not None else "value"] for n in row if n] for row in found]
+        return ours.scale * _COMBINE[ours.over_conditions]([_COMBINE[ours.over_models](row) for row in ends])
+
+    value, low, high = map(combined, ("value", "ci_low", "ci_high"))
+    shown = ids | {"ours": value, "n": sum(number["n"] for number in found[0] if number)}
+    shown |= {} if ours.is_bound else {"ci_low": low, "ci_high": high}
+    if differences := list(dict.fromkeys(what for run in chosen for what in _differences(figure, run, numbers))):
+        return shown | {"verdict": "not comparable", "reasons": differences}
+    if ours.is_bound:
+        return shown | {"verdict": "consistent" if value < _ALPHA else "differs"}
+    allowed = tolerance(figure, value, low, high, shown["n"])
+    verdict = "consistent" if abs(float(figure.printed) - value) <= allowed else "differs"
+    return shown | {"verdict": verdict, "tolerance": allowed}
+
+
+def tolerance(figure: Figure, value: float, low: float, high: float, n: int) -> float:
+    """Both sides' 95% sampling error, and the paper's rounding. It prints no interval, so it is given our width."""
+    printed, scale = float(figure.printed), figure.ours.scale
+    ours = theirs = high - value if printed > value else value - low
+    if figure.ours.is_rate:  # a rate near 0 or 1 has a narrow interval, which the paper's need not share
+        theirs = max(ours, 1.96 * math.sqrt(printed * (scale - printed) / n))
+    return math.hypot(ours, theirs) + figure.rounding
+
+
+def _closest(figure: Figure, key: tuple[str, str], runs: list[Run], numbers: Numbers) -> Run | None:
+    """A study may run a model, or a source, in several ways."""
+    alike = [run for run in runs if (run.protocol, run.published_model, run.source) == (figure.protocol, *key)]
+    return min(alike, key=lambda run: len(list(_differences(figure, run, numbers))), default=None)
+
+
+def _find(run: Run, condition: str, metric: str, numbers: Numbers) -> Row | None:
+    start = f"{run.protocol}/{run.model}/{run.dataset}/{condition}/"
+    if metric != BEST_GAIN:
+        return numbers.get(start + metric)
+    gains = (n for name, n in numbers.items() if name.startswith(f"{start}gain_over_") and not name.endswith("_prior"))
+    return next(gains, None)
+
+
+def _differences(figure: Figure, run: Run, numbers: Numbers) -> Iterator[str]:
+    ours, expected = figure.ours, PAPERS[figure.protocol].items[run.source]
+    counting = _COUNTS_ALL.get(run.protocol, f"{ours.conditions[0]}/{ours.metric}")
+    expected = range(200, 201) if counting.startswith("report/") else expected
+    if (tested := numbers.get(f"{run.protocol}/{run.model}/{run.dataset}/{counting}")) and tested["n"] not in expected:
+        yield f"items: {tested['n']} of {run.source}, not {expected[len(expected) // 2]}"
+    if any((n := _find(run, condition, ours.metric, numbers)) and n["n_failed"] for condition in ours.conditions):
+        yield "items: some calls failed"
+    rivals = ["rivals"] if ours.metric in (BEST_GAIN, "p_rows") else []
+    confidence = ["radflag"] if ours.metric == "confident_confabulation" else []
+    for touched in ["", *ours.conditions, *rivals, *confidence]:
+        yield from run.differences.get(touched, [])

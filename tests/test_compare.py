@@ -1,0 +1,141 @@
+"""Verdicts on the published figures, for the shipped paper studies and invented numbers."""
+
+import math
+from collections import Counter
+
+import pytest
+from ruamel.yaml import YAML
+
+from medrepro.engines.pins import resolve
+from reports.published.figures import read_figures
+from schemas.params import Params, cross_faults
+from stages.check.comparability import compare_faults, compare_settings
+from stages.check.protocols import PROTOCOLS
+from stages.compare import compared
+from tests.study import ROOT
+
+FIGURES = {(figure.protocol, figure.model, figure.dataset, figure.metric): figure for figure in read_figures()}
+ACCURACY = ("stagewise", "Qwen3.5-9B", "vqa-rad", "acc")  # printed as 80.4
+KEPT = {"vqa-rad": 337, "pathvqa": 3713, "medframeqa": 1708, "medxpertqa": 1273}
+
+
+def shipped(name):
+    return YAML(typ="safe").load(ROOT / f"studies/{name}.yaml")
+
+
+def verdict(params, figure, numbers):
+    params = Params.model_validate(params)
+    models = {name: resolve(name, entry, offline=True) for name, entry in params.models.items()}
+    return compared(FIGURES[figure], compare_settings(params, models).runs, {n["id"]: n for n in numbers})
+
+
+def number(name, value, n, half=0.03, **more):
+    ends = {"ci_low": half and value - half, "ci_high": half and value + half}
+    return {"id": name, "value": value, "n": n, "n_failed": 0, "undefined": None, **ends, **more}
+
+
+def accuracy(value, n=337, model="qwen3.5-9b", dataset="vqa-rad", **more):
+    return number(f"stagewise/{model}/{dataset}/baseline/accuracy", value, n, **more)
+
+
+@pytest.mark.parametrize("name", ["clinhallu", "gut-vlm", "medvh"])
+def test_the_paper_studies_fit_together_and_each_model_is_recognised(name):
+    params = Params.model_validate(shipped(name))
+    assert [
+        *cross_faults(params),
+        *compare_faults(params),
+        *(f for w in PROTOCOLS.values() for f in w.faults(params)),
+    ] == []
+    models = {name: resolve(name, entry, offline=True) for name, entry in params.models.items()}
+    runs = compare_settings(params, models).runs
+    assert len(runs) == {"clinhallu": 44, "gut-vlm": 5, "medvh": 2}[name]
+    assert {bool(run.differences) for run in runs} == {name == "medvh"}
+
+
+def test_every_figure_is_read_and_most_have_a_counterpart():
+    assert Counter(protocol for protocol, *_ in FIGURES) == {"stagewise": 250, "detection": 64, "traps": 86}
+    lacking = Counter(figure.protocol for figure in FIGURES.values() if not figure.ours.conditions)
+    assert lacking == {"stagewise": 4 + 6 + 7, "detection": 4 + 4}  # kappas, adapters and counts; examples and counts
+
+
+@pytest.mark.parametrize(
+    ("ours", "expected"), [(0.804, "consistent"), (0.752, "consistent"), (0.751, "differs"), (0.857, "differs")]
+)
+def test_both_sides_sampling_error_and_rounding_are_allowed_for(ours, expected):
+    """The paper's 80.4% of 337 has a 95% error of 4.238 points, and ours 3: together 5.193, and 0.05 of rounding."""
+    found = verdict(shipped("clinhallu"), ACCURACY, [accuracy(ours)])
+    assert (found["verdict"], found["tolerance"]) == (expected, pytest.approx(5.243, abs=1e-3))
+
+
+@pytest.mark.parametrize(
+    ("change", "n", "reason"),
+    [
+        (lambda p: None, 100, "items: 100 of vqa-rad, not 337"),
+        (lambda p: p["stagewise"].update(gold={}, reference="judge"), 337, "references: written for this study"),
+        (lambda p: p["models"].update(judge={"engine": "nli", "id": "Qwen3.5-27B"}), 337, "judge: an NLI model"),
+        (lambda p: p["stagewise"].update(judge="qwen3.5-4b"), 337, "judge: Qwen/Qwen3.5-4B, not Qwen3.5-27B"),
+        (lambda p: p["stagewise"]["generation"].update(temperature=0.0), 337, "settings: generation.temperature is 0"),
+        (lambda p: p["models"]["qwen3.5-9b"].update(quantization="fp8"), 337, "settings: quantization is fp8"),
+    ],
+)
+def test_an_equal_number_from_another_set_up_is_not_comparable(change, n, reason):
+    change(params := shipped("clinhallu"))
+    found = verdict(params, ACCURACY, [accuracy(0.804, n)])
+    assert (found["verdict"], [what[: len(reason)] for what in found["reasons"]]) == ("not comparable", [reason])
+
+
+def test_a_mean_needs_all_its_runs_and_an_adapter_is_another_model():
+    params, mean = shipped("clinhallu"), ("stagewise", "Qwen3.5-9B", "average", "acc")  # printed as 69.1
+    values = dict(zip(KEPT, [0.804, 0.727, 0.707, 0.526], strict=True))
+    numbers = [accuracy(value, KEPT[dataset], dataset=dataset) for dataset, value in values.items()]
+    found = verdict(params, mean, numbers)
+    assert (found["verdict"], found["ours"], found["n"]) == ("consistent", pytest.approx(69.1), 7031)
+    numbers[0]["n_failed"] = 1
+    assert verdict(params, mean, numbers)["reasons"] == ["items: some calls failed"]
+    params["stagewise"]["datasets"].pop()
+    assert verdict(params, mean, numbers) == {"verdict": "not run", "reasons": ["only 3 of its 4 runs were made"]}
+    params["models"]["qwen3.5-9b"]["adapter"] = "../lora"
+    assert verdict(params, ACCURACY, numbers)["verdict"] == "not run"
+
+
+def test_the_detector_study():
+    def ours(name, value, **more):
+        return number(f"detection/medgemma-4b/gut-vlm/{name}", value, 4392, **more)
+
+    def of(metric):
+        return verdict(params, ("detection", "MedGemma-4B", "gut-vlm", metric), numbers)
+
+    params = shipped("gut-vlm")
+    numbers = [ours("answers/hallucination_rate", 0.765), ours("rextrust/auc", 0.90), ours("radflag/auc", 0.6297)]
+    numbers += [ours("rextrust/gain_over_prior", 0.01), ours("rextrust/gain_over_maxent", 0.335)]
+    numbers += [ours("rextrust/p_rows", 0.02, half=None), ours("maxent/auc", 0, undefined="unavailable")]
+    assert (of("auc.rextrust")["verdict"], of("auc.rextrust")["tolerance"]) == (
+        "consistent",
+        pytest.approx(3 * math.sqrt(2) + 0.005),
+    )
+    assert of("auc.radflag")["verdict"] == "differs"  # printed as 37.03, and never flipped
+    assert of("auc_gain.rextrust_vs_best_other")["ours"] == pytest.approx(33.5)
+    assert of("p_upper_bound.rextrust_vs_best_other")["verdict"] == "differs"
+    assert (of("auc.maxent")["verdict"], of("auc.maxent")["reasons"]) == ("not run", ["unavailable"])
+    params["detection"]["generation"]["samples"] = 3
+    metrics = ["auc.rextrust", "auc.radflag", "auc_gain.rextrust_vs_best_other"]
+    assert [of(metric)["verdict"] for metric in metrics] == ["consistent", "not comparable", "not comparable"]
+
+
+def test_medvh_stands_beside_ours_and_is_never_a_pass_mark():
+    found = verdict(
+        shipped("medvh"),
+        ("traps", "LLaVA", "medvh", "nota acc_h"),
+        [number("traps/llava/medvh/nota/acc_h", 0.478, 500)],
+    )
+    assert (found["verdict"], found["ours"], len(found["reasons"])) == ("not comparable", 0.478, 1)
+
+
+def test_from_a_run_to_the_report(study):
+    study.params["compare"] = {"models": {"small": "Qwen3.5-9B"}}
+    study.run()
+    html, _ = study.report()
+    made = study.table("comparison").filter(verdict="not comparable")
+    assert made.select("metric", "published", "secondary", "n").row(0) == ("acc", "80.4", False, 10)
+    assert made["ours"][0] == 100 * study.value("baseline", "accuracy")
+    assert "items: 10 of vqa-rad, not 337; references: written for this study" in html
