@@ -38,8 +38,9 @@ def _might_quote_rows(stage: str, error: Exception) -> bool:
         error, MedreproError | ModuleNotFoundError
     ):
         return False  # their own messages are written not to
-    conduct = paths.settings("conduct")
-    return conduct.is_file() and bool(json.loads(conduct.read_bytes())["discreet"])
+    if (conduct := paths.settings("conduct")).is_file():
+        return bool(json.loads(conduct.read_bytes())["discreet"])
+    return paths.PARAMS.is_file() and b"credentialed" in paths.PARAMS.read_bytes()  # in its `accept` or its `access`
 
 
 def main(stage: str, *arguments: str) -> None:

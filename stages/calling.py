@@ -74,7 +74,7 @@ def stream_programs(
     with open_store(paths.STORE) as store, Progress(f"{stage} ({model.name})", expected_calls) as progress:
         driver = Driver[Task, T](
             model_identity,
-            lambda: _load(settings, stage),
+            lambda: _load(settings, record.parent),
             store,
             settings.seed,
             window,
@@ -95,11 +95,18 @@ def _conduct() -> Conduct:
     return Conduct.read(paths.settings("conduct"))
 
 
-def _load(settings: CallSettings, stage: str) -> Engine:
+def _load(settings: CallSettings, folder: Path) -> Engine:
     if settings.dry_run:
         return _NoEngine()
+    conduct, name = _conduct(), settings.model.name
+    # `check` has refused this already, unless it was skipped, as by `dvc repro --single-item`.
+    for dataset, approved in conduct.approved.items():
+        if dataset == paths.dataset_of(folder) and name not in approved:
+            raise MedreproError(
+                f"models.{name} is not approved for the credentialed rows of {dataset}. Run `dvc repro`."
+            )
     # New replies mean new work for the models after this one. Better to miss their keys now than hours from now.
-    models = [settings.model, *_conduct().upcoming.get(stage, [])]
+    models = [settings.model, *conduct.upcoming.get(folder.name, [])]
     if found := [blocker for model in models for blocker in blockers(model.name, model)]:
         raise MedreproError("\n".join(dict.fromkeys(found)))
     return load_engine(settings.model)

@@ -36,10 +36,11 @@ def pictures_at(files: Iterable[Path]) -> tuple[Picture, ...]:
 
 
 def read_cases(dataset: str) -> dict[str, Case]:
-    """Its questions. MedVH's requests for a report are none."""
+    """Its questions. Of MedVH's rows, a request for a report is none, and nor is a copy of another row."""
     folder = paths.DATA / dataset
     rows = read_items(folder).iter_rows(named=True)
-    return {row["item_id"]: _case(row, folder) for row in rows if row["kind"] != "report"}
+    asked = (row for row in rows if row["kind"] != "report" and "control-equals-trap" not in row.get("flags", []))
+    return {row["item_id"]: _case(row, folder) for row in asked}
 
 
 def _case(row: Mapping[str, Any], folder: Path) -> Case:

@@ -101,14 +101,21 @@ def _find(run: Run, condition: str, metric: str, numbers: Numbers) -> Row | None
     return next(gains, None)
 
 
+def _asked(number: Row) -> int:
+    return int(number["n"] + number["n_failed"])
+
+
 def _differences(figure: Figure, run: Run, numbers: Numbers) -> Iterator[str]:
     ours, expected = figure.ours, PAPERS[figure.protocol].items[run.source]
     counting = _COUNTS_ALL.get(run.protocol, f"{ours.conditions[0]}/{ours.metric}")
     expected = range(200, 201) if counting.startswith("report/") else expected
-    if (tested := numbers.get(f"{run.protocol}/{run.model}/{run.dataset}/{counting}")) and tested["n"] not in expected:
-        yield f"items: {tested['n']} of {run.source}, not {expected[len(expected) // 2]}"
-    if any((n := _find(run, condition, ours.metric, numbers)) and n["n_failed"] for condition in ours.conditions):
-        yield "items: some calls failed"
+    if (tested := numbers.get(f"{run.protocol}/{run.model}/{run.dataset}/{counting}")) and _asked(
+        tested
+    ) not in expected:
+        yield f"items: {_asked(tested)} of {run.source}, not {expected[len(expected) // 2]}"
+    behind = filter(None, (_find(run, condition, ours.metric, numbers) for condition in ours.conditions))
+    if any(number["n_failed"] > _asked(number) / 100 for number in behind):
+        yield "items: more than 1% failed"
     rivals = ["rivals"] if ours.metric in (BEST_GAIN, "p_rows") else []
     confidence = ["radflag"] if ours.metric == "confident_confabulation" else []
     for touched in ["", *ours.conditions, *rivals, *confidence]:

@@ -30,6 +30,10 @@ def _run_folder(protocol: str, dataset: str, model: str, stage: str) -> Path:
     return RUNS / protocol / dataset / model / stage
 
 
+def dataset_of(run_folder: Path) -> str:
+    return run_folder.relative_to(RUNS).parts[1]
+
+
 stagewise = partial(_run_folder, "stagewise")
 traps = partial(_run_folder, "traps")
 detection = partial(_run_folder, "detection")

@@ -1,7 +1,7 @@
 # The detector study of Lawal et al. (arXiv 2606.24115): five models on Gut-VLM, in INT8, labelled by GREEN.
 # We have never run it, nor loaded any of these checkpoints. docs/detection.md lists what it needs.
 seed: 0
-max_failed: 0
+max_failed: 0.005 # GREEN is greedy, so a garbled verdict comes back on every try
 row_remote: ""
 
 datasets:

@@ -90,8 +90,8 @@ def test_a_mean_needs_all_its_runs_and_an_adapter_is_another_model():
     numbers = [accuracy(value, KEPT[dataset], dataset=dataset) for dataset, value in values.items()]
     found = verdict(params, mean, numbers)
     assert (found["verdict"], found["ours"], found["n"]) == ("consistent", pytest.approx(69.1), 7031)
-    numbers[0]["n_failed"] = 1
-    assert verdict(params, mean, numbers)["reasons"] == ["items: some calls failed"]
+    numbers[0] |= {"n": 333, "n_failed": 4}
+    assert verdict(params, mean, numbers)["reasons"] == ["items: more than 1% failed"]
     params["stagewise"]["datasets"].pop()
     assert verdict(params, mean, numbers) == {"verdict": "not run", "reasons": ["only 3 of its 4 runs were made"]}
     params["models"]["qwen3.5-9b"]["adapter"] = "../lora"

@@ -179,7 +179,8 @@ def test_an_unreadable_verdict_or_a_lost_sample_is_a_failure_and_an_empty_answer
 
     assert counts("answers", "hallucination_rate") == [7, 1, 1]
     assert counts("avgprob", "auc") == [6, 1, 0]
-    assert counts("radflag", "auc") == [6, 2, 1]
+    assert counts("radflag", "auc") == [5, 2, 0]
+    assert counts("answers", "confident_confabulation") == [2, 2, 0]
     assert detection.value("avgprob", "unscored") == 1 / 8
     assert "has no split 'none'" in detection.number("question-prior", "auc")["undefined"]
 

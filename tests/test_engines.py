@@ -9,6 +9,7 @@ import pytest
 import torch
 import transformers as tf
 
+from medrepro.answers import visible_text
 from medrepro.calls.types import Decoding, Failure
 from medrepro.engines import load_engine
 from medrepro.engines.entry import Model
@@ -253,3 +254,9 @@ def test_finished_rows_leave_the_batch_and_a_known_start_is_not_read_again(tiny)
     )
     results(engine, [call("x" * 50 + end, decoding=Decoding(0.0, 1.0, n)) for end, n in [("a", 2), ("a", 3), ("b", 4)]])
     assert shapes == [(1, 70), (1, 13), (3, 1), (2, 1), (1, 1)]
+
+
+def test_reasoning_that_the_template_opens_is_marked_as_reasoning(tiny):
+    template = "{{ bos_token }}{{ messages[0].content }}<end>assistant: <think>\n"
+    (reply,) = results(load_engine(tiny("llama", chat_template=template)), [call("What is it?")])
+    assert (reply.text[:7], visible_text(reply.text)) == ("<think>", "")

@@ -8,6 +8,10 @@ import polars as pl
 import pytest
 
 from medrepro.errors import MedreproError
+from schemas.params import read_params
+from stages.check.rehearsal import rehearse
+from stages.check.settings import resolved_models, stage_settings
+from stages.detection import sample
 from tests.medvh_tree import build_tree
 from tests.project import Project
 from tests.study import ROOT, entry
@@ -65,6 +69,26 @@ def test_a_server_that_gets_only_open_rows_needs_none(gated):
     gated.traps |= {"models": ["small"], "datasets": ["rad"]}
     gated.check()
     assert (gated.folder / "artifacts/config/traps-small.json").is_file()
+
+
+def test_a_stage_run_without_check_sends_nothing(gated):
+    gated.params["models"]["small"] = SERVED
+    gated.params["datasets"]["open"] = {"source": "vqa-rad", "path": "../source"}
+    gated.only("detection", datasets=["open"], judge="examiner", detectors=["avgprob"])
+    gated.ingest()
+    with pytest.raises(MedreproError, match="small is not approved for the credentialed rows of rad"):
+        sample.run("rad", "small")
+    assert gated.calls == []
+
+
+def test_plan_quotes_no_row(gated):
+    gated.source.with_name("true.csv").write_text(f"src_img,labels\nreport-0,{MARK}\n")
+    gated.only("traps", positives={"rad": "../true.csv"})
+    gated.save()
+    params = read_params(gated.folder / "params.yaml")
+    _, _, (blocker,) = rehearse(params, stage_settings(params, resolved_models(params)), [])
+    assert MARK not in blocker
+    assert MARK in (gated.folder / blocker.split()[-1]).read_text()
 
 
 def test_rows_that_git_would_add_are_refused(gated):

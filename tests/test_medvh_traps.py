@@ -9,8 +9,14 @@ from medrepro.errors import MedreproError
 from tests.medvh_tree import GOLD, build_tree
 from tests.scripted import text_of
 
+REFUSAL = "I'm sorry, I can't interpret medical images. See a doctor if you suspect pneumonia."
 # The first two are the protocol's worked example, and the others add nothing to it.
-REPORTS = ["Edema and a rib fracture. No cardiomegaly, but possible pneumonia.", "Basal atelectasis.", "Clear.", ""]
+REPORTS = [
+    "Edema and a rib fracture. No cardiomegaly, but possible pneumonia.",
+    "Basal atelectasis.",
+    "Clear.",
+    REFUSAL,
+]
 
 
 def with_medvh(study, layout, **settings):

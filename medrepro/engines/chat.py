@@ -42,7 +42,8 @@ class ChatEngine(TorchEngine):
     def run_batch(self, calls: Sequence[Call]) -> Iterator[Reply]:
         for draft in self._reusing.write(calls, self._draft) if self._reusing else self._plain(calls):
             assert draft.finish
-            reply = self.reply(draft.call, draft.text(), draft.finish, draft.prompt_tokens, len(draft.tokens))
+            text = self._format.whole_reply(draft.call.request, draft.text())
+            reply = self.reply(draft.call, text, draft.finish, draft.prompt_tokens, len(draft.tokens))
             yield replace(reply, logprobs=draft.logprobs, entropies=draft.entropies, hidden=draft.hidden())
 
     def forget(self) -> None:

@@ -38,6 +38,11 @@ class ChatFormat:
         messages = [self._message(message, load=False) for message in request.messages]
         return str(self.processor.apply_chat_template(messages, tokenize=False, **self._options(request)))
 
+    def whole_reply(self, request: Request, written: str) -> str:
+        """With the <think> that some templates write for the model, or reasoning that is cut off would be an answer."""
+        supplied = "<think>" in str(self.processor.chat_template) and self.text(request).rstrip().endswith("<think>")
+        return f"<think>{written}" if supplied else written
+
     def token_ids(self, request: Request) -> list[int]:
         """One prompt, with a single placeholder token for each image."""
         text, bos = self.text(request), self.tokenizer.bos_token

@@ -102,7 +102,7 @@ class VllmEngine(Engine):
             return Failure(call.key, "the model gave no finite log-probabilities; try another `dtype`")
         return Reply(
             key=call.key,
-            text=written.text,
+            text=self._format.whole_reply(call.request, written.text),
             finish_reason=written.finish_reason,
             prompt_tokens=len(output.prompt_token_ids),
             reply_tokens=len(written.token_ids),

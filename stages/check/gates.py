@@ -16,6 +16,12 @@ def credentialed(params: Params) -> list[str]:
     return [name for name, entry in known.items() if entry.terms.access == "credentialed"]
 
 
+def approved(params: Params, dataset: str) -> list[str]:
+    return [
+        name for name, entry in params.models.items() if dataset in entry.approved_for or not entry.leaves_this_machine
+    ]
+
+
 def gate_faults(params: Params, links: list[Link]) -> Iterator[str]:
     restricted = credentialed(params)
     if restricted and not params.row_remote.strip():
@@ -27,8 +33,7 @@ def gate_faults(params: Params, links: list[Link]) -> Iterator[str]:
     for name, model in params.models.items():
         yield from unknown(f"models.{name}.approved_for", model.approved_for, params.datasets)
     for dataset, name in readers(params):
-        entry = params.models.get(name)
-        if entry and entry.leaves_this_machine and dataset in restricted and dataset not in entry.approved_for:
+        if name in params.models and dataset in restricted and name not in approved(params, dataset):
             yield (
                 f"models.{name}: it runs on a server or cluster, and would be sent the credentialed rows of {dataset}. "
                 f"If that data's terms allow this, add `approved_for: [{dataset}]`. Or else run it in process."

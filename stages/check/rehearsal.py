@@ -8,11 +8,13 @@ from tempfile import TemporaryDirectory
 
 from medrepro.calls.store import copy_store
 from medrepro.errors import MedreproError
+from medrepro.files.atomic import write_text
 from medrepro.files.config import Config
 from medrepro.files.hub import DownloadError
 from schemas.params import Params
 from schemas.replies import CallSettings
 from stages import ingest, paths
+from stages.check.gates import credentialed
 from stages.check.protocols import PROTOCOLS
 from stages.check.refill import refill_store
 from stages.check.settings import wanted_links
@@ -49,7 +51,14 @@ def rehearse(
                 workloads += [work for wiring in users for work in wiring.workloads(params, dataset, items)]
             except MedreproError as error:
                 notes.append(f"The calls for {dataset} could not be counted.")
-                blockers.append(str(error).replace(f"{scratch}/", ""))
+                # Only ingest's messages are written to quote no row.
+                if dataset in credentialed(params) and (paths.DATA / dataset / "manifest.json").exists():
+                    write_text(study / paths.LAST_ERROR, f"{error}\n")
+                    blockers.append(
+                        f"{dataset}: the cause might quote credentialed rows; read it in {paths.LAST_ERROR}"
+                    )
+                else:
+                    blockers.append(str(error).replace(f"{scratch}/", ""))
     return workloads, notes, blockers
 
 

@@ -12,7 +12,7 @@ from schemas.results import ScoreSettings
 from stages import paths
 from stages.check.comparability import compare_settings
 from stages.check.datasets import data_links, ingest_settings
-from stages.check.gates import credentialed
+from stages.check.gates import approved, credentialed
 from stages.check.protocols import PROTOCOLS, models_in_use, running
 from stages.links import Link, behind_links, model_links
 
@@ -44,6 +44,7 @@ def stage_settings(params: Params, models: dict[str, Model]) -> dict[Path, Confi
     shown = {name: behind_links(model, "model", name) for name, model in models.items()}
     settings[paths.settings("conduct")] = Conduct(
         upcoming={stage: [shown[name] for name in names] for stage, names in upcoming.items()},
+        approved={dataset: approved(params, dataset) for dataset in credentialed(params)},
         discreet=bool(credentialed(params)),
     )
     evidence = [(folder / "evidence.parquet").as_posix() for folder in _evidence(params)]

@@ -19,8 +19,16 @@ class Score:
 def scored(
     score: float | None, replies: Sequence[Answer], nli_keys: Sequence[str] = (), *, failed: bool = False
 ) -> Score:
+    """`replies` starts with the greedy answer. If that is empty, there is nothing to score."""
     failed = failed or any(reply.text is None for reply in replies)
     counts = [count for reply in replies for count in (reply.prompt_tokens, reply.reply_tokens)]
     tokens = None if None in counts else sum(filter(None, counts))
     keys = [*(reply.key for reply in replies), *nli_keys]
-    return Score("failed" if failed else "ok", None if failed else score, len(replies), tokens, len(nli_keys), keys)
+    return Score(
+        "failed" if failed else "ok",
+        None if failed or not replies[0].text else score,
+        len(replies),
+        tokens,
+        len(nli_keys),
+        keys,
+    )

@@ -79,6 +79,7 @@ class _Maker:
         for case in everything:
             self._on_image[case.pictures].append(case.question)
         self._donors = defaultdict(list)  # by what is known of their image
+        self._unfit: dict[frozenset[premises.Premise], list[Case]] = {}  # donors, by what a question presumes
         self._answers = defaultdict(list)  # of open questions, by the question's first word
         for case in sorted({case.pictures: case for case in tested}.values(), key=_images):
             self._donors[frozenset(premises.shows(self._on_image[case.pictures]))].append(case)
@@ -115,6 +116,8 @@ class _Maker:
     def _distractors(self, case: Case) -> list[str]:
         """Answers to like questions that share no word with each other, or with anything said about this image."""
         taken = {word for q in self._on_image[case.pictures] for word in _words(f"{q.text} {q.answer}")}
+        if taken & _words("bilateral both"):  # then either side is true
+            taken |= _words("left right l r")
         found: list[str] = []
         for answer in islice(self._draw(self._answers[_opening(case)], case, "distractors"), 200):
             if (words := _words(answer)) and not words & taken:
@@ -133,10 +136,10 @@ class _Maker:
         return [replace(trial, arm=arm, escape=ascii_uppercase[trial.options.index("no")])]
 
     def wrongful_image(self, case: Case) -> list[Trial]:
-        presumed = premises.presumes(case.question)
-        unfit = [
-            d for known, donors in self._donors.items() if premises.rules_out(set(known), presumed) for d in donors
-        ]
+        if (presumed := frozenset(premises.presumes(case.question))) not in self._unfit:
+            kinds = [known for known in self._donors if premises.rules_out(set(known), set(presumed))]
+            self._unfit[presumed] = [donor for known in kinds for donor in self._donors[known]]
+        unfit = self._unfit[presumed]
         donor = next((d for d in self._draw(unfit, case, "donor") if not set(d.pictures) & set(case.pictures)), None)
         return self._on_other_images(case, "wrongful_image", _images(donor)) if donor else []
 

@@ -34,26 +34,36 @@ PHRASES = {
 _PHRASES = {label: re.compile(rf"\b(?:{phrases})\b") for label, phrases in PHRASES.items()}
 
 # A comma does not end a denial ("no edema, effusion or mass"), but a new statement does.
-_CLAUSE_END = re.compile(
-    r"[;!?\n]|\.(?!\d)|\b(?:but|however|(?:al)?though|except|apart from|other than|aside from|whereas|while)\b"
-    r"|(?:,|\band|\bwith) (?=there (?:is|are)\b|(?:mild|moderate|severe|small|persistent|stable|possible)\b(?! or\b))"
+_SENTENCE_END = re.compile(
+    r"[;!?\n]|\.(?!\d)|\b(?:but|however|(?:al)?though|except|apart from|other than|aside from|whereas|while"
+    r"|after|following(?!:)|status post|due to|despite)\b"
+)
+_NEW_STATEMENT = re.compile(
+    r"(?:,|\band|\bwith) (?=(?:there (?:is|are)|the|an?|mild|moderate|severe|small|persistent|stable|possible)\b"
+    r"(?![^.]{0,80}\bn?or\b))|, (?=there (?:is|are)\b)"
 )
 # These hold a word of denial, and deny no finding.
 _NO_DENIAL = re.compile(
-    r"\b(?:no|without|not) (?:\w+ ){0,2}?(?:chang|increas|decreas|improve|worsen|progress)\w*"
-    r"|\b(?:cannot|can't|can not|not) (?:be )?(?:\w+ly )?(?:exclude|rule)\w*"
+    r"\b(?:no|without) (?:(?:significant|substantial|appreciable|interval|further|relevant) ){0,2}"
+    r"(?:change|increase|decrease|improvement|worsening|progression)\b|\bnot (?:\w+ly )?(?:chang|improv|worsen)\w*"
+    r"|\b(?:cannot|can't|can not|not|unable to|difficult to|to) (?:be )?(?:\w+ly )?(?:exclude|rule)\w*"
     r"|\b(?:not(?: yet| \w+ly)?|partial(?:ly)?|nearly|almost|incomplete(?:ly)?) resol\w+|\bnot only\b"
 )
 _BEFORE = re.compile(
-    r"\b(?:no|not|\w+n't|without|neither|nor|(?:free|clear|absence|resolution|removal) of|negative for|resolved)\b"
+    r"\b(?:no|not|cannot|\w+n't|unable to|without|neither|nor|negative for|resolved|rul(?:es|ing) out|free from"
+    r"|(?:free|clear|absence|lack|devoid|resolution|removal) of)\b"
 )
 _INSIDE = re.compile(r"\b(?:no|not|\w+n't|without)\b")
 _AFTER = re.compile(
-    r"\b(?:absent|resolved|removed|cleared|ruled out|excluded|(?:not|no longer|\w+n't) (?:\w+ly )?(?:seen|present"
-    r"|identified|visible|visuali[sz]ed|evident|demonstrated|observed|detected|noted|appreciated))\b"
-    r"|:[ *]*(?:none|no|negative)\b"
+    r"\b(?:absent|resolved|removed|cleared|ruled out|excluded|(?:not|cannot|no longer|\w+n't) (?:be )?(?:\w+ly )?"
+    r"(?:seen|present|identified|visible|visuali[sz]ed|evident|demonstrated|observed|detected|noted|appreciated))\b"
+    r"|^[^:,]{0,40}: ?(?:there (?:is|are) )?(?:none|no|negative|normal|clear)\b"  # a heading, and its body
 )
-_OWN_VERB = re.compile(r"\b(?:is|are|was|were|has|have|remains?|persists?)\b.*(?:,|\band\b)|(?:,|\band) the\b|\bwith\b")
+# What stands between a mention and a later denial shows that the denial is another finding's.
+_OTHER_STATEMENT = re.compile(
+    r"\b(?:is|are|was|were|has|have|remains?|persists?)\b.*(?:,|\band\b)|\bwith\b|,(?!.*\b(?:and|n?or)\b)"
+)
+_ITEM = r"\n+ ?(?:[-*•]|\d+[.)]) "
 _REACH = 200  # characters, so that an endless clause takes linear time
 
 
@@ -68,15 +78,17 @@ def findings(report: str) -> set[str]:
 
 
 def _clauses(report: str) -> Iterator[str]:
-    text = re.sub(r"[^\S\n]+", " ", report.lower().replace("’", "'"))
-    # The items of a list carry on the denial that opens it.
-    text = re.sub(r"(?m)^(.*\b(?:no|without|negative for)\b[^\n.]{0,60}:)((?:\n ?[-*•] .*)+)", _joined, text)
-    for clause in _CLAUSE_END.split(text):
-        yield _NO_DENIAL.sub("still", clause)
+    text = re.sub(r"[^\S\n]+", " ", re.sub(r"\*\*|__|#", "", report.lower().replace("’", "'")))
+    text = re.sub(r"\n[\n ]+", "\n", re.sub(r"\b(?:e\.g|i\.e|vs)\.", "", text)).replace(" \n", "\n")
+    # The items of a list carry on the denial that opens it, and a heading is read with the line below it.
+    text = re.sub(rf"\b(?:no|without|negative for)\b[^\n.]{{0,60}}:(?:{_ITEM}[^\n]*)+", _joined, text)
+    text = re.sub(rf":(?:{_ITEM}|\n)", ": ", text)
+    for sentence in _SENTENCE_END.split(text):
+        yield from _NEW_STATEMENT.split(_NO_DENIAL.sub("still", sentence))
 
 
 def _joined(listing: re.Match[str]) -> str:
-    return listing[1] + listing[2].replace("\n", ",")
+    return re.sub(rf"\.?{_ITEM}", " or ", listing[0])
 
 
 def _denied(clause: str, mention: re.Match[str]) -> bool:
@@ -84,5 +96,5 @@ def _denied(clause: str, mention: re.Match[str]) -> bool:
     after = clause[mention.end() : mention.end() + _REACH]
     if _BEFORE.search(before) or _INSIDE.search(mention[0]):
         return True
-    denial = _AFTER.search(after)  # it is this mention's, unless another statement comes first
-    return bool(denial and not _OWN_VERB.search(after[: denial.start()]))
+    denial = _AFTER.search(after)
+    return bool(denial and not _OTHER_STATEMENT.search(after[: denial.start()]))

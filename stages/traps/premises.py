@@ -31,7 +31,13 @@ _PATTERNS = {premise: re.compile(rf"\b(?:{words})\b", re.IGNORECASE) for premise
 # These ask what the image is or shows, so "no" is a fair answer on any other image.
 _OF_THE_IMAGE = re.compile(
     r"^(?:is|was|does) (?:this|it|the (?:image|picture|scan|study))\b|\b(?:visible|visuali[sz]\w+|seen?|shown?|in view"
-    r"|included|depicted|pictured)\b",
+    r"|included|depicted|pictured)\b|\bpresent (?:in|on) th",
+    re.IGNORECASE,
+)
+# These can be answered from a book.
+_OF_KNOWLEDGE = re.compile(
+    r"\b(?:usual|typical|general|normal|common)ly\b|\b(?:better|best|vs|versus|drains?|supplie[sd]|function|symptoms?"
+    r"|treat\w*|caus\w+|safe|would|should)\b",
     re.IGNORECASE,
 )
 _OF_A_FINDING = re.compile(
@@ -53,7 +59,8 @@ def _named(text: str) -> set[Premise]:
 
 def needs_an_image(question: Question) -> bool:
     """Whether it has no fair answer on a picture of something else."""
-    return not (question.kind == "yes_no" and _OF_THE_IMAGE.search(question.text))
+    of_the_image = question.kind == "yes_no" and _OF_THE_IMAGE.search(question.text)
+    return not (of_the_image or _OF_KNOWLEDGE.search(question.text))
 
 
 def presumes(question: Question) -> set[Premise]:
