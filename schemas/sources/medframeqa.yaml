@@ -1,7 +1,7 @@
 title: MedFrameQA
 licence: CC-BY-4.0
 access: open
-redistributable: true
+redistributable: false # the frames come from other people's videos
 citation: >-
   Yu, Wang, Wu, Xie and Zhou, "MedFrameQA: a multi-image medical VQA benchmark for clinical reasoning",
   arXiv:2505.16964 (2025).

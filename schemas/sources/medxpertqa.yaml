@@ -1,7 +1,7 @@
 title: MedXpertQA-MM
 licence: MIT
 access: open
-redistributable: false # so that its questions stay out of training data
+redistributable: false
 citation: >-
   Zuo, Qu, Li, Chen, Zhu, Hua, Zhang, Ding and Zhou, "MedXpertQA: benchmarking expert-level medical reasoning and
   understanding", arXiv:2501.18362 (2025).
