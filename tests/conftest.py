@@ -31,7 +31,7 @@ def real_vqa_rad():
 @pytest.fixture
 def hub(tmp_path, monkeypatch):
     """Sends the hub client to a loopback server and an empty cache."""
-    import huggingface_hub
+    import huggingface_hub.constants
 
     monkeypatch.delenv("HF_HUB_OFFLINE", raising=False)
     monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", False)

@@ -11,6 +11,7 @@ from medrepro.errors import MedreproError
 from medrepro.files.atomic import write_text
 from medrepro.files.config import Config
 from medrepro.files.hub import DownloadError
+from schemas.data import TRAP_PARTS
 from schemas.params import Params
 from schemas.replies import CallSettings
 from stages import ingest, paths
@@ -47,7 +48,8 @@ def rehearse(
                 workloads += [work for wiring in users for work in wiring.workloads(params, dataset, None)]
             except DownloadError:
                 notes.append(f"{dataset} is still to be downloaded, so its stored replies could not be counted.")
-                items = {split: min(rows, entry.limit or rows) for split, rows in entry.terms.rows.items()}
+                limit = entry.limit and entry.limit * (len(TRAP_PARTS) if entry.source == "medvh" else 1)
+                items = {split: min(rows, limit or rows) for split, rows in entry.terms.rows.items()}
                 workloads += [work for wiring in users for work in wiring.workloads(params, dataset, items)]
             except MedreproError as error:
                 notes.append(f"The calls for {dataset} could not be counted.")
