@@ -41,8 +41,8 @@ def _grid(dataset: str, card: Card) -> Grid:
 
 def _cells(part: Part) -> dict[str, Cell]:
     choices = sum(part.letters.values())
-    quoted = {f'"{_short(text)}"': count for text, count in zip(part.open_quoted, part.open_commonest, strict=False)}
-    commonest = _counts(quoted) or f"at most {max(part.open_commonest, default=0)} alike"
+    quoted = [f'"{_short(text)}" {count}' for text, count in zip(part.open_quoted, part.open_commonest, strict=False)]
+    commonest = ", ".join(quoted) or f"at most {max(part.open_commonest, default=0)} alike"
     distinct = f"{part.open} ({part.open_distinct} distinct)"
     return {
         "Items": Cell(str(part.items), f"{part.groups} group{'s' * (part.groups != 1)}"),

@@ -62,9 +62,8 @@ def compared(figure: Figure, runs: list[Run], numbers: Numbers) -> Row:
         return ids | {"verdict": "not run", "reasons": why[:1]}
 
     def combined(column: str) -> float:
-        """The mean of several intervals' ends holds however their errors are correlated."""
-        ends = [[n[column if n[column] is not None else "value"] for n in row if n] for row in found]
-        return ours.scale * _COMBINE[ours.over_conditions]([_COMBINE[ours.over_models](row) for row in ends])
+        ends = [_over_runs([number for number in row if number], column, figure) for row in found]
+        return ours.scale * _COMBINE[ours.over_conditions](ends)
 
     value, low, high = map(combined, ("value", "ci_low", "ci_high"))
     shown = ids | {"ours": value, "n": sum(number["n"] for number in found[0] if number)}
@@ -72,10 +71,22 @@ def compared(figure: Figure, runs: list[Run], numbers: Numbers) -> Row:
     if differences := list(dict.fromkeys(what for run in chosen for what in _differences(figure, run, numbers))):
         return shown | {"verdict": "not comparable", "reasons": differences}
     if ours.is_bound:
-        return shown | {"verdict": "consistent" if value < _ALPHA else "differs"}
+        gain = _find(chosen[0], "rextrust", BEST_GAIN, numbers)  # the test is two-sided
+        return shown | {"verdict": "consistent" if value < _ALPHA and gain and gain["value"] > 0 else "differs"}
     allowed = tolerance(figure, value, low, high, shown["n"])
     verdict = "consistent" if abs(float(figure.printed) - value) <= allowed else "differs"
     return shown | {"verdict": verdict, "tolerance": allowed}
+
+
+def _over_runs(numbers: list[Row], column: str, figure: Figure) -> float:
+    """The value, or an end of the interval, of a figure that stands for several runs."""
+    values, ends = ([n["value"] if n[name] is None else n[name] for n in numbers] for name in ("value", column))
+    if figure.dataset == AVERAGE:  # data sets are independent, so their errors add in quadrature
+        error = math.dist(values, ends) / len(numbers)
+        return statistics.fmean(values) + (-error if column == "ci_low" else error)
+    if figure.ours.over_models == "pooled":
+        return statistics.fmean(ends, [number["n"] for number in numbers])
+    return _COMBINE[figure.ours.over_models](ends)  # models share their items, and so perhaps all of their error
 
 
 def tolerance(figure: Figure, value: float, low: float, high: float, n: int) -> float:

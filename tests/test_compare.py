@@ -76,6 +76,12 @@ def test_both_sides_sampling_error_and_rounding_are_allowed_for(ours, expected):
         (lambda p: p["stagewise"].update(judge="qwen3.5-4b"), 337, "judge: Qwen/Qwen3.5-4B, not Qwen3.5-27B"),
         (lambda p: p["stagewise"]["generation"].update(temperature=0.0), 337, "settings: generation.temperature is 0"),
         (lambda p: p["models"]["qwen3.5-9b"].update(quantization="fp8"), 337, "settings: quantization is fp8"),
+        (lambda p: p["models"]["judge"].update(quantization="fp8"), 337, "judge: quantization is fp8"),
+        (
+            lambda p: p["models"]["qwen3.5-9b"].update(options={"kv_cache_dtype": "fp8"}),
+            337,
+            "settings: its entry sets",
+        ),
     ],
 )
 def test_an_equal_number_from_another_set_up_is_not_comparable(change, n, reason):
@@ -90,6 +96,7 @@ def test_a_mean_needs_all_its_runs_and_an_adapter_is_another_model():
     numbers = [accuracy(value, KEPT[dataset], dataset=dataset) for dataset, value in values.items()]
     found = verdict(params, mean, numbers)
     assert (found["verdict"], found["ours"], found["n"]) == ("consistent", pytest.approx(69.1), 7031)
+    assert found["ci_high"] - found["ours"] == pytest.approx(3 / 2)  # four independent errors of 3 points
     numbers[0] |= {"n": 333, "n_failed": 4}
     assert verdict(params, mean, numbers)["reasons"] == ["items: more than 1% failed"]
     params["stagewise"]["datasets"].pop()
@@ -116,6 +123,12 @@ def test_the_detector_study():
     assert of("auc.radflag")["verdict"] == "differs"  # printed as 37.03, and never flipped
     assert of("auc_gain.rextrust_vs_best_other")["ours"] == pytest.approx(33.5)
     assert of("p_upper_bound.rextrust_vs_best_other")["verdict"] == "differs"
+    numbers[5]["value"] = 0.0005
+    assert of("p_upper_bound.rextrust_vs_best_other")["verdict"] == "consistent"
+    numbers[4]["value"] = -0.3
+    assert of("p_upper_bound.rextrust_vs_best_other")["verdict"] == "differs"
+    params["detection"]["vase_alpha"] = 2
+    assert of("auc.radflag")["verdict"] == "differs"
     assert (of("auc.maxent")["verdict"], of("auc.maxent")["reasons"]) == ("not run", ["unavailable"])
     params["detection"]["generation"]["samples"] = 3
     metrics = ["auc.rextrust", "auc.radflag", "auc_gain.rextrust_vs_best_other"]

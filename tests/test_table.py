@@ -9,8 +9,10 @@ import zipfile
 from pathlib import Path
 
 import polars as pl
+import pyarrow as pa
 import pytest
 from openpyxl import Workbook
+from pyarrow.parquet import write_table
 from pydicom.data import get_testdata_file
 
 from medrepro.errors import MedreproError
@@ -319,3 +321,71 @@ def test_a_deflated_dicom_file_cannot_inflate_past_the_limit(ward, monkeypatch):
     monkeypatch.setattr("medrepro.images.dicom.MAX_IMAGE_BYTES", 512 * 512)
     with pytest.raises(MedreproError, match="its inflated size is over the limit"):
         ingested(entry)
+
+
+@pytest.mark.parametrize(
+    ("cell", "options"),
+    [
+        ("A. S. aureus; B. Klebsiella; C. Proteus; D. E. coli", ["S. aureus", "Klebsiella", "Proteus", "E. coli"]),
+        ("A. S. aureus, B. C. difficile", ["S. aureus", "C. difficile"]),
+        ("A. Left lobe\nconsolidation\nB. Effusion", ["Left lobe consolidation", "Effusion"]),
+        ("A. CT   B. MRI\nC. PET   D. US", ["CT", "MRI", "PET", "US"]),
+        ("A. Hepatitis A. B. Hepatitis C.", None),
+        ("A.CT; with contrast; B.MRI, e.g. T2", ["CT; with contrast", "MRI, e.g. T2"]),
+        ("Choose one:\nA. CT\nB. MRI", None),
+        ("A. CT B. MRI D. PET", None),
+    ],
+)
+def test_lettered_options_are_cut_at_their_letters_or_refused(cell, options):
+    if options:
+        assert read_options([cell]) == options
+    else:
+        with pytest.raises(ContentError, match=r"put \| between options"):
+            read_options([cell])
+
+
+def test_a_row_that_would_be_lost_or_shifted_is_rejected(ward):
+    text = (
+        'Ward 5\nscans/1.png,Above?,,no\nimage,question,"Reviewer\nnotes",answer,spare\n'
+        "scans/2.png,Fine?,,yes,\nscans/3.png,Which organs?,,liver, spleen,\n"
+    )
+    data = ingested(ward(text, max_rejected=0.7))
+    assert data.column("question") == ["Fine?"]
+    assert [reason[:15] for reason in data.rejects.values()] == ["it stands above", "more cells than"]
+    for name, text, cause in [
+        ("q.csv", "image,question,answer\nscans/1.png,Q?,no\nimage,answer,question\n", "row 3: a second header"),
+        ("q.tsv", 'image\tquestion\tanswer\tnote\na\tQ?\tno\t"\nb\tR?\tno\t"\n', "row 2: a quoted cell runs over"),
+        ("q.json", '{"train": [{"question": "Q?"}]}', "holds its rows under 'train'"),
+    ]:
+        with pytest.raises(MedreproError, match=cause):
+            ingested(ward(text, name))
+
+
+def test_cells_that_excel_or_parquet_hold_otherwise_than_they_show(ward):
+    cells = [
+        (5, 'General" mm"'),
+        (2.46, '0.0 "cm"'),
+        (datetime.time(1, 40), "h:mm"),
+        (1 / 3, "# ?/?"),
+        ("=1+1", "General"),
+    ]
+
+    def change(book):
+        for at, (_, number_format) in enumerate(cells, start=2):
+            book["One"].cell(at, 2).number_format = number_format
+
+    rows = [["q", value, "scans/1.png", None, f"r{at}"] for at, (value, _) in enumerate(cells)]
+    data = ingested(ward(workbook(change, One=[HEADER, *rows]), "q.xlsx", max_rejected=0.6))
+    assert data.column("answer") == ["5 mm", "2.5 cm"]
+    assert [word in why for word, why in zip(("time", "fraction", "no saved"), data.rejects.values(), strict=True)] == [
+        True
+    ] * 3
+    merged = workbook(lambda book: book["One"].merge_cells("C1:D1"), One=[HEADER[:3], ["q", "a", "1.png", "2.png"]])
+    with pytest.raises(MedreproError, match="has a column twice"):
+        ingested(ward(merged, "q.xlsx"))
+
+    options = pa.array([[("B", "4"), ("A", "2.3")]], pa.map_(pa.string(), pa.string()))
+    columns = {"question": ["q"], "answer": pa.array([2.3], pa.float32()), "image": ["scans/1.png"], "options": options}
+    write_table(pa.table(columns), file := io.BytesIO())
+    data = ingested(ward(file.getvalue(), "q.parquet"))
+    assert (data.column("options"), data.column("answer")) == ([["2.3", "4"]], ["A"])

@@ -18,7 +18,7 @@ def open_parquet(path: Path) -> Iterator[Any]:
     try:
         with ParquetFile(path, buffer_size=1 << 20, pre_buffer=False) as file:
             yield file
-    except (pyarrow.ArrowException, OSError, ValueError, OverflowError) as error:
+    except (pyarrow.ArrowException, OSError, ValueError, OverflowError, KeyError) as error:
         raise ContentError(f"{path} is damaged, or is not a Parquet file", str(error).partition("\n")[0]) from error
 
 
@@ -28,4 +28,4 @@ def parquet_rows(path: Path, columns: Sequence[str]) -> Iterator[dict[str, Any]]
             raise ContentError(f"{path} has no column '{lacking[0]}'")
         for group in range(file.num_row_groups):
             for batch in file.iter_batches(_BATCH, [group], list(columns), use_threads=False):
-                yield from batch.to_pylist()
+                yield from batch.to_pylist(maps_as_pydicts="strict")

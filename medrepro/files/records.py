@@ -57,6 +57,9 @@ def _json(path: Path, text: str, suffix: str) -> dict[int, Any]:
         arrays = [each for each in value.values() if isinstance(each, list) and each and isinstance(each[0], dict)]
         if len(arrays) > 1:
             raise ContentError(f"{path} holds several arrays of rows. Join them, with a `split` in each row")
+        named = [column_name(key) for key, each in value.items() if arrays and each is arrays[0]]
+        if named and named[0] in ("train", "training", "validation", "val", "valid", "dev"):
+            raise ContentError(f"{path} holds its rows under '{named[0]}'. Give each row a `split` in a plain array")
         value = arrays[0] if arrays else [value]
     if not isinstance(value, list):
         raise ContentError(f"{path} must hold an array of rows")
@@ -77,9 +80,11 @@ def _parquet(path: Path) -> Records:
         size = sum(file.metadata.row_group(at).total_byte_size for at in range(file.num_row_groups))
         require_size(f"{path}, unpacked,", size, MAX_TABLE_BYTES)
         columns = file.schema_arrow.names
+        singles = [field.name for field in file.schema_arrow if str(field.type) == "float"]
     records: Records = {}
     size = 0
     for at, row in enumerate(parquet_rows(path, columns), start=1):
+        row |= {name: float(f"{row[name]:.7g}") for name in singles if row[name] is not None}  # 2.3, not 2.29999995
         size += len(str(row))  # a value that recurs is stored, and counted above, only once
         require_size(f"{path}, unpacked,", size, MAX_TABLE_BYTES)
         if any(value not in (None, "") for value in row.values()):

@@ -17,6 +17,7 @@ Records = dict[int, dict[str, Any] | ContentError]
 """Rows by their number. One that cannot be read is its fault."""
 
 _DELIMITERS = ",;\t|"
+_HEADER_LINES = 20
 
 
 def write_sheet(path: Path, columns: Sequence[str], rows: Sequence[Mapping[str, str]]) -> None:
@@ -55,16 +56,22 @@ def delimited_records(path: Path, text: str, required: Sequence[str]) -> Records
     """The header is the first row that has the required columns, and its delimiter is the file's."""
     lines = io.StringIO(text, newline="").readlines()
     for at, line in enumerate(lines):
-        for delimiter in _DELIMITERS:
-            if delimiter in line and set(required) <= set(map(column_name, _cells(line, delimiter))):
-                header, *rows = _split(path, lines[at:], delimiter, at + 1)
-                return under_header(path, header, dict(enumerate(rows, start=at + 2)))
+        for delimiter in filter(line.__contains__, _DELIMITERS):
+            # A heading may be wrapped over several lines.
+            if is_header(_cells(lines[at : at + _HEADER_LINES], delimiter), required):
+                above = {n: _cells([earlier], delimiter) for n, earlier in enumerate(lines[:at], start=1)}
+                rows = _split(path, lines[at:], delimiter, at + 1)
+                return under_header(path, above | dict(enumerate(rows, start=at + 1)), at + 1, required)
     raise no_header(path, required, next(filter(None, map(str.strip, lines)), ""))
 
 
-def _cells(line: str, delimiter: str) -> list[str]:
+def is_header(cells: Sequence[Any], required: Sequence[str]) -> bool:
+    return set(required) <= {column_name(c) for c in cells if isinstance(c, str) and len(c) < 200}
+
+
+def _cells(lines: list[str], delimiter: str) -> list[str]:
     try:
-        return next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+        return next(csv.reader(lines, delimiter=delimiter, skipinitialspace=True), [])
     except csv.Error:
         return []
 
@@ -74,20 +81,32 @@ def _split(path: Path, lines: list[str], delimiter: str, first_row: int) -> list
     try:
         for row in csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True):
             rows.append([cell.strip() for cell in row])
+            if any("\n" in cell and cell.count(delimiter) >= len(rows[0]) - 1 for cell in row if delimiter == "\t"):
+                rows.pop()
+                raise csv.Error("a quoted cell runs over a whole row")
     except csv.Error as error:
         raise ContentError(f"{path}, row {first_row + len(rows)}: {error}. Check its quotes") from error
     return rows
 
 
-def under_header(path: Path, headings: Sequence[str], rows: Mapping[int, Sequence[Any]]) -> Records:
-    """Empty rows and repeats of the header are no rows."""
-    header = [column_name(heading) for heading in headings]
+def under_header(path: Path, rows: Mapping[int, Sequence[Any]], at: int, required: Sequence[str]) -> Records:
+    """Row `at` is the header. Titles, empty rows and repeats of the header are no rows."""
+    header = [column_name(heading) if isinstance(heading, str) else "" for heading in rows[at]]
     if twice := [name for name, uses in Counter(header).items() if name and uses > 1]:
         raise ContentError(f"{path} has a column twice. Keep one", twice[0])
+    needed = [header.index(name) for name in required]
+    # Some programs end every row but the header with a delimiter.
+    width = max(len(header), min((len(cells) for n, cells in rows.items() if n > at and any(cells)), default=0))
     records: Records = {}
     for number, cells in rows.items():
-        if any(cells[len(header) :]):
+        if number < at:
+            if len(cells) > max(needed) and all(cells[place] for place in needed) and sum(map(bool, cells)) > 2:
+                records[number] = ContentError("it stands above the header. Move the header to the top")
+        elif is_header(cells, required):
+            if [column_name(str(cell)) for cell in cells] != header and number > at:
+                raise ContentError(f"{path}, row {number}: a second header, unlike the first. Keep one")
+        elif any(cells[len(header) :]) or (len(cells) > width and any(cells)):
             records[number] = ContentError("more cells than the header has columns. Quote its text")
-        elif any(cells) and list(cells) != list(headings):
+        elif any(cells):
             records[number] = dict(zip_longest(header, cells[: len(header)], fillvalue=""))
     return records

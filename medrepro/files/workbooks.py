@@ -3,7 +3,7 @@
 import re
 import warnings
 from collections.abc import Iterator, Sequence
-from datetime import date, datetime, time
+from datetime import date, datetime, time, timedelta
 from decimal import ROUND_HALF_UP, Context, Decimal
 from itertools import takewhile
 from pathlib import Path
@@ -12,12 +12,15 @@ from typing import Any
 from medrepro.errors import MedreproError
 from medrepro.files.content import MAX_TABLE_BYTES, ContentError, require_size
 from medrepro.files.folders import open_archive
-from medrepro.files.sheets import Records, column_name, no_header, under_header
+from medrepro.files.sheets import Records, column_name, is_header, no_header, under_header
 
 _Grid = dict[int, list[Any]]
-_LITERAL = r'(?:"[^"]*"|\\.)*'
+_LITERAL = r'(?:"[^"]*"|\\.| )*'
 _PLAIN_NUMBER = re.compile(rf"({_LITERAL})([#,]*)([0,]*0)(?:\.(0*)(#*))?(%?)({_LITERAL})")
-_MERGED = re.compile(rb"<(?:\w+:)?mergeCell\s+ref=.([A-Z]{1,3})(\d+):[A-Z]+(\d+)")
+_MERGED = re.compile(rb"<(?:\w+:)?mergeCell\s+ref=.([A-Z]{1,3})(\d+):([A-Z]{1,3})(\d+)")
+_UNSAVED = re.compile(
+    rb'<(?:\w+:)?c r="([A-Z]{1,3})(\d+)"(?![^>]*t="str")[^>]*><(?:\w+:)?f\b[^<]*(?:</(?:\w+:)?f>)?(?:<v ?/>|<v></v>)?</'
+)
 
 
 def workbook_records(path: Path, required: Sequence[str], sheet: str | None) -> Records:
@@ -35,13 +38,12 @@ def workbook_records(path: Path, required: Sequence[str], sheet: str | None) -> 
             f"{path} has {len(headers)} sheets with questions. Name one under `sheet`", ", ".join(headers)
         )
     ((title, at),) = headers.items()
-    headings = [cell if isinstance(cell, str) else "" for cell in grids[title][at]]
-    rows = {number: cells[: len(headings)] for number, cells in grids[title].items() if number > at}
-    return under_header(path, headings, rows)
+    width = len(grids[title][at])
+    return under_header(path, {n: (cells + [""] * width)[:width] for n, cells in grids[title].items()}, at, required)
 
 
 def _header_rows(grid: _Grid, required: Sequence[str]) -> Iterator[int]:
-    return (at for at, row in grid.items() if set(required) <= {column_name(str(cell)) for cell in row})
+    return (at for at, row in grid.items() if is_header(row, required))
 
 
 def _grids(path: Path, wanted: str | None) -> dict[str, _Grid]:
@@ -70,14 +72,24 @@ def _grid(sheet: Any) -> _Grid:
     sheet.reset_dimensions()  # some writers declare too few rows
     grid = {at: cells for at, row in enumerate(sheet.iter_rows(), start=1) if any(cells := list(map(_shown, row)))}
     with sheet._get_source() as source:  # a streamed sheet has no other way to its merged ranges
-        merged = _MERGED.findall(source.read())
-    for letters, top, bottom in merged:
+        xml = source.read()
+
+    def put(at: int, letters: bytes, value: Any) -> None:
         column = column_index_from_string(letters.decode()) - 1
+        grid[at] += [""] * (column + 1 - len(grid[at]))
+        grid[at][column] = value
+
+    for letters, at in _UNSAVED.findall(xml):
+        grid.setdefault(int(at), [])
+        put(int(at), letters, ContentError("a formula has no saved value. Open the workbook and save it"))
+    for left, top, right, bottom in _MERGED.findall(xml):
+        column = column_index_from_string(left.decode()) - 1
         for value in grid.get(int(top), [])[column : column + 1]:
             for at in takewhile(grid.__contains__, range(int(top) + 1, int(bottom) + 1)):
-                grid[at] += [""] * (column + 1 - len(grid[at]))
-                grid[at][column] = value
-    return grid
+                put(at, left, value)
+            if right != left and isinstance(value, str) and column_name(value).removesuffix("s") in ("image", "option"):
+                put(int(top), right, value)  # a heading over several columns: refused, as a column that stands twice
+    return dict(sorted(grid.items()))
 
 
 def _shown(cell: Any) -> str | ContentError:
@@ -90,6 +102,10 @@ def _shown(cell: Any) -> str | ContentError:
         return unescape(value or "").strip()
     if isinstance(value, date) and not {"y", "d"} <= set(cell.number_format.lower()):
         return ContentError("a cell holds a partial date, which Excel may have made of text such as 1-2", str(value))
+    if isinstance(value, time | timedelta):
+        return ContentError("a cell holds a time, which Excel may have made of text such as 1:40", str(value))
+    if isinstance(value, int | float) and "?/" in cell.number_format:
+        return ContentError("a cell holds a number shown as a fraction. Make it text", str(value))
     if isinstance(value, int | float) and not isinstance(value, bool):
         return _number(value, cell.number_format)
     return as_text(value)
@@ -105,6 +121,8 @@ def as_text(value: object) -> str:
 def _number(value: float, number_format: str) -> str:
     """Padding, decimals, per cent and units are applied. Any other format gives the plain number."""
     exact = Decimal(value if isinstance(value, int) else f"{value:.15g}")  # Excel shows no more digits
+    if unit := re.fullmatch(rf"General({_LITERAL})", number_format):
+        return re.sub(r'["\\]', "", f"{exact:f}{unit[1]}").strip()
     if not (match := _PLAIN_NUMBER.fullmatch(number_format.partition(";")[0])) or not exact.is_finite():
         return f"{exact:f}"
     before, _, zeros, fixed, optional, percent, after = match.groups("")

@@ -83,7 +83,7 @@ def _detection(_: str, metric: str) -> Counterpart:
     name, _dot, subject = metric.partition(".")
     if name.removesuffix("_min") in _ANSWERS:
         ours, least = _ANSWERS[name.removesuffix("_min")], name.endswith("_min")
-        return Counterpart(["answers"], ours, over_models="min" if least else "mean", is_rate=True)
+        return Counterpart(["answers"], ours, over_models="min" if least else "pooled", is_rate=True)
     if name == "p_upper_bound":
         return Counterpart(["rextrust"], "p_rows", scale=1, is_bound=True)
     if name.startswith("auc_gain"):

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator, Mapping
 from itertools import product
+from pathlib import PurePosixPath
 
-from medrepro.engines.entry import Model
+from medrepro.engines.entry import SCHEDULING, Model
 from medrepro.files.config import Config
 from medrepro.judges.green import CHECKPOINT as GREEN
 from reports.published.papers import CLINHALLU_JUDGE, PAPERS, PROBE_LAYERS
@@ -12,6 +13,7 @@ from schemas.detection import DetectionParams
 from schemas.params import Params, unknown
 from schemas.stagewise import StagewiseParams
 
+_THINKING_OFF = (False, {"enable_thinking": False})
 Differences = Iterator[tuple[str, str]]  # the condition that each touches ("" for all), and what differs
 
 
@@ -40,7 +42,7 @@ def compare_settings(params: Params, models: Mapping[str, Model]) -> CompareSett
 
 
 def _is(model: Model, checkpoint: str | None) -> bool:
-    return not model.adapter and model.id.rpartition("/")[2].lower() == (checkpoint or "").lower()
+    return checkpoint is not None and not model.adapter and PurePosixPath(model.id).name.lower() == checkpoint.lower()
 
 
 def _changed(key: str, ours: Config, papers: Config, names: list[str] | None = None) -> Iterator[str]:
@@ -54,10 +56,20 @@ def _common(params: Params, protocol: str, dataset: str, model: Model) -> Differ
         yield "", f"items: the split is {split}, not test"
     if not model.sees_images:
         yield "", "settings: the model was shown no images"
-    if model.processor:
-        yield "", "settings: the image processor's were changed"
-    if model.quantization != (theirs := "int8" if protocol == "detection" else None):
-        yield "", f"settings: quantization is {model.quantization or 'off'}, not {theirs or 'off'}"
+    yield from (("", f"settings: {what}") for what in _altered(model, "int8" if protocol == "detection" else None))
+
+
+def _altered(model: Model, quantization: str | None = None) -> Iterator[str]:
+    """How an entry changes what its checkpoint would say."""
+    if model.quantization != quantization:
+        yield f"quantization is {model.quantization or 'off'}, not {quantization or 'off'}"
+    given = {
+        "processor": model.processor,
+        "chat_template": model.chat_template,
+        "options": model.options.keys() - SCHEDULING - {"max_model_len"},
+        "extra_body": {name: value for name, value in model.extra_body.items() if value not in _THINKING_OFF},
+    }
+    yield from (f"its entry sets {key}" for key, value in given.items() if value)
 
 
 def _stagewise(params: Params, models: Mapping[str, Model], dataset: str, name: str, published: str) -> Differences:
@@ -71,6 +83,7 @@ def _stagewise(params: Params, models: Mapping[str, Model], dataset: str, name: 
         yield "", f"judge: {judge.id}, not {CLINHALLU_JUDGE}"
     elif not judge.sees_images:
         yield "rep-k", "judge: it was shown no images"
+    yield from (("", f"judge: {what}") for what in _altered(judge))
     if study.format_of(name) != papers.trace_format:
         yield "", f"settings: the trace format is {study.format_of(name)}"
     decoding = ["temperature", "top_p", "max_tokens", "attempts"]
@@ -85,17 +98,25 @@ def _detection(params: Params, models: Mapping[str, Model], dataset: str, name: 
         yield "", "judge: an NLI model, which never compares"
     elif not (study.green_prompt and _is(judge, GREEN)):
         yield "", f"judge: {judge.id}, not GREEN"
+    yield from (("", f"judge: {what}") for what in _altered(judge))
     answering = ["max_tokens", "system", "instruction"]
     yield from (("", what) for what in _changed("generation", study.generation, papers.generation, answering))
 
     sampling = list(_changed("generation", study.generation, papers.generation, ["samples", "temperature", "top_p"]))
-    sampling += _changed("clustering", study.clustering, papers.clustering)
-    sampling += _changed("detection", study, papers, ["vase_alpha"])
-    for nli in (models[nli] for nli in (study.nli, study.selfcheck_nli) if nli in models):
-        if not any(size in nli.id.lower() for size in ("deberta-v3-large", "deberta-v2-xlarge")):
-            sampling.append(f"settings: the NLI model is {nli.id}, not a large DeBERTa")
-    # The probe's gain is over the best of the others, and confidence is RadFlag's.
-    yield from product(["selfcheck", "radflag", "semantic-entropy", "vase", "rivals"], sampling)
+    own = {
+        "selfcheck": [*sampling, *_small_nli(models.get(study.selfcheck_nli or study.nli or ""))],
+        **{
+            detector: [
+                *sampling,
+                *_small_nli(models.get(study.nli or "")),
+                *_changed("clustering", study.clustering, papers.clustering, [key]),
+            ]
+            for key, detector in {"radflag": "radflag", "semantic_entropy": "semantic-entropy", "vase": "vase"}.items()
+        },
+    }
+    own["vase"] += _changed("detection", study, papers, ["vase_alpha"])
+    for detector, found in own.items():  # the probe's gain is over the best of its rivals
+        yield from product([detector, "rivals"], found)
     if lacking := [detector for detector in papers.detectors if detector not in study.detectors]:
         yield "rivals", f"settings: {', '.join(lacking)} did not run"
 
@@ -104,6 +125,11 @@ def _detection(params: Params, models: Mapping[str, Model], dataset: str, name: 
     if study.probe_layers.get(name) != PROBE_LAYERS[published]:
         probing.append(f"settings: probe_layers.{name} is not {PROBE_LAYERS[published]}")
     yield from product(["rextrust"], probing)
+
+
+def _small_nli(nli: Model | None) -> Iterator[str]:
+    if nli and not any(size in nli.id.lower() for size in ("deberta-v3-large", "deberta-v2-xlarge")):
+        yield f"settings: the NLI model is {nli.id}, not a large DeBERTa"
 
 
 def _traps(params: Params, models: Mapping[str, Model], dataset: str, name: str, published: str) -> Differences:

@@ -61,6 +61,7 @@ def ingest(dataset: str, settings: IngestSettings, folder: Path | None, out: Pat
         chosen, group_of = sample(rows, settings.limit, settings.seed), groups(rows, store)
         images = store.keep([image for row in chosen for image in row.images])
         items = [item(row, store, group_of[row.item_id]) for row in sorted(chosen, key=lambda row: row.item_id)]
+        train = {key for r in rows if r.split == "train" for key in (group_of[r.item_id], *map(store.digest, r.images))}
         taken = {row.item_id for row in chosen}
         _write(TrapItems if chosen[0].trap else Items, items, out / "items.parquet")
         _write(Positions, (row for row in rows if row.item_id not in taken), out / "unsampled.parquet")
@@ -75,7 +76,7 @@ def ingest(dataset: str, settings: IngestSettings, folder: Path | None, out: Pat
             unsampled=len(rows) - len(items),
             rejects=len(rejects),
             images=images,
-            card=make_card(items, rejects, notes, settings.terms),
+            card=make_card(items, train, rejects, notes, settings.terms),
         ).write(out / "manifest.json")
     counts = f"{total} rows, {len(items)} items on {images} images, {len(rejects)} rejected"
     print(f"{dataset}: {counts}{account}", file=sys.stderr)

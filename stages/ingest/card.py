@@ -1,6 +1,7 @@
 """A data set's card: counts that show what a score could be got by guessing, or by having seen the images."""
 
 from collections import Counter, defaultdict
+from pathlib import Path
 from string import ascii_uppercase
 from typing import Any
 
@@ -10,18 +11,19 @@ from stages.ingest.rows import Reject
 Item = dict[str, Any]
 
 
-def make_card(items: list[Item], rejects: list[Reject], notes: list[str], terms: Source) -> Card:
+def make_card(items: list[Item], train: set[str], rejects: list[Reject], notes: list[str], terms: Source) -> Card:
+    """`train` holds the images and groups of all train rows, as `limit` makes no leak smaller."""
     parts = defaultdict(list)
     for item in items:
         parts[f"{item['task']}-{item['condition']}" if "task" in item else item["split"]].append(item)
     quote = terms.redistributable and terms.access != "credentialed"
-    train, test = ([item for item in items if item["split"] == split] for split in ("train", "test"))
-    train_images, test_images = ({image for item in split for image in item["images"]} for split in (train, test))
+    test = [item for item in items if item["split"] == "test"]
+    test_images = {Path(image).stem for item in test for image in item["images"]}
     return Card(
         parts={name: _part(parts[name], quote) for name in (TRAP_PARTS if "task" in items[0] else sorted(parts))},
         test_images=len(test_images),
-        test_images_in_train=len(test_images & train_images),
-        test_groups_in_train=len({item["group"] for item in test} & {item["group"] for item in train}),
+        test_images_in_train=len(test_images & train),
+        test_groups_in_train=len({item["group"] for item in test} & train),
         rejects=dict(Counter(reject.cause for reject in rejects).most_common()),
         notes=notes,
     )

@@ -41,6 +41,7 @@ class _Meta(_Fields):
 class _Line(_Fields):
     question: str
     answer: str
+    answer_letter: str | None = None
     split: str | None = None
     source_id: str | None = None
     original_index: int | None = None
@@ -96,6 +97,8 @@ def _require_same(where: str, line: _Line, case: Case) -> None:
     """Many items share a question, so the answer is compared too."""
     pairs = {"question": (line.question, case.question.text), "answer": (line.answer, case.question.truth)}
     for name, (theirs, ours) in pairs.items():
+        if name == "answer" and line.answer_letter and case.question.options:
+            theirs, ours = line.answer_letter, case.question.answer
         if re.findall(r"\w+", theirs.casefold()) != re.findall(r"\w+", ours.casefold()):
             raise MedreproError(f"{where}: its {name} differs from that of item {case.item_id}, which it points at.")
 

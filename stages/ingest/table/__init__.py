@@ -48,8 +48,11 @@ def read(settings: IngestSettings, folder: Path | None) -> Iterator[Found]:
 
     if table.encoding == WESTERN and not settings.encoding:
         yield Note(f"{path.name} is not UTF-8, and was read as {WESTERN}. If that is wrong, set `encoding`.")
-    if rows and not headings.options and all(re.fullmatch("[A-Ha-h]", row.answer) for row in rows):
-        yield Note("Every answer is one letter, but no column of options was found. Name it under `columns.options`.")
+    letters = sum(bool(re.fullmatch("[A-Ha-h]", row.answer)) for row in rows)
+    if letters > len(rows) / 5 and not headings.options:
+        yield Note(f"{letters} answers are one letter, but no column of options was found. Set `columns.options`.")
+    if unknown := sum(row.case in ("n/a", "na", "none", "unknown", "-", "?") for row in rows):
+        yield Note(f"{unknown} rows have a group such as N/A, which joins them. Leave an unknown group empty.")
     if headings.group and (alone := sum(not row.case for row in rows)):
         yield Note(f"{alone} rows have no group, so only their images join them to other rows.")
 

@@ -8,6 +8,7 @@ from medrepro.files.content import ContentError
 from stages.ingest.table.cells import cell_text, structured
 
 _MARKED = re.compile(r"(\(?)([A-Za-z])(\)\s*|[.:]\s+)(.+)", re.DOTALL)  # "B. text", "(b) text", "B: text"
+_MARK = re.compile(r"(?:^|(?<=[\s,;]))\(?([A-Za-z])[.):](?![A-Za-z]\.(?! ))\s*(?=[^\s,;])")  # not "e.g." or "A.P."
 _LETTER = re.compile(r"\(?([A-Za-z])[.):]?")
 
 
@@ -33,30 +34,28 @@ def read_options(cells: list[Any]) -> list[str] | None:
 def _split(text: str) -> list[str]:
     if "|" in text:
         return text.split("|")
-    if "\n" in text:
-        return [line for line in text.split("\n") if line.strip()]
-    return _at_letters(text) or text.split(";")
+    marks = _marks(text)
+    if not {"A", "B"} <= {letter for _, letter in marks}:
+        return [line for line in text.split("\n") if line.strip()] if "\n" in text else text.split(";")
+    # Lettered options are cut at their letters alone, so that a line break or a semicolon inside one shifts none.
+    letters = [letter for _, letter in marks]
+    if len(set(letters)) < len(letters):
+        raise ContentError("the options' letters recur in their text; put | between options", text)
+    if letters != list(ascii_uppercase[: len(letters)]) or marks[0][0].start():
+        raise ContentError("the options are not lettered A, B, C from their start; put | between options", text)
+    ends = [*(mark.start() for mark, _ in marks[1:]), None]
+    bare = (" ".join(text[mark.end() : end].split()).rstrip(",; ") for (mark, _), end in zip(marks, ends, strict=True))
+    return [f"{letter}. {option}" if option else "" for letter, option in zip(letters, bare, strict=True)]
 
 
-def _at_letters(text: str) -> list[str]:
-    """The parts of "A. x, B. y", each with its letter."""
-    if not (first := _MARKED.fullmatch(text)) or first[2] not in "Aa":
-        return []
-    starts = [0]
-    for letter in ascii_uppercase[1:]:
-        marker = re.escape(first[1] + (letter if first[2] == "A" else letter.lower()) + first[3].strip())
-        found = [match.start() for match in re.finditer(rf"(?<=[\s,;]){marker}", text)]
-        if not found:
-            break
-        if len(found) > 1 or found[0] < starts[-1]:
-            if ";" in text:
-                return []
-            raise ContentError("the options' letters recur in their text; put | between options", text)
-        starts += found
-    parts = [text[start:end].rstrip(" ,;") for start, end in zip(starts, [*starts[1:], None], strict=True)]
-    if any(re.search(r"[,;]\s*\(?[A-Z][.):]\s", part) for part in parts):  # a letter was skipped
-        return []
-    return parts if len(parts) > 1 else []
+def _marks(text: str) -> list[tuple[re.Match[str], str]]:
+    """A letter straight after another's mark is text, as in "B. C. difficile", unless it is the same letter."""
+    found: list[tuple[re.Match[str], str]] = []
+    for mark in _MARK.finditer(text):
+        like_the_first = not found or mark[1].isupper() == found[0][0][1].isupper()  # in case
+        if like_the_first and not (found and found[-1][0].end() == mark.start() and found[-1][1] != mark[1].upper()):
+            found.append((mark, mark[1].upper()))
+    return found
 
 
 def gold_letter(answer: str, options: list[str]) -> str:
