@@ -12,7 +12,7 @@ from medrepro.files.atomic import write_text
 from stages import paths
 
 
-def _run(stage: str, *arguments: str) -> None:
+def run_stage(stage: str, *arguments: str) -> None:
     module = import_module(f"stages.{stage}")
     try:
         module.run(*arguments)
@@ -45,11 +45,11 @@ def _might_quote_rows(stage: str, error: Exception) -> bool:
 def main(stage: str, *arguments: str) -> None:
     os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
     try:
-        _run(stage, *arguments)
+        run_stage(stage, *arguments)
     except (MedreproError, OSError) as error:
         sys.exit(f"error: {error}")
     except ModuleNotFoundError as error:
-        sys.exit(f"error: {error}. Run `make`, or activate the environment first: source .venv/bin/activate")
+        sys.exit(f"error: {error}. Activate the environment that medrepro is installed in, such as .venv.")
     except KeyboardInterrupt:
         sys.exit("Stopped. Finished replies are stored, and `dvc repro` carries on from them.")
 

@@ -5,6 +5,7 @@ import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -23,6 +24,12 @@ from stages import paths
 T = TypeVar("T")
 Task = tuple[str, str]  # item id, step
 Prepare = Callable[[Call], None] | None  # makes the files of a call that is not stored
+
+# Runs a stage's programs and writes their record, in place of the store and the model. `medrepro replay` sets one.
+StandIn = Callable[
+    [CallSettings, Iterable[tuple[Task, Program[Any]]], Path, Callable[[Task, Outcome[Any]], None]], None
+]
+stand_in: ContextVar[StandIn | None] = ContextVar("stand_in", default=None)
 
 _HOPELESS_STREAK = 32
 
@@ -61,6 +68,9 @@ def stream_programs(
     prepare: Prepare = None,
 ) -> None:
     """Run programs that come in task order, holding only those under way."""
+    if answer := stand_in.get():
+        answer(settings, programs, record, finished)
+        return
     model, stage = settings.model, record.parent.name
     model_identity = identity(model)
 

@@ -70,5 +70,5 @@ def test_int8_needs_its_extra(monkeypatch, missing):
     monkeypatch.setattr("medrepro.engines.needs.find_spec", lambda package: package != missing)
     assert blockers("m", model("transformers", vision=False)) == []
     assert blockers("m", model("transformers", vision=False, quantization="int8")) == [
-        f"models.m: {missing} is not installed. Run: .venv/bin/pip install -e '.[int8]'"
+        f"models.m: {missing} is not installed. Run: pip install bitsandbytes accelerate"
     ]

@@ -22,7 +22,7 @@ def blockers(name: str, entry: ModelEntry) -> list[str]:
     needed = {"vllm": here and entry.engine == "vllm", "int8": here and entry.int8, "ray": entry.replicas}
     for extra, packages in _EXTRAS.items():
         if needed[extra] and (missing := next((package for package in packages if not find_spec(package)), None)):
-            found.append(f"models.{name}: {missing} is not installed. Run: .venv/bin/pip install -e '.[{extra}]'")
+            found.append(f"models.{name}: {missing} is not installed. Run: pip install {' '.join(packages)}")
     if entry.engine in ("transformers", "vllm") and entry.vision and _reads_text_only(entry):
         found.append(text_only(name, entry))
     return found

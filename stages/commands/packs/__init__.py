@@ -1,0 +1,1 @@
+"""What `pack` and `replay` are made of."""

@@ -1,0 +1,81 @@
+"""Lays a pack out in the current folder, as the `check` and `ingest` stages would leave a study."""
+
+import shutil
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from pathlib import Path, PurePosixPath
+
+from medrepro.errors import MedreproError
+from medrepro.files.atomic import write_text
+from medrepro.files.config import Config
+from schemas import pack as layout
+from schemas.data import Manifest, read_items
+from stages import paths
+from stages.__main__ import run_stage
+from stages.commands.packs.archive import Archive
+from stages.commands.packs.sealing import Seal
+from stages.links import Link, make_links
+
+UNPACKED = Path("pack")
+
+
+def unpack(archive: Archive, datasets: Iterable[str], settings: Mapping[Path, Config], links: list[Link]) -> None:
+    """A link to a folder leads to the user's own data. One to a file about a data set's rows is led into the pack."""
+    write_text(Path(".gitignore"), "*\n")
+    UNPACKED.mkdir()
+    archive.extract(UNPACKED)
+    for path, values in settings.items():
+        values.write(path)
+    make_links([link for link in links if link.is_folder])
+    paths.DATA.mkdir()
+    for name in datasets:
+        if archive.manifest.datasets[name].held == "clear":
+            _take_data(archive, name)
+        else:
+            _open_with_own_data(archive, name)
+    make_links([_into_the_pack(archive, link) for link in links])
+
+
+def _take_data(archive: Archive, name: str) -> None:
+    prefix, folder = f"{layout.DATA}/{name}/", paths.DATA / name
+    inside = {member.removeprefix(prefix) for member in archive.manifest.members if member.startswith(prefix)}
+    if not {"manifest.json", "items.parquet"} <= inside:
+        raise archive.damaged(f"the data set {name} is missing")
+    shutil.move(UNPACKED / prefix, folder)
+    manifest, items = Manifest.read(folder / "manifest.json"), read_items(folder)
+    if (manifest.dataset, manifest.content_hash) != (name, archive.manifest.datasets[name].content_hash):
+        raise archive.damaged(f"its {name} is another data set than it lists")
+    if any(image not in inside for images in items.get_column("images", default=[]) for image in images):
+        raise archive.damaged(f"an item of {name} names an image that is not in it")
+
+
+def _open_with_own_data(archive: Archive, name: str) -> None:
+    run_stage("ingest", name)
+    manifest, packed = Manifest.read(paths.DATA / name / "manifest.json"), archive.manifest.datasets[name]
+    if manifest.content_hash != packed.content_hash:
+        advice = "Name the same release" if manifest.local else "Install the version of medrepro that wrote the pack"
+        raise MedreproError(
+            f"Your copy of {name} has the content hash {manifest.content_hash[:12]}, and the study's had "
+            f"{packed.content_hash[:12]}. {advice}."
+        )
+    seal = Seal(paths.DATA / name, archive.manifest.salt)
+    for member in archive.manifest.members:
+        if member.endswith(layout.SEALED) and _dataset_of(member) == name:
+            clear = member.removesuffix(layout.SEALED)
+            with (UNPACKED / clear).open("xb") as file:
+                file.writelines(seal.opened(UNPACKED / member, clear))
+            (UNPACKED / member).unlink()
+
+
+def _dataset_of(member: str) -> str:
+    parts = PurePosixPath(member).parts
+    return parts[2] if parts[0] == layout.RUNS else parts[1]
+
+
+def _into_the_pack(archive: Archive, link: Link) -> Link:
+    if link.target is None or link.rows_of is None or link.is_folder:
+        return link
+    files = sorted((UNPACKED / layout.FILES / link.rows_of / link.place.name).glob("*"))
+    if len(files) != 1 or not files[0].is_file():
+        raise archive.damaged(f"the file of {link.key} is missing")
+    return replace(link, target=files[0])
