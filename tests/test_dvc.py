@@ -51,6 +51,19 @@ def test_a_second_repro_runs_nothing(project):
     assert project.repro() == (set(), [])
 
 
+def test_only_a_study_that_is_up_to_date_is_packed(project):
+    def pack():
+        return project.command(sys.executable, "-m", "stages", "commands.pack", "../study.zip")
+
+    assert pack().stdout.startswith("Wrote ../study.zip")
+    record = project.folder / "artifacts/runs/stagewise/rad/small/judge/replies.parquet"
+    original = record.read_bytes()
+    record.write_bytes(original + b" ")
+    refusal = pack().stderr
+    record.write_bytes(original)
+    assert "from the stage judge@rad-small on: its outputs are missing or changed" in refusal
+
+
 def test_force_calls_no_model_and_gives_the_same_bytes_even_without_the_store(project):
     before = project.outputs()
     shutil.rmtree(project.folder / ".replies")
