@@ -12,7 +12,7 @@ _PARTS = [
     *("dvc.yaml", "params.yaml", "studies", "stages", "schemas", "reports", "docs", "constraints.txt"),
     *(".gitignore", ".gitattributes", ".dvcignore", ".dvc/config", ".dvc/.gitignore"),
 ]
-_MADE = ("reports/out", IN_WHEEL)
+_MADE = ("reports/out", "reports/private", IN_WHEEL)
 
 
 def root() -> Path:

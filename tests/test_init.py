@@ -37,7 +37,8 @@ def test_a_wheel_from_an_sdist_gives_every_file_that_a_stage_needs_and_nothing_p
     shutil.unpack_archive(build("sdist", checkout), tmp_path / "sdist")
     (source,) = (tmp_path / "sdist").iterdir()
     assert not [name for name in files_in(source) if name.endswith(("private", "private.html", ".local"))]
-    shutil.copytree(checkout / "reports/out", source / "reports/out")
+    for made in ("reports/out", "reports/private"):  # as in a checkout that has run a study
+        shutil.copytree(checkout / "reports/out", source / made)
     with ZipFile(build("wheel", source)) as wheel:
         wheel.extractall(site)
     assert [path.name for path in site.iterdir() if path.suffix != ".dist-info"] == ["medrepro"]

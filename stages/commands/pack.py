@@ -127,8 +127,7 @@ def _row_files(params: Params) -> dict[str, dict[str, Path]]:
     """By data set, then by member: its records of replies, and the user's own files about its rows."""
     found = defaultdict[str, dict[str, Path]](dict)
     for record in paths.RUNS.glob("*/*/**/*replies.parquet"):
-        place = record.relative_to(paths.RUNS)
-        found[place.parts[1]][f"{layout.RUNS}/{place.as_posix()}"] = record
+        found[paths.dataset_of(record)][f"{layout.RUNS}/{record.relative_to(paths.RUNS).as_posix()}"] = record
     for link in wanted_links(params):
         if link.target and link.rows_of and not link.is_folder:
             file = link.target.resolve()
