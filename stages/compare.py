@@ -38,7 +38,7 @@ def run() -> None:
 
 
 def _about(figure: Figure) -> Row:
-    nothing = dict.fromkeys(["ours", "ci_low", "ci_high", "n", "tolerance"]) | {"ids": [], "reasons": []}
+    nothing: Row = dict.fromkeys(["ours", "ci_low", "ci_high", "n", "tolerance"]) | {"ids": [], "reasons": []}
     return vars(figure) | nothing | {"published": str(figure.printed), "secondary": "secondary" in figure.source}
 
 
@@ -57,7 +57,7 @@ def compared(figure: Figure, runs: list[Run], numbers: Numbers) -> Row:
     used = [number for row in found for number in row if number]
     if len(used) < len(chosen) * len(ours.conditions):
         return {"verdict": "not run", "reasons": ["this study did not compute it"]}
-    ids = {"ids": [number["id"] for number in used]}
+    ids: Row = {"ids": [number["id"] for number in used]}
     if why := [number["undefined"] for number in used if number["undefined"]]:
         return ids | {"verdict": "not run", "reasons": why[:1]}
 
@@ -66,7 +66,7 @@ def compared(figure: Figure, runs: list[Run], numbers: Numbers) -> Row:
         return ours.scale * _COMBINE[ours.over_conditions](ends)
 
     value, low, high = map(combined, ("value", "ci_low", "ci_high"))
-    shown = ids | {"ours": value, "n": sum(number["n"] for number in found[0] if number)}
+    shown: Row = ids | {"ours": value, "n": sum(number["n"] for number in found[0] if number)}
     shown |= {} if ours.is_bound else {"ci_low": low, "ci_high": high}
     if differences := list(dict.fromkeys(what for run in chosen for what in _differences(figure, run, numbers))):
         return shown | {"verdict": "not comparable", "reasons": differences}
