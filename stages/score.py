@@ -1,8 +1,9 @@
 """Evidence to numbers and curves, for every protocol."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -29,6 +30,7 @@ from stages import paths
 
 # ClinHallu reports these as plain means over its models.
 ACROSS_MODELS = {"delta_accuracy", "fix", "break"}
+_ADJUSTED = "_bonferroni"
 
 Row = dict[str, Any]
 
@@ -42,6 +44,20 @@ class Name(NamedTuple):
 
     def columns(self) -> Row:
         return self._asdict() | {"id": "/".join(self)}
+
+    @property
+    def is_adjusted(self) -> bool:
+        return self.metric.endswith(_ADJUSTED)
+
+    @property
+    def measured(self) -> str:
+        """The metric under which its evidence stands."""
+        return self.metric.removesuffix(_ADJUSTED)
+
+    def rests_on(self, protocol: str, dataset: str, model: str) -> bool:
+        """Whether that run's evidence enters it: its own, those of a mean, or the family of a corrected p-value."""
+        among = self.is_adjusted or (self.model == AVERAGE and model not in (REFERENCES, FLOORS))
+        return protocol == self.protocol and self.dataset in (dataset, AVERAGE) and (among or model == self.model)
 
 
 @dataclass(frozen=True)
@@ -57,32 +73,54 @@ class Term:
 
 
 def run() -> None:
-    settings = ScoreSettings.read(paths.settings("score"))
-    terms = _read(settings.evidence)
-    numbers = {name: [term] for name, term in terms.items()}
-    numbers |= _means({name: some for name, some in numbers.items() if name.model != REFERENCES}, "dataset")
-    of_models = {name: some for name, some in numbers.items() if name.model not in (REFERENCES, FLOORS)}
-    numbers |= _means({name: some for name, some in of_models.items() if name.metric in ACROSS_MODELS}, "model")
-    seed = seed_from(settings.seed)  # one seed: equal evidence, equal intervals
-    rows = {name: name.columns() | _number(some, seed) for name, some in numbers.items()}
+    numbers, curves = derive(ScoreSettings.read(paths.settings("score")))
+    write_table(Metrics, numbers, paths.METRICS)
+    write_table(Curves, curves, paths.CURVES)
+
+
+def derive(settings: ScoreSettings) -> tuple[list[Row], Iterator[Row]]:
+    """The rows of `Metrics` and of `Curves`."""
+    terms = _terms((file, read_table(Evidence, Path(file)).drop("reply_keys")) for file in settings.evidence)
+    rows = _rows(_with_means(terms), settings.seed)
     tests = {name: rows[name] for name, term in terms.items() if term.sample.estimator in P_VALUES}
     aucs = [name for name, term in terms.items() if term.sample.estimator == "auc" and not rows[name]["undefined"]]
-    write_table(Metrics, [*rows.values(), *_adjusted(tests)], paths.METRICS)
-    write_table(Curves, (point for name in aucs for point in _curves(name, terms[name].sample)), paths.CURVES)
+    curves = (point for name in aucs for point in _curves(name, terms[name].sample))
+    return [*rows.values(), *_adjusted(tests)], curves
 
 
-def _read(files: list[str]) -> dict[Name, Term]:
+def derive_one(name: Name, evidence: Iterable[tuple[str, pl.DataFrame]], seed: int) -> Row | None:
+    """One row of `Metrics`, from the rows of each file that it `rests_on`. None if they do not give it."""
+    terms = _terms(evidence)
+    if not name.is_adjusted:
+        return _rows({n: some for n, some in _with_means(terms).items() if n == name}, seed).get(name)
+    tests = _rows({n: [term] for n, term in terms.items() if term.sample.estimator in P_VALUES}, seed)
+    return next((row for row in _adjusted(tests) if row["model"] == name.model), None)
+
+
+def _terms(files: Iterable[tuple[str, pl.DataFrame]]) -> dict[Name, Term]:
     terms, homes = {}, dict[Name, str]()
-    for file in files:
-        evidence = read_table(Evidence, Path(file)).drop("reply_keys")
-        # By name alone, so that a cluster is the same in every file, and draws the same weight in every study.
-        codes = {cluster: int(digest(cluster)[:15], 16) for cluster in evidence["cluster"].unique()}
+    # By name alone, so that a cluster is the same in every file, and draws the same weight in every study.
+    code = cache(lambda cluster: int(digest(cluster)[:15], 16))
+    for file, evidence in files:
+        codes = {cluster: code(cluster) for cluster in evidence["cluster"].unique()}
         evidence = evidence.with_columns(pl.col("cluster").replace_strict(codes, return_dtype=pl.Int64))
         for key, rows in evidence.partition_by(NAMES, as_dict=True, include_key=False).items():
             if homes.setdefault(name := Name(*key), file) != file:
                 raise MedreproError(f"{homes[name]} and {file} both hold evidence for {'/'.join(name)}.")
             terms[name] = _term(rows)
     return terms
+
+
+def _with_means(terms: dict[Name, Term]) -> dict[Name, list[Term]]:
+    numbers = {name: [term] for name, term in terms.items()}
+    numbers |= _means({name: some for name, some in numbers.items() if name.model != REFERENCES}, "dataset")
+    of_models = {name: some for name, some in numbers.items() if name.model not in (REFERENCES, FLOORS)}
+    return numbers | _means({name: some for name, some in of_models.items() if name.metric in ACROSS_MODELS}, "model")
+
+
+def _rows(numbers: dict[Name, list[Term]], study_seed: int) -> dict[Name, Row]:
+    seed = seed_from(study_seed)  # one seed: equal evidence, equal intervals
+    return {name: name.columns() | _number(some, seed) for name, some in numbers.items()}
 
 
 def _term(rows: pl.DataFrame) -> Term:
@@ -172,7 +210,7 @@ def _adjusted(tests: dict[Name, Row]) -> Iterator[Row]:
         for name, result in zip(family, bonferroni([tests[name]["value"] for name in family]), strict=True)
     }
     for name, row in tests.items():
-        yield row | name._replace(metric=f"{name.metric}_bonferroni").columns() | {"value": adjusted.get(name)}
+        yield row | name._replace(metric=name.metric + _ADJUSTED).columns() | {"value": adjusted.get(name)}
 
 
 def _curves(name: Name, sample: Sample) -> Iterator[Row]:

@@ -1,0 +1,47 @@
+"""The settings and links that `check` makes of a params.yaml, today's or an old one, without touching the study."""
+
+from collections.abc import Iterator
+from contextlib import chdir, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from medrepro.errors import MedreproError
+from schemas.params import read_params
+from stages import paths
+from stages.check.settings import resolved_models, stage_settings, wanted_links
+from stages.links import Link, absolute, make_links
+
+
+@dataclass(frozen=True)
+class Design:
+    root: Path  # a scratch folder with the settings and the links in their places
+    kinds: dict[str, str]  # what each link leads to
+    model_ids: list[str]
+
+
+@contextmanager
+def design_of(text: bytes) -> Iterator[Design | None]:
+    """None if this code cannot follow it. Trust a settings file to be a stage's only if its hash is the lock's."""
+    with TemporaryDirectory() as scratch:
+        (file := Path(scratch, paths.PARAMS)).write_bytes(text)
+        try:
+            params = read_params(file)
+            models = resolved_models(params, offline=True)
+            settings, links = stage_settings(params, models), absolute(wanted_links(params))
+        except (MedreproError, LookupError, AssertionError, ValueError):  # it has not been through `check`'s gates
+            yield None
+            return
+        with chdir(scratch):
+            make_links(links)
+            for path, values in settings.items():
+                values.write(path)
+        yield Design(Path(scratch), {str(link.place): _kind(link) for link in links}, [m.id for m in models.values()])
+
+
+def _kind(link: Link) -> str:
+    if link.rows_of:
+        return "data"
+    if link.key.startswith("models."):
+        return "model"
+    return "prompt" if "prompt" in link.key else "code"
