@@ -15,7 +15,6 @@ from medrepro.files.tables import Table, read_columns, read_rows, read_table
 from schemas.data import Manifest
 from schemas.results import Curves
 from stages import paths
-from stages.commands.audit.recompute import score_settings
 from stages.commands.provenance.lock import ARTIFACTS, LOCK, PIPELINE, Stage, inside
 from stages.commands.provenance.numbers import contrast, differing, read_numbers
 from stages.commands.provenance.tables import about, reading
@@ -141,7 +140,7 @@ def _recomputed(workspace: Workspace) -> tuple[int, list[str]]:
         with reading(paths.CURVES):
             drawn = read_table(Curves, paths.CURVES)
         with reading("The evidence"):
-            rows, points = derive(score_settings(workspace, score))
+            rows, points = derive(workspace.score_settings(score))
     except MedreproError as error:
         return 0, [f"none could be recomputed: {error}"]
 

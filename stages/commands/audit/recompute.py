@@ -5,10 +5,8 @@ from pathlib import Path
 
 import polars as pl
 
-from medrepro.errors import MedreproError
 from medrepro.files.tables import read_table
-from schemas.results import Evidence, ScoreSettings
-from stages import paths
+from schemas.results import Evidence
 from stages.commands.provenance.lock import Stage
 from stages.commands.provenance.numbers import run_of
 from stages.commands.provenance.tables import reading, scan
@@ -23,18 +21,8 @@ class Recomputed:
     evidence: dict[str, pl.DataFrame]  # its rows, by file
 
 
-def score_settings(workspace: Workspace, score: Stage) -> ScoreSettings:
-    """Those that `score` last ran with, or else today's."""
-    path = paths.settings("score")
-    if recorded := workspace.settings(str(path), score.deps.get(str(path), "")):
-        return ScoreSettings.model_validate(recorded)
-    if not path.is_file():
-        raise MedreproError(f"{path} is missing, and params.yaml does not give it as it was. Run `dvc repro`.")
-    return ScoreSettings.read(path)
-
-
 def recompute(workspace: Workspace, score: Stage, name: Name) -> Recomputed:
-    settings = score_settings(workspace, score)
+    settings = workspace.score_settings(score)
     found = {file: _rows(workspace, file, name) for file in settings.evidence if name.rests_on(*run_of(file))}
     evidence = {file: rows for file, rows in found.items() if len(rows)}
     return Recomputed(derive_one(name, evidence.items(), settings.seed), settings.seed, evidence)

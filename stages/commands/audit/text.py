@@ -5,7 +5,6 @@ import textwrap
 from collections.abc import Iterator
 from typing import Any
 
-from medrepro.engines.entry import Model
 from schemas.results import AVERAGE
 from stages.commands.audit.chain import Record
 from stages.commands.provenance.numbers import contrast, name_of, shown
@@ -13,7 +12,7 @@ from stages.commands.provenance.settings import flattened
 from stages.commands.provenance.terminal import counted, some
 
 _MOST_CHANGES = 12
-_MODEL_DEFAULTS = {name: field.get_default(call_default_factory=True) for name, field in Model.model_fields.items()}
+_UNSAID = {"evidence", "dry_run"}  # settings that are no choice of the user's
 
 
 def chain_lines(found: Record) -> Iterator[str]:
@@ -107,11 +106,10 @@ def _settings(file: Record) -> Iterator[str]:
         yield f"  not known: their MD5 was {file['md5']}, which neither today's params.yaml nor git's gives"
         return
     values = {
-        key: value
+        key.removesuffix(".name") if of_model else key: value
         for key, (value, of_model) in flattened(file["settings"]).items()
-        if value not in (None, {}, []) and not (of_model and _MODEL_DEFAULTS.get(key.rpartition(".")[2]) == value)
+        if value not in (None, {}, []) and (key.endswith(".name") if of_model else key.split(".")[-1] not in _UNSAID)
     }
-    values.pop("evidence", None)  # every run's file, of which the number's own are shown above
     yield from textwrap.wrap(
         _pairs(values), 116, initial_indent="  ", subsequent_indent="  ", break_long_words=False, break_on_hyphens=False
     )
@@ -146,7 +144,8 @@ def item_lines(found: Record) -> Iterator[str]:
     for row in item["evidence"]:
         yield f"  {row['path']}: {_pairs({k: row[k] for k in ('part', 'status', 'truth', 'value') if row[k] != ''})}"
     for stage in found["stages"]:
-        calls, rows = ([x for x in item[kind] if x["stage"] == stage["name"] and x["behind"]] for kind in _KINDS)
+        calls = [call for call in item["calls"] if call["stage"] == stage["name"] and call["behind"]]
+        rows = [row for row in item["rows"] if row["stage"] == stage["name"] and row["behind"]]
         if calls or rows:
             yield from ["", stage["name"] + ("" if stage["made_it"] else " (may have run again since)")]
         for call in calls:
@@ -157,9 +156,6 @@ def item_lines(found: Record) -> Iterator[str]:
             yield from (f"    {name}: {_text(value)}" for name, value in cells.items())
     if others := sum(not call["behind"] for call in item["calls"]):
         yield from ["", f"Upstream stages made {counted(others, 'more call')} for this item; --json has them."]
-
-
-_KINDS = ("calls", "rows")
 
 
 def _call(call: Record) -> Iterator[str]:

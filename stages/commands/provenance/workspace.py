@@ -8,6 +8,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from medrepro.errors import MedreproError
+from schemas.results import ScoreSettings
 from stages import paths
 from stages.commands.provenance import git
 from stages.commands.provenance.files import Files, Listing, differences, hash_of, md5, open_files
@@ -75,6 +77,15 @@ class Workspace:
 
         texts = ((root / path).read_bytes() for root in roots() if (root / path).is_file())
         return next((json.loads(text) for text in texts if md5(text) == value), None)
+
+    def score_settings(self, score: Stage) -> ScoreSettings:
+        """Those that `score` last ran with, or else today's."""
+        path = paths.settings("score")
+        if recorded := self.settings(str(path), score.deps.get(str(path), "")):
+            return ScoreSettings.model_validate(recorded)
+        if not path.is_file():
+            raise MedreproError(f"{path} is missing, and params.yaml does not give it as it was. Run `dvc repro`.")
+        return ScoreSettings.read(path)
 
     def committed(self, commit: str, path: str) -> Listing:
         known = self._committed.setdefault(commit, {})

@@ -1,0 +1,126 @@
+"""An audit's time against that of `dvc status`, on a synthetic stage-wise study of the paper's size."""
+
+import argparse
+import io
+import os
+import resource
+import shutil
+import statistics
+import sys
+import time
+from collections.abc import Callable
+from contextlib import chdir, redirect_stderr
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+from unittest.mock import patch
+
+import numpy as np
+import polars as pl
+from dvc.repo import Repo
+from tabulate import tabulate
+
+from medrepro.files.hashing import seed_from
+from stages import paths, render, score
+from tests.project import Project
+from tests.study import entry, release_rows, write_release
+
+DATASETS = ["a", "b", "c", "d"]
+_REALLY_RUN = 12  # items of each data set
+
+
+def build(project: Project, items: int, models: int) -> None:
+    """The stages run on a few items, whose rows are then drawn again for every item. DVC hashes and locks the lot."""
+    names = [f"m{number}" for number in range(models)]
+    project.params["models"] |= {name: entry(name) for name in names}
+    project.params["datasets"] = {name: {"source": "vqa-rad", "path": f"../{name}"} for name in DATASETS}
+    project.stagewise.update(models=names, datasets=DATASETS, limit=_REALLY_RUN)
+    for name, share in zip(DATASETS, np.array_split(range(items), len(DATASETS)), strict=True):
+        write_release(project.source.with_name(name), release_rows(len(share)))
+    with patch("stages.calling.load_engine", project.load_engine), patch("stages.score.run"):
+        project.run()
+    for run in paths.RUNS.glob("*/*/*"):
+        enlarge(run, pl.read_parquet(paths.DATA / run.parent.name / "items.parquet")["item_id"])
+    score.run()
+    render.run()
+
+    project.command("git", "init")
+    with Repo() as repo, repo.lock:
+        stages = repo.index.stages
+        for stage in stages:
+            stage.save(run_cache=False)
+            stage.commit()
+        stages[0].dvcfile.dump_stages(stages, update_pipeline=False)
+    commit(project)
+
+
+def commit(project: Project) -> None:
+    project.command("git", "add", "--all")
+    project.command("git", "-c", "user.name=benchmark", "-c", "user.email=", "commit", "--message", "Run")
+
+
+def enlarge(run: Path, ids: pl.Series) -> None:
+    """Each item is its own cluster, which is the most that an interval can cost."""
+    files = sorted(run.rglob("*.parquet"))
+    real = pl.concat([pl.read_parquet(file)["item_id"] for file in files]).unique().sort()
+    drawn = real.filter(real != "").sample(len(ids), with_replacement=True, seed=seed_from(str(run)))
+    copies, new = pl.DataFrame({"item_id": drawn, "new": ids}), pl.col("new")
+    keys = pl.col("reply_keys").list.join(pl.concat_str(new, pl.lit(" "))) + new
+    renamed = {"item_id": new, "cluster": new, "key": pl.col("key") + new, "reply_keys": keys.str.split(" ")}
+    for file in files:
+        rows, about = pl.read_parquet(file), {"medrepro": pl.read_parquet_metadata(file)["medrepro"]}
+        own = {name: column for name, column in renamed.items() if name in rows.columns}
+        order = [name for name in ("condition", "metric", "item_id") if name in rows.columns]
+        rows = rows.join(copies, on="item_id").with_columns(**own).drop("new").sort(order)
+        rows.write_parquet(file, row_group_size=5000, metadata=about)
+
+
+def seconds(command: Callable[[], Any]) -> tuple[float, float]:
+    """On the clock, and on the processor."""
+
+    def now() -> tuple[float, float]:
+        used = resource.getrusage(resource.RUSAGE_CHILDREN)
+        return time.perf_counter(), used.ru_utime + used.ru_stime
+
+    start = now()
+    if (done := command()).returncode:
+        sys.exit(done.stdout + done.stderr)
+    end = now()
+    return end[0] - start[0], end[1] - start[1]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--items", type=int, default=7031)
+    parser.add_argument("--models", type=int, default=11)
+    parser.add_argument("--repeats", type=int, default=3, help="the median is shown")
+    asked = parser.parse_args()
+    with TemporaryDirectory() as scratch:
+        os.environ["DVC_SITE_CACHE_DIR"] = str(Path(scratch, "site"))
+        engines = Path("medrepro/engines/__init__.py").read_text()
+        (other := Path(scratch, "other")).mkdir()
+        project, empty = Project(Path(scratch), engines), Project(other, engines)
+        shutil.copy(".gitignore", project.folder)
+        (empty.folder / "dvc.yaml").unlink()
+        empty.command("git", "init")
+        with chdir(project.folder), redirect_stderr(io.StringIO()):
+            build(project, asked.items, asked.models)
+
+        audit = partial(project.command, sys.executable, "-m", "stages", "commands.audit")
+        commands = {
+            "dvc status, with no pipeline": partial(empty.command, "dvc", "status"),
+            "dvc status, in the study": partial(project.command, "dvc", "status"),
+            "audit of one run's number": partial(audit, "stagewise/m0/a/rep-v/delta_accuracy"),
+            "audit of a mean over data sets": partial(audit, "stagewise/m0/average/rep-v/delta_accuracy"),
+            "audit of a mean over every run": partial(audit, "stagewise/average/average/rep-v/delta_accuracy"),
+        }
+        rounds = [[seconds(command) for command in commands.values()] for _ in range(asked.repeats)]
+    medians = [[statistics.median(kind) for kind in zip(*runs, strict=True)] for runs in zip(*rounds, strict=True)]
+    (wall, cpu), *_ = medians
+    lines = [[name, own[0], own[0] / wall, own[1], own[1] / cpu] for name, own in zip(commands, medians, strict=True)]
+    print(tabulate(lines, ["Command", "Seconds", "× start-up", "CPU seconds", "× start-up"], floatfmt=".2f"))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,76 @@
+"""A project under the real DVC and git. DVC decides what runs, and the stages then run in this process."""
+
+import json
+import shutil
+from importlib import import_module
+from unittest.mock import patch
+
+from dvc.repo import Repo
+
+from tests.project import Project
+from tests.scripted import plausible
+from tests.study import ROOT, release_rows, write_release
+
+
+def model(call):
+    if call.request.role == "traps":
+        return "AB"[call.seed % 2]
+    if call.request.role == "answer":
+        return {"text": ["yes", "no"][call.seed % 2], "logprobs": [-(call.seed % 97) / 50, -(call.seed % 89) / 50]}
+    return plausible(call)
+
+
+class Locked(Project):
+    def __init__(self, folder):
+        super().__init__(folder, (ROOT / "medrepro/engines/__init__.py").read_text())
+        shutil.copy(ROOT / ".gitignore", self.folder)
+        write_release(self.source, [*release_rows(8), release_rows(9)[-1] | {"question": ""}])
+        self.params["datasets"]["rad"]["max_rejected"] = 0.5
+        self.script = model
+        self.git("init")
+
+    def git(self, *words):
+        done = self.command("git", "-c", "user.name=test", "-c", "user.email=", "-c", "commit.gpgsign=false", *words)
+        assert done.returncode == 0, done.stderr
+        return done.stdout.strip()
+
+    def commit(self):
+        self.git("add", "--all")
+        self.git("commit", "--message", "Run")
+        return self.git("rev-parse", "HEAD")
+
+    def repro(self, *targets, **options):
+        """The stages that ran, and the calls that they made."""
+        ran, before = set(), len(self.calls)
+
+        def run_here(stage, *_, **__):
+            ran.add(stage.addressing)
+            module, *arguments = stage.cmd.split()[3:]
+            import_module(f"stages.{module}").run(*arguments)
+
+        self.save()
+        with (
+            patch("dvc.stage.run.cmd_run", run_here),
+            patch("stages.calling.load_engine", self.load_engine),
+            Repo() as repo,
+        ):
+            repo.reproduce(list(targets) or None, **options)
+        return ran, self.calls[before:]
+
+    def edit(self, path, addition="\n"):
+        with (self.folder / path).open("a") as file:
+            file.write(addition)
+
+    def medrepro(self, command, *arguments):
+        """Its exit status and what it printed."""
+        self.save()
+        self.capture.readouterr()
+        status = 0
+        try:
+            import_module(f"stages.commands.{command}").run(*arguments)
+        except SystemExit as stop:
+            status = stop.code
+        return status, self.capture.readouterr().out
+
+    def json(self, command, *arguments):
+        return json.loads(self.medrepro(command, *arguments, "--json")[1])

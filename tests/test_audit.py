@@ -1,0 +1,359 @@
+"""`audit`, `verify` and `diff`, each test on its own copy of one small study that has run and is committed."""
+
+import copy
+import json
+import os
+import shutil
+import sys
+from pathlib import Path
+
+import polars as pl
+import pytest
+from dvc.repo import Repo
+from PIL import Image
+
+from medrepro.calls.prompts import Prompts
+from medrepro.errors import MedreproError
+from medrepro.files.hashing import file_digest
+from stages.commands.provenance.files import md5
+from tests.locked import Locked, model
+from tests.scripted import number_of, trace
+from tests.study import IMAGES, entry
+
+ACCURACY = "stagewise/small/rad/baseline/accuracy"
+RUN = "artifacts/runs/stagewise/rad/small"
+EVIDENCE, METRICS = f"{RUN}/judge/evidence.parquet", "artifacts/metrics.parquet"
+ITEM, HOSTILE = "qid-0003", "\x1b[2J\x9b\u202e\rWorkspace 肺"
+
+
+def hostile(call):
+    if call.request.role == "baseline" and number_of(call.request) == 3:
+        return trace("yes", visual=HOSTILE)
+    return model(call)
+
+
+@pytest.fixture(scope="module")
+def original(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("DVC_SITE_CACHE_DIR", str(tmp_path_factory.mktemp("site")))
+        patch.setattr("medrepro.stats.totals._DRAWS", 1000)
+        project = Locked(tmp_path_factory.mktemp("locked"))
+        lists = {"models": ["small"], "datasets": ["rad"]}
+        project.detection |= lists | {"judge": "big", "detectors": ["avgprob", "maxprob"]}
+        project.traps |= lists | {"tasks": ["presence"]}
+        project.script = hostile
+        patch.chdir(project.folder)
+        project.repro()
+        project.head = project.commit()
+        yield project
+
+
+@pytest.fixture
+def project(original, tmp_path, monkeypatch, capsys):
+    shutil.copytree(original.folder.parent, tmp_path, symlinks=True, dirs_exist_ok=True)
+    project = copy.deepcopy(original)
+    project.folder, project.source = tmp_path / original.folder.name, tmp_path / original.source.name
+    project.capture = capsys
+    monkeypatch.chdir(project.folder)
+    return project
+
+
+def rewrite(path, **columns):
+    """As a careful forger would, keeping what the file says of itself."""
+    about = {"medrepro": pl.read_parquet_metadata(path)["medrepro"]}
+    pl.read_parquet(path).with_columns(**columns).write_parquet(path, metadata=about)
+
+
+def flip(path, at=-20):
+    """One bit, leaving the file's size, time and inode, which are all that DVC looks at."""
+    before, content = Path(path).stat(), bytearray(Path(path).read_bytes())
+    content[at] ^= 1
+    Path(path).write_bytes(content)
+    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+
+
+def moved_on(project, number=ACCURACY):
+    return {(change["kind"], change["path"]) for change in project.json("audit", number)["moved_on"]}
+
+
+def causes(project):
+    """By id, of the numbers that differ."""
+    return {n["id"]: [(c["kind"], c["what"]) for c in n["causes"]] for n in project.json("diff", "HEAD")["numbers"]}
+
+
+def test_an_audit_gives_the_whole_chain(project):
+    found = project.json("audit", ACCURACY)
+    evidence = pl.read_parquet(EVIDENCE).filter(condition="baseline", metric="accuracy")
+    assert found["recomputed"]["value"] == found["stored"]["value"] == evidence["value"].mean()
+    assert (found["matches"], found["moved_on"]) == (True, [])
+    assert found["evidence"] == [{"path": EVIDENCE, "estimator": "rate", "ok": 8, "unreadable": 0, "failed": 0}]
+    assert found["replies"] == {"keys": evidence["reply_keys"].explode().n_unique(), "missing": 0}
+    (data,) = found["datasets"]
+    assert data["content_hash"] == json.loads(Path("artifacts/data/rad/manifest.json").read_bytes())["content_hash"]
+    assert (data["licence"], data["rejects"], data["local"]) == ("CC0-1.0", 1, True)
+    assert {m["pins"]["id"]: (m["pins"]["revision"], m["digests"], m["stages"][-1]) for m in found["models"]} == {
+        "example/big": ("a" * 40, ["scripted"], "reference@rad"),
+        "example/small": ("a" * 40, ["scripted"], "intervene@rad-small"),
+        "example/examiner": ("a" * 40, ["scripted"], "judge@rad-small"),
+    }
+    prompts = {prompt["path"]: prompt["md5"] for prompt in found["prompts"]}
+    assert prompts == {path: md5(Path(path).read_bytes()) for path in prompts}
+    assert {"medrepro/judges/prompts/answer.j2", "stages/stagewise/prompts/writing/system.j2"} < set(prompts)
+    steps = ["ingest", "reference", "filter", "trace", "intervene", "judge", "score"]
+    assert [stage["name"].partition("@")[0] for stage in found["stages"]] == steps
+    assert all(f"md5: {stage['md5']}" in Path("dvc.lock").read_text() for stage in found["stages"])
+    assert found["code"]["commit"] == project.head
+    assert found["libraries"]["polars"] == [pl.__version__]
+    status, text = project.medrepro("audit", ACCURACY)
+    assert status == 0
+    assert all(fact in text for fact in (": the same", "as it was when", data["content_hash"], project.head))
+    for shown in (text, json.dumps(found)):
+        assert not any(row in shown for row in ("qid-", "finding", "sound visual"))
+
+
+def test_every_protocols_numbers_and_items_can_be_audited(project):
+    numbers = project.table("metrics").filter(pl.col("value").is_not_null(), model="small")
+    kinds = numbers.group_by("protocol", pl.col("metric").str.ends_with("_bonferroni")).agg(pl.col("id").min())["id"]
+    assert len(kinds) == 4
+    for number in kinds:
+        found = project.json("audit", number, "--item", ITEM)
+        assert (found["matches"], found["replies"]["missing"]) == (True, 0)
+        keys = {key for row in found["item"]["evidence"] for key in row["reply_keys"]}
+        assert {call["key"] for call in found["item"]["calls"] if call["behind"]} == keys != set()
+        assert "| Is finding 3 present?" in project.medrepro("audit", number, "--item", ITEM)[1].replace(
+            "Question: ", ""
+        )
+
+
+def test_an_items_reply_is_shown_raw_but_cannot_drive_the_terminal(project):
+    text = project.medrepro("audit", ACCURACY, "--item", ITEM)[1]
+    assert "      | \\x1b[2J\\x9b\\u202e\\rWorkspace 肺\n" in text
+    assert all(char.isprintable() or char == "\n" for char in text)
+    assert "label: true" in text
+    assert any(HOSTILE in call["text"] for call in project.json("audit", ACCURACY, "--item", ITEM)["item"]["calls"])
+    with pytest.raises(MedreproError, match=f"The nearest is '{ITEM}'"):
+        project.medrepro("audit", ACCURACY, "--item", "qid-3")
+
+
+def test_a_partial_id_lists_matches_and_a_wrong_one_suggests_the_nearest(project):
+    for part in ("baseline/accuracy", "accuracy/baseline"):
+        assert [number["id"] for number in project.json("audit", part)["candidates"]] == [ACCURACY]
+    assert "3 numbers found" in project.medrepro("audit", "/fix")[1]
+    with pytest.raises(MedreproError, match=f"Did you mean '{ACCURACY}'"):
+        project.medrepro("audit", ACCURACY.replace("baseline", "basline"))
+
+
+@pytest.mark.parametrize(
+    ("path", "column"), [(EVIDENCE, "value"), (METRICS, "value"), (METRICS, "ci_low"), (METRICS, "n_clusters")]
+)
+def test_a_number_that_its_evidence_does_not_give_fails_the_audit(project, path, column):
+    rewrite(path, **{column: pl.col(column) * 0})
+    status, text = project.medrepro("audit", ACCURACY)
+    assert status == 1
+    assert "Recomputed  DIFFERENT" in text
+    assert f"{path} changed" in text
+
+
+def test_a_lost_record_fails_the_audit(project):
+    Path(f"{RUN}/trace/replies.parquet").unlink()
+    status, text = project.medrepro("audit", ACCURACY)
+    assert status == 1
+    assert "MISSING: 8 of" in text
+
+
+def test_an_audit_says_what_has_moved_on_and_still_shows_what_made_the_number(project):
+    before, prompt = project.json("audit", ACCURACY), "stages/stagewise/prompts/writing/system.j2"
+    project.edit("stages/traps/ask.py")
+    project.traps["choice_tokens"] = 5
+    assert moved_on(project) == set()
+
+    project.edit(prompt)
+    project.edit("stages/stagewise/measures.py")
+    Image.new("RGB", (4, 4), "white").save(project.source / IMAGES / "3.png")
+    project.stagewise["judging"] = {"temperature": 0.5}
+    project.check()  # today's settings now lie where the old ones did
+    assert moved_on(project) == {
+        ("prompt", prompt),
+        ("code", "stages/stagewise/measures.py"),
+        ("data", ".sources/data-rad"),
+        ("params", "artifacts/config/filter.json"),
+        ("params", "artifacts/config/judge.json"),
+    }
+    assert project.json("audit", ACCURACY) | {"moved_on": []} == before
+
+    shutil.rmtree(".git")
+    status, text = project.medrepro("audit", ACCURACY)
+    assert status == 0
+    assert all(said in text for said in ("HAS MOVED ON", "not known: their MD5 was", "no git commit"))
+    assert "temperature=0.5" not in text
+    assert md5(Path(prompt).read_bytes()) not in text
+
+
+def test_a_stage_that_ran_again_since_is_not_taken_for_the_numbers_maker(project):
+    project.params["models"]["small"]["revision"] = "b" * 40
+    project.repro("trace@rad-small")
+    found = project.json("audit", ACCURACY)
+    assert found["moved_on"]
+    assert not next(stage for stage in found["stages"] if stage["name"] == "trace@rad-small")["made_it"]
+    assert "b" * 40 not in json.dumps(found)
+    assert found["code"]["commit"] is None
+
+
+def test_a_clone_with_only_the_cached_outputs_is_audited_and_verified(project):
+    before = project.json("audit", ACCURACY)
+    for folder in (".sources", ".replies", "artifacts/config"):
+        shutil.rmtree(folder)
+    assert project.json("audit", ACCURACY) == before
+    assert project.medrepro("verify")[0] == 0
+
+
+def test_verify_passes_and_no_command_changes_anything(project):
+    def files():
+        return {path: file_digest(path) for path in Path().rglob("*") if path.is_file()}
+
+    before = files()
+    status, text = project.medrepro("verify")
+    assert status == 0
+    assert f"{len(project.table('metrics'))} numbers recomputed" in text
+    assert project.json("diff", "HEAD")["numbers"] == []
+    project.medrepro("audit", ACCURACY)
+    assert files() == before
+
+
+def test_verify_names_every_file_and_stage_at_fault(project):
+    project.medrepro("audit", ACCURACY)  # now DVC remembers the files' hashes
+    flip(f"{RUN}/trace/replies.parquet")
+    project.edit("reports/out/report.md", "The model is perfect.")
+    Path(f"{RUN}/intervene/traces.parquet").unlink()
+    Path(f"{RUN}/judge/notes.txt").touch()
+    Path("artifacts/notes.txt").touch()
+    project.edit("stages/detection/label.py")
+    project.traps["choice_tokens"] = 5
+    status, text = project.medrepro("verify")
+    assert "Not verified" in status
+    assert {line.strip() for line in text.splitlines() if line.startswith(" ") and "check:" not in line} == {
+        f"{RUN}/trace/replies.parquet differs from dvc.lock (stage trace@rad-small)",
+        "reports/out/report.md differs from dvc.lock (stage render)",
+        f"{RUN}/intervene/traces.parquet is missing (stage intervene@rad-small)",
+        f"{RUN}/judge/notes.txt is not in dvc.lock (stage judge@rad-small)",
+        "artifacts/notes.txt is no stage's output",
+        "label@rad-small: stages/detection/label.py (code) changed since it ran",
+        "traps@rad-small: artifacts/config/traps-small.json (params) changed since it ran",
+    }
+
+
+def test_verify_finds_forgeries_that_dvc_was_made_to_accept(project):
+    rewrite(METRICS, value=pl.when(id=ACCURACY).then(0.99).otherwise("value"))
+    rewrite("artifacts/curves.parquet", y=pl.col("y") / 2)
+    rewrite(f"{RUN}/judge/verdicts.parquet", status=pl.lit("a patient's name"))
+    rewrite(f"{RUN}/trace/replies.parquet", item_id=pl.lit("a patient's id"))
+    with Repo() as repo:
+        repo.commit(force=True)
+    status, text = project.medrepro("verify")
+    assert status
+    assert [line for line in text.splitlines() if line and line[0] != " "] == ["Schemas", "Numbers"]
+    assert f"{ACCURACY}: stored as 0.99" in text
+    assert "avgprob/auc: its stored curves" in text
+    assert all(f"{RUN}/{file}.parquet does not fit" in text for file in ("judge/verdicts", "trace/replies"))
+    assert "patient" not in text
+
+
+def test_editing_a_report_template_reruns_only_render(project):
+    project.edit(min(Path("reports/templates").rglob("*.j2")))
+    assert "render: reports/templates" in project.medrepro("verify")[1]
+    assert project.repro() == ({"render"}, [])
+
+
+def test_changing_the_judge_reruns_no_generation(project):
+    def lenient(call):
+        return model(call).replace('"answer_correct": 0', '"answer_correct": 1')
+
+    project.params["models"]["examiner"] = entry("lenient")
+    project.script = lenient
+    stages, calls = project.repro("score")
+    assert stages == {"check", "filter@rad", "judge@rad-small", "score"}
+    assert {call.request.role for call in calls} == {"judge"}
+    found = causes(project)
+    assert found[ACCURACY] == [("model", 'model.id: "example/examiner" -> "example/lenient"')]
+    assert all(name.startswith("stagewise/") and why == found[ACCURACY] for name, why in found.items())
+
+
+def test_changing_one_image_reruns_only_its_calls_and_diff_names_the_data(project):
+    def wrong(call):
+        return trace("no") if call.request.role == "baseline" else model(call)
+
+    Image.new("RGB", (4, 4), "white").save(project.source / IMAGES / "2.png")
+    project.script = wrong
+    project.edit("stages/traps/phrases.py", "# no stage-wise number rests on this\n")
+    _, calls = project.repro("score")
+    assert {number_of(call.request) for call in calls} == {3}
+    assert {"reference", "baseline", "answer", "traps"} < {call.request.role for call in calls}
+    found = {name: why for name, why in causes(project).items() if not name.startswith("traps/")}
+    assert ACCURACY in found
+    assert all(why == [("data", "the files behind .sources/data-rad changed")] for why in found.values())
+    assert (
+        "Cause: data: the files behind .sources/data-rad changed (in ingest@rad)" in project.medrepro("diff", "HEAD")[1]
+    )
+
+
+def test_diff_gives_each_number_its_own_cause(project, monkeypatch):
+    project.edit("stages/traps/prompts/system.j2", "Take care.")
+    monkeypatch.setattr("stages.traps.ask.prompt", Prompts(project.folder / "stages/traps/prompts"))
+    project.edit("stages/traps/pose.py", "# it writes the same bytes\n")
+    project.detection["detectors"] = ["avgprob"]
+    project.params["models"]["twin"] = entry("twin")
+    project.stagewise["models"].append("twin")
+    project.script = lambda call: "?" if call.request.role == "traps" else model(call)
+    project.repro("score")
+
+    found = project.json("diff", "HEAD")["numbers"]
+    assert {(n["id"].split("/")[0], n["change"], c["kind"], c["what"]) for n in found for c in n["causes"]} == {
+        ("traps", "moved", "prompt", "stages/traps/prompts/system.j2 changed"),
+        ("detection", "vanished", "params", 'detectors: ["avgprob", "maxprob"] -> ["avgprob"]'),
+        ("stagewise", "appeared", "model", "twin was added to stagewise"),
+    }
+    mean = project.json("audit", "stagewise/average/rad/rep-v/delta_accuracy")
+    assert (mean["matches"], len(mean["evidence"]), mean["code"]["commit"]) == (True, 2, None)
+    assert mean["code"]["unlike_head"] == []
+
+
+def test_diff_names_the_replies_when_nothing_else_changed_and_else_the_code(project):
+    shutil.rmtree(".replies")
+    project.script = lambda call: "?"
+    project.repro("traps@rad-small", force=True, single_item=True)
+    project.repro("score", single_item=True)
+    assert {kind for why in causes(project).values() for kind, _ in why} == {"replies"}
+    project.edit("stages/traps/ask.py")
+    assert "has moved on since the last run, in stages/traps/ask.py" in project.medrepro("diff", "HEAD")[1]
+    project.repro("traps@rad-small", single_item=True)
+    assert {cause for why in causes(project).values() for cause in why} == {("code", "stages/traps/ask.py changed")}
+
+
+def test_the_stages_of_a_dropped_protocol_stay_in_the_lock_and_are_ignored(project):
+    project.traps.update(models=[], datasets=[])
+    project.detection.update(models=[], datasets=[])
+    project.repro()
+    assert "traps@rad-small" in Path("dvc.lock").read_text()
+    assert project.medrepro("verify")[0] == 0
+    assert {cause for why in causes(project).values() for cause in why} == {
+        ("params", f"the protocol {name} was removed from the study") for name in ("traps", "detection")
+    }
+
+
+def test_diff_says_what_to_do_without_old_numbers_and_takes_no_revision_for_an_option(project):
+    for revision in ("--output=written", "no-such-tag", "HEAD:params.yaml"):
+        with pytest.raises(MedreproError, match="git knows no commit"):
+            project.medrepro("diff", "--", revision)
+    assert not Path("written").exists()
+
+    project.git("rm", "--cached", "dvc.lock")
+    project.git("commit", "--message", "Untrack")
+    with pytest.raises(MedreproError, match=r"'HEAD' has no dvc\.lock"):
+        project.medrepro("diff", "HEAD")
+
+    Path(METRICS).unlink()
+    shutil.rmtree(".dvc/cache")
+    done = project.command(sys.executable, "-m", "stages", "commands.diff", "HEAD~1")
+    assert done.returncode == 1
+    assert done.stderr.startswith("error: The numbers of 'HEAD~1' are not in the DVC cache. Run `dvc fetch")
+    assert done.stderr.count("\n") == 1
