@@ -2,9 +2,11 @@
 
 import json
 import shutil
+from contextlib import contextmanager
 from importlib import import_module
 from unittest.mock import patch
 
+from dvc.dvcfile import Lockfile
 from dvc.repo import Repo
 
 from tests.project import Project
@@ -18,6 +20,18 @@ def model(call):
     if call.request.role == "answer":
         return {"text": ["yes", "no"][call.seed % 2], "logprobs": [-(call.seed % 97) / 50, -(call.seed % 89) / 50]}
     return plausible(call)
+
+
+@contextmanager
+def dvc():
+    """It writes dvc.lock once, at the end. Rewriting it after each stage would take most of these tests' time."""
+    done = []
+    with Repo() as repo:
+        with patch.object(Lockfile, "dump_stages", lambda _, stages, **__: done.extend(stages)):
+            yield repo
+        if done:
+            with repo.scm_context(quiet=True):
+                done[0].dvcfile.dump_stages(done, update_pipeline=False)
 
 
 class Locked(Project):
@@ -52,7 +66,7 @@ class Locked(Project):
         with (
             patch("dvc.stage.run.cmd_run", run_here),
             patch("stages.calling.load_engine", self.load_engine),
-            Repo() as repo,
+            dvc() as repo,
         ):
             repo.reproduce(list(targets) or None, **options)
         return ran, self.calls[before:]

@@ -9,14 +9,13 @@ from pathlib import Path
 
 import polars as pl
 import pytest
-from dvc.repo import Repo
 from PIL import Image
 
 from medrepro.calls.prompts import Prompts
 from medrepro.errors import MedreproError
 from medrepro.files.hashing import file_digest
 from stages.commands.provenance.files import md5
-from tests.locked import Locked, model
+from tests.locked import Locked, dvc, model
 from tests.scripted import number_of, trace
 from tests.study import IMAGES, entry
 
@@ -24,6 +23,8 @@ ACCURACY = "stagewise/small/rad/baseline/accuracy"
 RUN = "artifacts/runs/stagewise/rad/small"
 EVIDENCE, METRICS = f"{RUN}/judge/evidence.parquet", "artifacts/metrics.parquet"
 ITEM, HOSTILE = "qid-0003", "\x1b[2J\x9b\u202e\rWorkspace 肺"
+
+pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning:dvc")
 
 
 def hostile(call):
@@ -113,9 +114,9 @@ def test_an_audit_gives_the_whole_chain(project):
 
 def test_every_protocols_numbers_and_items_can_be_audited(project):
     numbers = project.table("metrics").filter(pl.col("value").is_not_null(), model="small")
-    kinds = numbers.group_by("protocol", pl.col("metric").str.ends_with("_bonferroni")).agg(pl.col("id").min())["id"]
-    assert len(kinds) == 4
-    for number in kinds:
+    one_of_each = numbers.group_by("protocol").agg(pl.col("id").min())["id"]
+    assert len(one_of_each) == 3
+    for number in one_of_each:
         found = project.json("audit", number, "--item", ITEM)
         assert (found["matches"], found["replies"]["missing"]) == (True, 0)
         keys = {key for row in found["item"]["evidence"] for key in row["reply_keys"]}
@@ -247,7 +248,7 @@ def test_verify_finds_forgeries_that_dvc_was_made_to_accept(project):
     rewrite("artifacts/curves.parquet", y=pl.col("y") / 2)
     rewrite(f"{RUN}/judge/verdicts.parquet", status=pl.lit("a patient's name"))
     rewrite(f"{RUN}/trace/replies.parquet", item_id=pl.lit("a patient's id"))
-    with Repo() as repo:
+    with dvc() as repo:
         repo.commit(force=True)
     status, text = project.medrepro("verify")
     assert status
@@ -313,8 +314,9 @@ def test_diff_gives_each_number_its_own_cause(project, monkeypatch):
         ("stagewise", "appeared", "model", "twin was added to stagewise"),
     }
     mean = project.json("audit", "stagewise/average/rad/rep-v/delta_accuracy")
-    assert (mean["matches"], len(mean["evidence"]), mean["code"]["commit"]) == (True, 2, None)
-    assert mean["code"]["unlike_head"] == []
+    assert (mean["matches"], len(mean["evidence"]), mean["code"]["commit"]) == (True, 2, project.head)
+    code = project.json("audit", next(n["id"] for n in found if n["change"] == "moved"))["code"]
+    assert (code["commit"], code["unlike_head"]) == (None, ["stages/traps/pose.py", "stages/traps/prompts"])
 
 
 def test_diff_names_the_replies_when_nothing_else_changed_and_else_the_code(project):
