@@ -66,9 +66,10 @@ class Locked(Project):
         with (
             patch("dvc.stage.run.cmd_run", run_here),
             patch("stages.calling.load_engine", self.load_engine),
+            patch("dvc.stage.cache.StageCache.save"),  # with no run cache, a stale stage really runs
             dvc() as repo,
         ):
-            repo.reproduce(list(targets) or None, **options)
+            repo.reproduce(list(targets) or None, run_cache=False, **options)
         return ran, self.calls[before:]
 
     def edit(self, path, addition="\n"):

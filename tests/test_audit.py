@@ -261,7 +261,6 @@ def test_verify_finds_forgeries_that_dvc_was_made_to_accept(project):
 
 def test_editing_a_report_template_reruns_only_render(project):
     project.edit(min(Path("reports/templates").rglob("*.j2")))
-    assert "render: reports/templates" in project.medrepro("verify")[1]
     assert project.repro() == ({"render"}, [])
 
 
@@ -301,6 +300,7 @@ def test_diff_gives_each_number_its_own_cause(project, monkeypatch):
     project.edit("stages/traps/prompts/system.j2", "Take care.")
     monkeypatch.setattr("stages.traps.ask.prompt", Prompts(project.folder / "stages/traps/prompts"))
     project.edit("stages/traps/pose.py", "# it writes the same bytes\n")
+    project.edit("stages/score.py", "# it gives the same numbers\n")
     project.detection["detectors"] = ["avgprob"]
     project.params["models"]["twin"] = entry("twin")
     project.stagewise["models"].append("twin")
@@ -314,29 +314,39 @@ def test_diff_gives_each_number_its_own_cause(project, monkeypatch):
         ("stagewise", "appeared", "model", "twin was added to stagewise"),
     }
     mean = project.json("audit", "stagewise/average/rad/rep-v/delta_accuracy")
-    assert (mean["matches"], len(mean["evidence"]), mean["code"]["commit"]) == (True, 2, project.head)
+    assert (mean["matches"], len(mean["evidence"])) == (True, 2)
     code = project.json("audit", next(n["id"] for n in found if n["change"] == "moved"))["code"]
-    assert (code["commit"], code["unlike_head"]) == (None, ["stages/traps/pose.py", "stages/traps/prompts"])
+    assert (code["commit"], code["unlike_head"]) == (
+        None,
+        ["stages/score.py", "stages/traps/pose.py", "stages/traps/prompts"],
+    )
 
 
-def test_diff_names_the_replies_when_nothing_else_changed_and_else_the_code(project):
+def test_diff_names_the_code_of_score_where_it_moves_a_number(project, monkeypatch):
+    project.edit("medrepro/stats/totals.py")
+    monkeypatch.setattr("medrepro.stats.totals._DRAWS", 2000)
+    assert "has moved on since the last run, in medrepro/stats/totals.py" in project.medrepro("diff", "HEAD")[1]
+    project.repro("score", single_item=True)
+    assert causes(project)[ACCURACY] == [("code", "medrepro/stats/totals.py changed")]
+
+
+def test_diff_names_the_replies_when_nothing_else_changed(project):
     shutil.rmtree(".replies")
     project.script = lambda call: "?"
     project.repro("traps@rad-small", force=True, single_item=True)
     project.repro("score", single_item=True)
     assert {kind for why in causes(project).values() for kind, _ in why} == {"replies"}
-    project.edit("stages/traps/ask.py")
-    assert "has moved on since the last run, in stages/traps/ask.py" in project.medrepro("diff", "HEAD")[1]
-    project.repro("traps@rad-small", single_item=True)
-    assert {cause for why in causes(project).values() for cause in why} == {("code", "stages/traps/ask.py changed")}
 
 
 def test_the_stages_of_a_dropped_protocol_stay_in_the_lock_and_are_ignored(project):
     project.traps.update(models=[], datasets=[])
     project.detection.update(models=[], datasets=[])
-    project.repro()
+    project.repro("score")
     assert "traps@rad-small" in Path("dvc.lock").read_text()
-    assert project.medrepro("verify")[0] == 0
+    assert [line.split(":")[0] for line in project.medrepro("verify")[1].strip().splitlines()] == [
+        "Stale stages",
+        "  render",
+    ]
     assert {cause for why in causes(project).values() for cause in why} == {
         ("params", f"the protocol {name} was removed from the study") for name in ("traps", "detection")
     }

@@ -46,7 +46,7 @@ def run(*arguments: str) -> None:
         print_lines([f"Verified: {checked}, every table valid, {counted(numbers, 'number')} recomputed."])
         return
     print_lines(line for title, found in faults.items() if found for line in [title, *(f"  {f}" for f in found), ""])
-    advice = "`dvc checkout --force` restores files from the cache, and `dvc repro` runs stale stages."
+    advice = "Delete a file at fault and run `dvc checkout`; `dvc repro` runs stale stages."
     sys.exit(f"Not verified: {counted(total, 'fault')}. {advice}")
 
 

@@ -24,7 +24,7 @@ def run(*arguments: str) -> None:
     asked = parser.parse_args(arguments)
 
     with open_workspace() as workspace:
-        numbers = read_numbers(paths.METRICS)
+        numbers = read_numbers(paths.METRICS, intact=workspace.files.intact(workspace.lock, str(paths.METRICS)))
         if asked.id not in numbers:
             _list_matches(asked.id, numbers, as_json=asked.json)
             return

@@ -11,14 +11,15 @@ from typing import Any
 
 import polars as pl
 
-from schemas.results import NAMES
+from medrepro.errors import MedreproError
+from schemas.results import NAMES, ScoreSettings
 from stages import paths
 from stages.commands.diff.inputs import Cause, Inputs
 from stages.commands.provenance.lock import Lock, Stage, inside
-from stages.commands.provenance.numbers import EVIDENCE, Run, runs_of
+from stages.commands.provenance.numbers import EVIDENCE, Run, differing, runs_of
 from stages.commands.provenance.tables import reading, scan
 from stages.commands.provenance.workspace import Workspace
-from stages.score import Name, Row
+from stages.score import Name, Row, derive
 
 
 @dataclass(frozen=True)
@@ -34,13 +35,13 @@ class Side:
 
 class Causes:
     def __init__(self, workspace: Workspace, commit: str, old: Side, new: Side) -> None:
-        self._files, self._old, self._new = workspace.files, old, new
+        self._workspace, self._files, self._commit, self._old, self._new = workspace, workspace.files, commit, old, new
         self._inputs = Inputs(workspace, commit, old.lock, new.lock)
         self._behind, self._moved = cache(self._walk), cache(self._moved_evidence)
         self._of_score = self._inputs.changes(old.score, new.score)
 
     def of(self, name: Name) -> list[dict[str, Any]]:
-        causes = list(self._of_score)
+        causes = [cause for cause in self._of_score if cause.kind != "code" or not self._scored_alike(name)]
         for run in sorted({*self._old.runs, *self._new.runs}):
             if name.rests_on(*run):
                 causes += self._of_run(run, name)
@@ -51,6 +52,28 @@ class Causes:
             {"kind": kind, "what": what, "stages": list(filter(None, names))}
             for (kind, what), names in sorted(stages.items())
         ]
+
+    def _scored_alike(self, name: Name) -> bool:
+        """Whether today's `score` is known to make of the old evidence what the old one did."""
+        if self._rescored is None:
+            return False
+        was, now = (numbers.get("/".join(name)) for numbers in (self._old.numbers, self._rescored))
+        return not differing(was, now) if was and now else was is now
+
+    @cached_property
+    def _rescored(self) -> dict[str, Row] | None:
+        path = str(paths.settings("score"))
+        settings = self._workspace.settings(path, self._old.score.deps.get(path, ""), [self._commit])
+        if settings is None or any(c.kind == "code" for c in self._workspace.changed_inputs(self._new.score)):
+            return None
+        copies = [self._files.copy_of(self._old.lock, file) for file in settings["evidence"]]
+        if None in copies:
+            return None
+        try:
+            rows, _ = derive(ScoreSettings(seed=settings["seed"], evidence=list(map(str, copies))))
+        except MedreproError:  # the old evidence is of another format
+            return None
+        return {row["id"]: row for row in rows}
 
     def _of_run(self, run: Run, name: Name) -> list[Cause]:
         if run not in self._old.runs:

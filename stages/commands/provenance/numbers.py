@@ -5,7 +5,7 @@ from math import isclose
 from pathlib import Path
 from typing import NamedTuple
 
-from medrepro.files.tables import read_columns
+from medrepro.files.tables import read_columns, read_table
 from schemas.results import AVERAGE, NAMES, Metrics
 from stages import paths
 from stages.commands.provenance.tables import reading
@@ -40,9 +40,11 @@ def runs_of(numbers: Iterable[Row]) -> list[Run]:
     return sorted(run for run in runs if AVERAGE not in (run.dataset, run.model))
 
 
-def read_numbers(file: Path) -> dict[str, Row]:
+def read_numbers(file: Path, *, intact: bool = False) -> dict[str, Row]:
+    """A file that is as its stage wrote it was validated then."""
     with reading(file):
-        return {row["id"]: row for row in read_columns(Metrics, file, list(Metrics.to_schema().columns)).to_dicts()}
+        rows = read_columns(Metrics, file, list(Metrics.to_schema().columns)) if intact else read_table(Metrics, file)
+    return {row["id"]: row for row in rows.to_dicts()}
 
 
 def differing(one: Row, other: Row) -> list[str]:
