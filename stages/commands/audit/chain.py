@@ -118,7 +118,7 @@ class Chain:
         return found
 
     def _datasets(self) -> list[Record]:
-        found = []
+        found: list[Record] = []
         for name in sorted({run_of(file).dataset for file in self.again.evidence}):
             file = paths.DATA / name / "manifest.json"
             if not self._vouched(str(file)):
