@@ -155,6 +155,7 @@ stages:
     deps: [artifacts/config/score.json, artifacts/runs,
            stages/score.py, stages/paths.py, schemas/results.py, medrepro/stats, medrepro/files]
     outs: [artifacts/metrics.parquet, artifacts/curves.parquet]
+    metrics: [artifacts/metrics.json]
 
   compare:
     cmd: python -m stages compare

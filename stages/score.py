@@ -1,5 +1,6 @@
 """Evidence to numbers and curves, for every protocol."""
 
+import json
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -11,6 +12,7 @@ import numpy as np
 import polars as pl
 
 from medrepro.errors import MedreproError
+from medrepro.files.atomic import write_text
 from medrepro.files.hashing import digest, seed_from
 from medrepro.files.tables import read_table, write_table
 from medrepro.stats import Sample, bonferroni, estimate, permutation_test, pr_curve, roc_curve, why_undefined
@@ -76,6 +78,8 @@ def run() -> None:
     numbers, curves = derive(ScoreSettings.read(paths.settings("score")))
     write_table(Metrics, numbers, paths.METRICS)
     write_table(Curves, curves, paths.CURVES)
+    values = dict(sorted((number["id"], number["value"]) for number in numbers))
+    write_text(paths.FOR_DVC, json.dumps(values, indent=1) + "\n")
 
 
 def derive(settings: ScoreSettings) -> tuple[list[Row], Iterator[Row]]:

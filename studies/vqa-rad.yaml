@@ -41,7 +41,7 @@ detection:
   datasets: [vqa-rad]
   judge: nli
   nli: nli
-  limit: 120
+  limit: 100
   train_rows: 300
   generation: {samples: 5, max_tokens: 32, instruction: Answer briefly.}
   probe: {width: 256, rate: 0.001, batch: 32, epochs: 10} # the defaults suit 2,400 rows
@@ -49,7 +49,7 @@ detection:
 traps:
   models: [smolvlm-256m]
   datasets: [vqa-rad]
-  limit: 60 # per trap, and per control
+  limit: 40 # per trap, and per control
   shuffle: true
   text_tokens: 64
 

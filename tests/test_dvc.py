@@ -1,5 +1,6 @@
 """The real DVC pipeline, in a copy of the project with no git, whose engine is swapped for a scripted one."""
 
+import json
 import re
 import shutil
 import sys
@@ -42,9 +43,21 @@ def project(tmp_path_factory):
 
 def test_a_killed_run_resumes_without_repeating_a_call(project):
     assert [line.split()[0] for line in project.before_kill] == ["big"] * 10 + ["examiner"] * 10 + ["small"] * 4
-    assert project.resumed == {"trace@rad-small", "intervene@rad-small", "judge@rad-small", "score", "render"}
+    assert project.resumed == {
+        "trace@rad-small",
+        "intervene@rad-small",
+        "judge@rad-small",
+        "score",
+        "compare",
+        "render",
+    }
     assert len(project.after_resume) == len(set(project.after_resume))
     assert project.number("baseline", "accuracy")["n"] == 10
+
+
+def test_dvc_shows_the_numbers(project):
+    (shown,) = json.loads(project.command("dvc", "metrics", "show", "--json").stdout).values()
+    assert shown["data"]["artifacts/metrics.json"]["data"] == dict(project.table("metrics")["id", "value"].rows())
 
 
 def test_a_second_repro_runs_nothing(project):
@@ -68,7 +81,7 @@ def test_force_calls_no_model_and_gives_the_same_bytes_even_without_the_store(pr
     before = project.outputs()
     shutil.rmtree(project.folder / ".replies")
     stages, calls = project.repro("--force")
-    assert (len(stages), calls) == (9, [])
+    assert (len(stages), calls) == (10, [])
     assert [path for path, content in project.outputs().items() if before.get(path) != content] == []
 
 
@@ -77,7 +90,7 @@ def test_adding_a_model_runs_only_its_stages_and_removing_it_removes_its_numbers
     project.params["models"]["v1.5"] = project.params["models"]["small"] | {"revision": "b" * 40}
     project.stagewise["models"].append("v1.5")
     stages, calls = project.repro()
-    assert stages == {"check", "trace@rad-v1.5", "intervene@rad-v1.5", "judge@rad-v1.5", "score", "render"}
+    assert stages == {"check", "trace@rad-v1.5", "intervene@rad-v1.5", "judge@rad-v1.5", "score", "compare", "render"}
     assert {line.split()[0] for line in calls} == {"v1.5"}  # it writes what `small` wrote, which is already judged
     assert project.number("baseline", "accuracy", "v1.5")["n"] == 10
 
