@@ -158,8 +158,10 @@ stages:
 
   render:
     cmd: python -m stages render
-    deps: [artifacts/config/render.json, artifacts/metrics.parquet, artifacts/curves.parquet, artifacts/data,
-           stages/render.py, stages/paths.py, reports/templates, reports/page.py, reports/study.py, reports/stagewise.py,
-           reports/detection.py, reports/detection_figures.py, reports/traps.py,
-           reports/numbers.py, reports/figures.py, schemas, medrepro/calls, medrepro/engines, medrepro/files]
+    deps: [artifacts/config/render.json, artifacts/metrics.parquet, artifacts/curves.parquet, artifacts/data, artifacts/runs,
+           stages/render.py, stages/paths.py, reports/templates, reports/formats,
+           reports/stagewise, reports/detection, reports/traps, reports/study.py, reports/cards.py,
+           reports/page.py, reports/part.py, reports/numbers.py, reports/claims.py, reports/figures.py,
+           reports/examples.py, reports/browser.py, reports/provenance.py,
+           schemas, medrepro/calls, medrepro/engines, medrepro/files, medrepro/images]
     outs: [reports/out]

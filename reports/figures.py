@@ -1,26 +1,42 @@
 """Figures, in colours that colour-blind readers can tell apart, and with the same bytes on every run."""
 
+import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import matplotlib
+import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
+from numpy.typing import NDArray
 
 from reports.numbers import Number
 
 # Okabe and Ito's palette.
 COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"]
 GREY = "#555555"
+_FILLS = (COLOURS[5], COLOURS[4])  # light enough for a black interval to show on them
 _UNDATED = {"svg": {"Date": None}, "pdf": {"CreationDate": None}, "png": {}}
+_SETTINGS: dict[Any, Any] = {
+    "svg.hashsalt": "medrepro",
+    "svg.fonttype": "none",  # text stays text, in whatever script the viewer has a font for
+    "pdf.fonttype": 42,  # many publishers refuse the default, Type 3
+    "text.parse_math": False,
+}
 
 
 @contextmanager
 def drawing(path: Path, width: float, height: float) -> Iterator[Figure]:
-    """Saves the figure as SVG, PDF and PNG."""
-    with matplotlib.rc_context(matplotlib.rcParamsDefault), matplotlib.rc_context({"svg.hashsalt": "medrepro"}):
-        figure = Figure(figsize=(width, height), layout="constrained")
+    """Saves the figure as SVG, PDF and PNG. No label is read as mathematics."""
+    with matplotlib.rc_context(matplotlib.rcParamsDefault), matplotlib.rc_context(_SETTINGS), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from font")
+        layout = ConstrainedLayoutEngine()
+        figure = Figure(figsize=(width, height), layout=layout)
         yield figure
+        layout.execute(figure)
+        figure.set_layout_engine(None)  # or each format would lay it out again
         path.parent.mkdir(parents=True, exist_ok=True)
         for kind, metadata in _UNDATED.items():
             figure.savefig(f"{path}.{kind}", dpi=150, metadata=metadata)
@@ -33,19 +49,27 @@ def paired_bars(
     floors: Mapping[str, Sequence[Number]] | None = None,
 ) -> None:
     """Two panels of rates with intervals. `rows` gives each label its two numbers, and `floors` a diamond on each."""
-    with drawing(path, 9, 1.2 + 0.36 * len(rows)) as figure:
-        for side, (axes, title) in enumerate(zip(figure.subplots(1, 2, sharey=True), titles, strict=True)):
-            for y, (label, pair) in enumerate(rows.items()):
-                number = pair[side]
+    with drawing(path, 9, 0.8 + 0.27 * len(rows)) as figure:
+        panels = figure.subplots(1, 2)
+        for side, (axes, title) in enumerate(zip(panels, titles, strict=True)):
+            numbers, places = [pair[side] for pair in rows.values()], range(len(rows))
+            values, lows, highs = _percentages(numbers)
+            axes.barh(places, values, height=0.66, color=_FILLS[side])
+            axes.hlines(places, lows, highs, color="black", linewidth=1)
+            axes.plot(values, places, "o", color="black", markersize=3, clip_on=False)
+            if floors:
+                marks = _percentages([floors[label][side] for label in rows])[0]
+                axes.plot(marks, places, "D", color="white", markeredgecolor="black", markersize=5)
+            for y, number in enumerate(numbers):
                 axes.text(102, y, f"n={number.n}", va="center", fontsize=8, color=GREY)
                 if number.value is None:
                     axes.text(2, y, "undefined", va="center", fontsize=9, style="italic", color=GREY)
-                    continue
-                axes.barh(y, 100 * number.value, height=0.6, color=COLOURS[side])
-                axes.hlines(y, *number.interval(100), color="black", linewidth=1)
-                axes.plot(100 * number.value, y, "o", color="black", markersize=3, clip_on=False)
-                if floors and (floor := floors[label][side].value) is not None:
-                    axes.plot(100 * floor, y, "D", color="white", markeredgecolor="black", markersize=6)
-            axes.set(xlim=(0, 100), ylim=(len(rows) - 0.5, -0.5), yticks=range(len(rows)), yticklabels=list(rows))
+            axes.set(xlim=(0, 100), ylim=(len(rows) - 0.5, -0.5), yticks=[])
             axes.set_title(title, fontsize=10, loc="left")
             axes.spines[["top", "right"]].set_visible(False)
+        panels[0].set_yticks(range(len(rows)), list(rows), fontsize=9)
+
+
+def _percentages(numbers: Sequence[Number]) -> NDArray[np.float64]:
+    """The values, the lower ends and the upper ends. NaN draws nothing."""
+    return 100 * np.array([(number.value, number.ci_low, number.ci_high) for number in numbers], dtype=float).T

@@ -1,20 +1,22 @@
 """Finding a number by its id, and showing it with its interval and n."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import polars as pl
 
-from reports.page import Cell
+from reports.page import Amount, Cell
 from schemas.results import AVERAGE
 
 FEW_ITEMS = 100
 SMALL_SAMPLE = "A small sample, above all with small models, shows the method, not medical ability."
+# Scale, format, and the unit in running text.
 _STYLES = {
-    "percent": (100, "z.1f"),
-    "points": (100, "+z.1f"),
-    "plain": (1, "z.2f"),
-    "mean": (1, ",.1f"),
-    "p": (1, ".4f"),
+    "percent": (100, "z.1f", "%"),
+    "points": (100, "+z.1f", " points"),
+    "plain": (1, "z.2f", ""),
+    "mean": (1, ",.1f", ""),
+    "p": (1, ".4f", ""),
 }
 
 
@@ -27,8 +29,10 @@ class Number:
     n: int
     n_failed: int
     n_unreadable: int
+    n_clusters: int
     undefined: str | None
     judge: str | None
+    style: str = "percent"  # or points (a signed difference of percentages), plain, mean or p
 
     @property
     def count(self) -> int:
@@ -38,24 +42,65 @@ class Number:
     def interval(self, scale: float) -> list[float]:
         return [scale * end for end in (self.ci_low, self.ci_high) if end is not None]
 
-    def cell(self, style: str = "percent") -> Cell:
-        """`style` is percent, points (a signed difference of percentages), count, plain, mean or p."""
-        n = f"n={self.n}" + (f", {self.n_failed} failed" if self.n_failed else "")
+    def printed(self, style: str = "") -> list[str]:
+        """The value and the ends of its interval, as far as it has them."""
+        scale, form, _ = _STYLES[style or self.style]
+        known = (x for x in (self.value, self.ci_low, self.ci_high) if x is not None)
+        return [format(scale * x, form).replace("-", "−") for x in known]
+
+    @property
+    def _size(self) -> str:
+        return f"{self.n}" + (f", {self.n_failed} failed" if self.n_failed else "")
+
+    def cell(self, style: str = "") -> Cell:
+        """For a table. The style `count` shows a rate's numerator first."""
         if self.value is None:
-            return Cell("n/a", f"({self.undefined}) {n}" if self.n + self.n_failed else f"({self.undefined})", self.id)
+            size = f" n={self._size}" if self.n + self.n_failed else ""
+            return Cell("n/a", f"({self.undefined}){size}", self.id, Amount(None, None, None, self.n))
         if style == "count":
-            return Cell(str(self.count), f"of {n.removeprefix('n=')}", self.id)
-        scale, form = _STYLES[style]
-        value, *ends = (format(x, form).replace("-", "−") for x in (scale * self.value, *self.interval(scale)))
-        return Cell(value, f"({' to '.join(ends)}) {n}" if ends else n, self.id)
+            value, *ends = self.printed("percent")
+            detail = f"of {self._size}: {value}% ({' to '.join(ends)})"
+            return Cell(str(self.count), detail, self.id, Amount(self.count, None, None, self.n))
+        value, *ends = self.printed(style)
+        scale = _STYLES[style or self.style][0]
+        exact, low, high = (
+            None if x is None else round(scale * x, 10) for x in (self.value, self.ci_low, self.ci_high)
+        )
+        detail = f"({' to '.join(ends)}) n={self._size}" if ends else f"n={self._size}"
+        return Cell(value, detail, self.id, Amount(exact, low, high, self.n))
+
+    def tally(self, count: int, *, of_n: bool = True) -> Cell:
+        """One of the counts that stand beside this number, such as its unreadable replies."""
+        out_of = self.n if of_n else self.n + self.n_failed
+        return Cell(str(count), f"of {out_of}", self.id, Amount(count, None, None, out_of))
+
+    def inline(self) -> Cell:
+        """For a sentence."""
+        if self.value is None:
+            return Cell("n/a", f"({self.undefined})", self.id)
+        value, *ends = self.printed()
+        interval = f"{' to '.join(ends)}, " if ends else ""
+        return Cell(value + _STYLES[self.style][2], f"({interval}n={self._size})", self.id)
+
+    def __str__(self) -> str:
+        cell = self.inline()
+        return f"{cell.text} {cell.detail}"
 
 
 class Numbers:
-    """One protocol's numbers, and the curves behind its AUCs."""
+    """One protocol's numbers, and the curves behind its AUCs. `style_of` gives each metric its style."""
 
-    def __init__(self, metrics: pl.DataFrame, curves: pl.DataFrame, protocol: str) -> None:
-        rows = metrics.filter(pl.col("protocol") == protocol).select(*Number.__annotations__).iter_rows()
-        self._protocol, self._curves, self.by_id = protocol, curves, {row[0]: Number(*row) for row in rows}
+    def __init__(
+        self,
+        metrics: pl.DataFrame,
+        curves: pl.DataFrame,
+        protocol: str,
+        style_of: Callable[[str], str] = lambda _: "percent",
+    ) -> None:
+        columns = [name for name in Number.__annotations__ if name != "style"]
+        rows = metrics.filter(pl.col("protocol") == protocol).select("metric", *columns).iter_rows(named=True)
+        self._protocol, self._curves = protocol, curves
+        self.by_id = {row["id"]: Number(style=style_of(row.pop("metric")), **row) for row in rows}
 
     def get(self, model: str, dataset: str, condition: str, metric: str) -> Number | None:
         return self.by_id.get(f"{self._protocol}/{model}/{dataset}/{condition}/{metric}")
@@ -63,7 +108,7 @@ class Numbers:
     def __getitem__(self, names: tuple[str, str, str, str]) -> Number:
         return self.by_id["/".join([self._protocol, *names])]
 
-    def cell(self, model: str, dataset: str, condition: str, metric: str, style: str = "percent") -> Cell:
+    def cell(self, model: str, dataset: str, condition: str, metric: str, style: str = "") -> Cell:
         number = self.get(model, dataset, condition, metric)
         return number.cell(style) if number else Cell("")
 

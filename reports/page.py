@@ -1,19 +1,28 @@
-"""A report as plain data, and its two renderings. All text is escaped on the way out."""
+"""A report as plain data. No text in it is markup: each format escapes it on the way out."""
 
 import re
-from dataclasses import dataclass, field
-from pathlib import Path
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
-from jinja2 import Environment, FileSystemLoader, StrictUndefined, select_autoescape
 
-from medrepro.files.atomic import write_text
+class Amount(NamedTuple):
+    """What a cell shows, unrounded and in its table's unit."""
+
+    value: float | None
+    low: float | None
+    high: float | None
+    n: int
 
 
 @dataclass(frozen=True)
 class Cell:
     text: str
     detail: str = ""  # set smaller: an interval, a count
-    number_id: str = ""
+    number_id: str = ""  # whose audit it opens
+    amount: Amount | None = None
+    best: bool = False
 
 
 @dataclass(frozen=True)
@@ -21,6 +30,12 @@ class Grid:
     caption: str
     header: list[str]
     rows: list[list[Cell]]
+    name: str = ""  # tables/<name>.tex and .csv; by default, from the caption's first sentence
+
+    @property
+    def numeric(self) -> list[bool]:
+        """For each column, whether it holds audited numbers."""
+        return [any(row[column].number_id for row in self.rows) for column in range(len(self.header))]
 
 
 @dataclass(frozen=True)
@@ -38,18 +53,51 @@ class Section:
     figures: list[Figure] = field(default_factory=list)
 
 
-def _markdown(value: object) -> str:
-    return re.sub(r"([\\`*_\[\]<>|&~$])", r"\\\1", " ".join(str(value).split()))
+Sentence = list[str | Cell]
 
 
-def write_pages(sections: list[Section], folder: Path) -> None:
-    jinja = Environment(
-        loader=FileSystemLoader(Path(__file__).parent / "templates"),
-        autoescape=select_autoescape(["html.j2"]),
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        keep_trailing_newline=True,
-    )
-    for name, environment in {"index.html": jinja, "report.md": jinja.overlay(finalize=_markdown)}.items():
-        write_text(folder / name, environment.get_template(f"{name}.j2").render(sections=sections))
+@dataclass(frozen=True)
+class Chapter:
+    """All about one protocol, or about the study as a whole."""
+
+    title: str
+    findings: list[Sentence]
+    caveats: list[str]
+    sections: list[Section]
+    methods: str
+
+    @property
+    def grids(self) -> list[Grid]:
+        return [grid for section in self.sections for grid in section.grids]
+
+
+def with_best(header: Sequence[str], rivals: list[list[Cell]]) -> list[list[Cell]]:
+    """Marks the best of these rows in each column whose heading ends in ↑ or ↓. Values that print alike tie."""
+    rows = [list(row) for row in rivals]
+    for column, heading in enumerate(header):
+        cells = [row[column] for row in rows]
+        values = [(c.amount.value, c.text) for c in cells if c.amount and c.amount.value is not None]
+        if heading.endswith(("↑", "↓")) and len(values) > 1:
+            _, best = max(values) if heading.endswith("↑") else min(values)
+            for row, cell in zip(rows, cells, strict=True):
+                row[column] = replace(cell, best=cell.text == best)
+    return rows
+
+
+def slug(text: str) -> str:
+    return "-".join(re.findall(r"[a-z0-9]+", text.lower()))[:100]
+
+
+def with_names(chapters: list[Chapter]) -> list[Chapter]:
+    """Gives every table a file name of its own."""
+    uses = Counter[str]()
+
+    def named(grid: Grid) -> Grid:
+        name = grid.name or slug(grid.caption.partition(". ")[0]) or "table"
+        uses[name.lower()] += 1
+        return replace(grid, name=name if uses[name.lower()] == 1 else f"{name}+{uses[name.lower()]}")
+
+    return [
+        replace(chapter, sections=[replace(s, grids=list(map(named, s.grids))) for s in chapter.sections])
+        for chapter in chapters
+    ]

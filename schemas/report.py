@@ -1,46 +1,63 @@
 """What the report is told about the study, beside its numbers."""
 
+from typing import Annotated
+
+from pydantic import Field
+
 from medrepro.engines.entry import Model
 from medrepro.files.config import Config
-from schemas.detection import Asking, ProbeTraining
+from schemas.detection import Asking, Clustering, ProbeTraining
+from schemas.protocol import Judging
 from schemas.stagewise import Generation, TraceFormat
 
+# Names become paths, which must stay within the study.
+Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]*$")]
 
-class StagewiseDesign(Config):
-    models: list[str]
-    datasets: list[str]
+
+class Design(Config):
+    models: list[Name]
+    datasets: list[Name]
+    split: str
+    limit: int | None
+
+
+class StagewiseDesign(Design):
     reference: str | None  # None if every data set's references were imported
     imported: list[str]
     judge: str
+    judging: Judging
     own_reference: list[str]
     own_judge: list[str]
-    split: str
     trace_formats: dict[str, TraceFormat]
     generation: Generation
 
 
-class DetectionDesign(Config):
-    models: list[str]
-    datasets: list[str]
+class DetectionDesign(Design):
     judge: str
+    judging: Judging
     labeller: str  # the judge, as the results name it
     own_judge: list[str]
     nli: str | None
     selfcheck_nli: str | None
     generation: Asking
+    clustering: Clustering
+    vase_alpha: float
+    train_split: str
+    train_rows: int
     probe: ProbeTraining
     probe_layers: dict[str, int]
 
 
-class TrapsDesign(Config):
-    models: list[str]
-    datasets: list[str]
+class TrapsDesign(Design):
     derived: list[str]  # the data sets that are not MedVH
+    shuffle: bool
+    choice_tokens: int
+    text_tokens: int
 
 
 class RenderSettings(Config):
     seed: int
-    datasets: list[str]
+    datasets: list[Name]
     models: dict[str, Model]
     stagewise: StagewiseDesign | None = None
     detection: DetectionDesign | None = None

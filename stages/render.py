@@ -1,40 +1,68 @@
 """Numbers to a report."""
 
 import json
+import shutil
 import sys
+from pathlib import Path
+from typing import Any
 
 from medrepro.files.atomic import write_text
 from medrepro.files.tables import read_table
 from reports import detection, stagewise, traps
-from reports.numbers import Numbers
-from reports.page import Section, write_pages
+from reports.browser import Browser
+from reports.formats.html import write_html
+from reports.formats.latex import write_latex
+from reports.formats.markdown import write_markdown
+from reports.formats.spreadsheets import write_spreadsheets
+from reports.numbers import Number, Numbers
+from reports.page import Chapter, with_names
+from reports.part import Part
+from reports.provenance import Audits, study_methods
 from reports.study import study_caveats, study_section
 from schemas.data import Manifest
 from schemas.report import RenderSettings
 from schemas.results import Curves, Metrics
 from stages import paths
 
-_PARTS = {"stagewise": stagewise, "detection": detection, "traps": traps}
+_PARTS: dict[str, Part[Any]] = {"stagewise": stagewise.PART, "detection": detection.PART, "traps": traps.PART}
 
 
 def run() -> None:
+    write_report(paths.REPORT, private=False)
+
+
+def write_report(folder: Path, *, private: bool) -> None:
+    """Replaces the folder. Only a private report has examples from data that may not be redistributed."""
     settings = RenderSettings.read(paths.settings("render"))
     metrics, curves = read_table(Metrics, paths.METRICS), read_table(Curves, paths.CURVES)
     manifests = [Manifest.read(paths.DATA / name / "manifest.json") for name in settings.datasets]
+    if folder.exists():
+        shutil.rmtree(folder)
+    if private:
+        write_text(folder / ".gitignore", "*\n")  # whatever becomes of the study's own
 
-    caveats, results = [], []
+    audits = Audits(settings, manifests)
+    browser = Browser(paths.DATA, paths.RUNS, manifests, settings.seed, private=private)
+    chapters, every_number = [], list[Number]()
     for protocol, part in _PARTS.items():
         if design := getattr(settings, protocol):
-            numbers = Numbers(metrics, curves, protocol)
-            caveats += part.caveats(design, settings.models, numbers)
-            results += part.sections(design, settings.models, numbers, paths.REPORT)
-    if not results:
-        caveats.append("No protocol ran: the lists in params.yaml are empty.")
+            numbers = Numbers(metrics, curves, protocol, part.style_of)
+            every_number += numbers.by_id.values()
+            chapters.append(part.chapter(design, settings.models, numbers, folder))
+            audits.add(protocol, design, part.roles(design), numbers.by_id.values())
+            browser.add(protocol, part, design)
+
+    caveats = [] if chapters else ["No protocol ran: the lists in params.yaml are empty."]
     if metrics["n_failed"].sum():
         caveats.append("Some calls failed. Their items are left out of n, and counted beside each number.")
-    first = Section("Read this first", points=list(dict.fromkeys(caveats + study_caveats(settings, manifests))))
-    write_pages([first, *results, study_section(settings, manifests)], paths.REPORT)
+    caveats += study_caveats(settings, manifests)
+    sections = [study_section(settings, manifests)]
+    chapters = with_names([*chapters, Chapter("The study", [], caveats, sections, study_methods(settings, manifests))])
 
     by_id = {row.pop("id"): row for row in metrics.iter_rows(named=True)}
-    write_text(paths.REPORT / "metrics.json", json.dumps(by_id, indent=1, ensure_ascii=False) + "\n")
-    print(f"The report is in {paths.REPORT / 'index.html'}", file=sys.stderr)
+    write_text(folder / "metrics.json", json.dumps(by_id, indent=1, ensure_ascii=False) + "\n")
+    write_latex(chapters, every_number, folder)
+    write_spreadsheets(chapters, metrics, folder)
+    write_markdown(chapters, folder)
+    write_html(chapters, audits, browser, folder)
+    print(f"The report is in {folder / 'index.html'}", file=sys.stderr)

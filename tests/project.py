@@ -14,7 +14,7 @@ class Project(Study):
     def __init__(self, folder, engine):
         super().__init__(folder)
         for name in ("medrepro", "reports", "schemas", "stages"):
-            shutil.copytree(ROOT / name, self.folder / name, ignore=shutil.ignore_patterns("out"))
+            shutil.copytree(ROOT / name, self.folder / name, ignore=shutil.ignore_patterns("out", "private"))
         files = ["dvc.yaml", "Makefile", "pyproject.toml", "constraints.txt", ".dvcignore", ".dvc/config"]
         for name in [*files, "tests/__init__.py", "tests/scripted.py"]:
             (self.folder / name).parent.mkdir(exist_ok=True)

@@ -20,7 +20,7 @@ DATA_OF = {
     "stages/detection/sample.py": "stages/detection/prompts",
     "stages/traps/ask.py": "stages/traps/prompts",
     "stages/ingest/__init__.py": "schemas/sources",
-    "reports/page.py": "reports/templates",
+    "reports/formats/rendering.py": "reports/templates",
 }
 
 

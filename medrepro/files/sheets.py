@@ -19,10 +19,12 @@ Records = dict[int, dict[str, Any] | ContentError]
 _DELIMITERS = ",;\t|"
 
 
-def write_sheet(path: Path, columns: Sequence[str], rows: Sequence[Mapping[str, str]]) -> None:
-    def inert(text: str) -> str:  # a spreadsheet would run these as formulas
-        return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
+def inert(text: str) -> str:
+    """A spreadsheet would run some texts as formulas."""
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
 
+
+def write_sheet(path: Path, columns: Sequence[str], rows: Sequence[Mapping[str, str]]) -> None:
     with replacing(path) as scratch, scratch.open("w", encoding="utf-8-sig", newline="") as file:
         writer = csv.writer(file, lineterminator="\n", quoting=csv.QUOTE_ALL)
         writer.writerows([columns, *([inert(row[column]) for column in columns] for row in rows)])

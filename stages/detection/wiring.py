@@ -137,7 +137,7 @@ def design(params: Params, models: Mapping[str, Model]) -> Config:
     assert study.judge
     nli, selfcheck_nli = _nli_models(params)
     return DetectionDesign(
-        **study.model_dump(include={"models", "datasets", "judge", "generation", "probe", "probe_layers"}),
+        **study.model_dump(include=set(DetectionDesign.model_fields) - {"nli", "selfcheck_nli"}),
         labeller=_labeller(params, models),
         own_judge=[name for name in study.models if same_weights(models[name], models[study.judge])],
         nli=nli,

@@ -114,9 +114,11 @@ def design(params: Params, models: Mapping[str, Model]) -> Config:
         reference=reference,
         imported=sorted(study.gold),
         judge=study.judge,
+        judging=study.judging,
         own_reference=[name for name in study.models if reference and same_weights(models[name], models[reference])],
         own_judge=[name for name in study.models if same_weights(models[name], models[study.judge])],
         split=study.split,
+        limit=study.limit,
         trace_formats={name: study.format_of(name) for name in filter(None, [*study.models, reference])},
         generation=study.generation,
     )

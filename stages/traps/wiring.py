@@ -67,7 +67,7 @@ def evidence(params: Params) -> list[Path]:
 
 
 def design(params: Params, models: Mapping[str, Model]) -> Config:
-    return TrapsDesign(models=params.traps.models, datasets=params.traps.datasets, derived=_derived(params))
+    return TrapsDesign(**params.traps.model_dump(include=set(TrapsDesign.model_fields)), derived=_derived(params))
 
 
 def workloads(params: Params, dataset: str, unseen: Mapping[str, int] | None) -> list[Workload]:

@@ -7,20 +7,24 @@ import numpy as np
 
 from reports.figures import COLOURS, GREY, drawing
 from reports.numbers import Number, Numbers
+from reports.page import Cell
 
 
 def heat_map(rows: Mapping[str, Sequence[Number | None]], models: list[str], path: Path) -> None:
     """White is chance. `rows` gives each detector its AUC under each model."""
     values = np.array([[np.nan if not n or n.value is None else 100 * n.value for n in row] for row in rows.values()])
-    with drawing(path, 4.2 + 1.25 * len(models), 1.0 + 0.34 * len(rows)) as figure:
+    with drawing(path, 3.6 + 1.5 * len(models), 0.7 + 0.42 * len(rows)) as figure:
         axes = figure.subplots()
         axes.set_facecolor("#dddddd")
         figure.colorbar(axes.imshow(values, cmap="RdBu", vmin=0, vmax=100, aspect="auto"), label="AUC (%)")
-        for (y, x), value in np.ndenumerate(values):
-            ink = "white" if abs(value - 50) > 30 else "black"
-            axes.text(x, y, "n/a" if np.isnan(value) else f"{value:.1f}", ha="center", va="center", color=ink)
+        for y, row in enumerate(rows.values()):
+            for x, cell in enumerate(number.cell() if number else Cell("") for number in row):
+                ink = "white" if abs(values[y, x] - 50) > 30 else "black"
+                axes.text(x, y - 0.14, cell.text, ha="center", va="center", color=ink)
+                if not np.isnan(values[y, x]):
+                    axes.text(x, y + 0.26, cell.detail, ha="center", va="center", color=ink, fontsize=7)
         axes.set(xticks=range(len(models)), yticks=range(len(rows)), yticklabels=list(rows))
-        axes.set_xticklabels(models, fontsize=9, rotation=20 if max(map(len, models)) > 14 else 0)
+        axes.set_xticklabels(models, fontsize=9, rotation=20 if max(map(len, models)) > 18 else 0)
 
 
 def curves(aucs: Mapping[str, Number | None], numbers: Numbers, prevalence: float, path: Path) -> None:

@@ -1,0 +1,154 @@
+"""How long `score` and `render` take, and how much memory, on a synthetic stage-wise study of the paper's size."""
+
+import argparse
+import multiprocessing
+import os
+import subprocess
+import sys
+import time
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import chdir
+from dataclasses import replace
+from pathlib import Path
+from random import Random
+from tempfile import TemporaryDirectory
+
+import numpy as np
+from PIL import Image
+from tabulate import tabulate
+
+from medrepro.engines.entry import Model
+from medrepro.files.hashing import digest
+from medrepro.files.tables import write_table
+from medrepro.images import pixel_digest, save_png
+from schemas.data import Items, Manifest, Source
+from schemas.params import Params
+from schemas.report import RenderSettings
+from schemas.results import REFERENCES, ScoreSettings
+from schemas.stagewise import Traces
+from stages import paths
+from stages.evidence import Number, Observation, write_evidence
+from stages.stagewise import wiring
+from stages.stagewise.measures import ISOLATED_IN, measures
+from stages.stagewise.rulings import Ruling, write_verdicts
+from stages.stagewise.tracing import Trace, trace_rows
+
+ITEMS = {"first": 451, "second": 3000, "third": 2000, "fourth": 1580}  # 7,031 in all
+MODELS = [f"model-{number:02}" for number in range(1, 12)]
+RUNS = ["rep-v", "rep-k", "rep-vk"]
+JUDGE = "judge (example/judge)"
+PICTURES = 150  # per data set: more than the examples draw. Clusters have two questions each, whatever they show.
+WORDS = ["the", "left", "lower", "lobe", "shows", "an", "opacity", "with", "no", "effusion", "which", "suggests"]
+
+
+def write_data(dataset: str, ids: list[str], random: Random) -> None:
+    folder, names = paths.DATA / dataset, []
+    (folder / "images").mkdir(parents=True)
+    for _ in range(PICTURES):
+        noise = np.frombuffer(random.randbytes(24 * 24 * 3), dtype=np.uint8).reshape(24, 24, 3)
+        image = Image.fromarray(noise).resize((768, 768), Image.Resampling.BICUBIC)
+        names.append(f"images/{pixel_digest(image)}.png")
+        save_png(image, folder / names[-1])
+    same = {"split": "test", "hub_row": None, "options": None, "answer": "yes", "kind": "yes_no"}
+    rows = (
+        same
+        | {"item_id": i, "question": f"Is finding {i} present?", "images": [names[at // 2 % PICTURES]], "group": i[:-2]}
+        for at, i in enumerate(ids)
+    )
+    write_table(Items, rows, folder / "items.parquet")
+    Manifest(
+        dataset=dataset,
+        source="table",
+        terms=Source.named("table").model_copy(update={"redistributable": True}),
+        local=True,
+        content_hash=digest(dataset),
+        source_rows=len(ids),
+        items={"test": len(ids)},
+        unsampled=0,
+        rejects=0,
+        images=PICTURES,
+    ).write(folder / "manifest.json")
+
+
+def invented_trace(random: Random) -> Trace:
+    """About 1,200 characters."""
+    visual, knowledge, reasoning = (" ".join(random.choices(WORDS, k=70)) for _ in range(3))
+    return Trace("ok", visual, knowledge, reasoning, "yes", reply_keys=[random.randbytes(32).hex()])
+
+
+def write_run(dataset: str, model: str, clusters: dict[str, str], random: Random) -> None:
+    traces = {(i, run): invented_trace(random) for i in clusters for run in ("baseline", *RUNS)}
+    rulings, skill = {}, 0.4 + 0.03 * MODELS.index(model)
+    for (i, run), trace in traces.items():
+        right = random.random() < skill + 0.15 * (run != "baseline")
+        verdict = Ruling("ok", right, "an invented verdict", [*trace.reply_keys, random.randbytes(32).hex()])
+        rulings[i, run, "answer"] = verdict
+        for stage in (stage for stage, where in ISOLATED_IN.items() if where == run):
+            rulings[i, run, stage] = replace(verdict, label=random.random() > skill + 0.2 * (stage != "visual"))
+    for stage, runs in {"trace": ["baseline"], "intervene": RUNS}.items():
+        rows = trace_rows({key: trace for key, trace in traces.items() if key[1] in runs})
+        write_table(Traces, rows, paths.stagewise(dataset, model, stage) / "traces.parquet")
+    write_verdicts(rulings, paths.stagewise(dataset, model, "judge") / "verdicts.parquet")
+    write_evidence(measures(RUNS, traces, rulings), clusters, JUDGE, paths.stagewise(dataset, model, "judge"))
+
+
+def write_study(folder: Path, scale: float) -> None:
+    random, entry = Random(0), {"engine": "transformers", "revision": "a" * 40}
+    models = {
+        name: Model.model_validate(entry | {"name": name, "id": f"example/{name}"}) for name in [*MODELS, "judge"]
+    }
+    idle = {key: {"models": [], "datasets": []} for key, field in Params.model_fields.items() if field.is_required()}
+    study = {"models": MODELS, "datasets": list(ITEMS), "reference": "judge", "judge": "judge"}
+    params = Params.model_validate(idle | {"row_remote": "", "datasets": {}, "stagewise": study})
+    with chdir(folder):
+        for dataset, count in ITEMS.items():
+            clusters = {f"{dataset}-{at // 2}-{at % 2}": f"{dataset}-{at // 2}" for at in range(round(count * scale))}
+            write_data(dataset, list(clusters), random)
+            out, kept = paths.stagewise(dataset, REFERENCES, "filter"), dict.fromkeys(clusters, Observation("ok", 1))
+            write_table(
+                Traces, trace_rows({(i, "reference"): invented_trace(random) for i in clusters}), out / "kept.parquet"
+            )
+            funnel = [Number("funnel", step, kept) for step in ("generated", "well_formed", "correct", "kept")]
+            write_evidence(funnel, clusters, JUDGE, out)
+            for model in MODELS:
+                write_run(dataset, model, clusters, random)
+        evidence = [(home / "evidence.parquet").as_posix() for home in wiring.evidence(params)]
+        ScoreSettings(seed=0, evidence=evidence).write(paths.settings("score"))
+        about = {"seed": 0, "datasets": list(ITEMS), "models": models, "stagewise": wiring.design(params, models)}
+        RenderSettings.model_validate(about).write(paths.settings("render"))
+
+
+def timed(stage: str, folder: Path) -> tuple[float, float, float]:
+    """Seconds on the clock and on the processor, and peak memory in MB, of the stage's own process."""
+    start, environment = time.perf_counter(), os.environ | {"PYTHONPATH": str(Path(__file__).parents[1])}
+    with subprocess.Popen([sys.executable, "-m", "stages", stage], cwd=folder, env=environment) as process:
+        _, status, used = os.wait4(process.pid, 0)
+    if status:
+        sys.exit(f"{stage} failed")
+    peak = used.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
+    return time.perf_counter() - start, used.ru_utime + used.ru_stime, peak
+
+
+def measure(scale: float, folder: Path) -> list[list[object]]:
+    folder.mkdir(parents=True)
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:  # keeps its memory out of the peaks
+        pool.submit(write_study, folder, scale).result()
+    items, score, render = round(scale * sum(ITEMS.values())), timed("score", folder), timed("render", folder)
+    both = score[0] + render[0], score[1] + render[1], max(score[2], render[2])
+    page = (folder / paths.REPORT / "index.html").stat().st_size / 1e6
+    return [[items, "score", *score], [items, "render", *render, page], [items, "both", *both]]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--scales", type=float, nargs="+", default=[1, 10], help="multiples of the paper's 7,031 items")
+    parser.add_argument("--keep", type=Path, help="a folder in which to leave the studies and their reports")
+    arguments = parser.parse_args()
+    with TemporaryDirectory() as scratch:
+        home = (arguments.keep or Path(scratch)).resolve()
+        lines = [line for scale in arguments.scales for line in measure(scale, home / f"{scale:g}x")]
+    print(tabulate(lines, ["Items", "Stage", "Seconds", "CPU seconds", "Peak MB", "Page MB"], floatfmt=".1f"))
+
+
+if __name__ == "__main__":
+    main()

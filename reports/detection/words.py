@@ -1,0 +1,110 @@
+"""The findings on the detectors, their caveats, and the methods."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from itertools import product
+
+from medrepro.engines.entry import Model
+from reports.claims import above, across_models, ascending, counted, defined, listed, scopes, standing_out
+from reports.detection.tables import DETECTORS
+from reports.numbers import FEW_ITEMS, SMALL_SAMPLE, Number, Numbers
+from reports.page import Sentence
+from reports.provenance import judged_by, shown_no_images, tested
+from schemas.detection import LENGTH, PRIOR, Asking
+from schemas.report import DetectionDesign
+
+_KNOWING = {PRIOR: "which question was asked", LENGTH: "the answer's length"}
+
+
+def _aucs(numbers: Numbers, model: str, dataset: str) -> dict[str, Number]:
+    return defined({title: numbers.get(model, dataset, name, "auc") for name, title in DETECTORS.items()})
+
+
+def findings(design: DetectionDesign, numbers: Numbers) -> Iterator[Sentence]:
+    def rates(dataset: str) -> dict[str, Number | None]:
+        return {model: numbers.get(model, dataset, "answers", "hallucination_rate") for model in design.models}
+
+    def controls(dataset: str) -> dict[str, Number | None]:  # this one has an AUC wherever any score can
+        return {model: numbers.get(model, dataset, LENGTH, "auc") for model in design.models}
+
+    for dataset, where in scopes(design.datasets, controls).items():
+        yield across_models(f"{where}, the share of answers labelled hallucinated", rates(dataset), highest=False)
+        yield from _detectors(design.models, dataset, numbers)
+
+
+def _detectors(models: list[str], dataset: str, numbers: Numbers) -> Iterator[Sentence]:
+    aucs = {model: own for model in models if (own := _aucs(numbers, model, dataset))}
+    if not aucs:
+        yield ["No detector has an AUC here; the tables say why."]
+        return
+    tops = {model: ascending(own)[-1] for model, own in aucs.items()}
+    model = ascending({model: aucs[model][top] for model, top in tops.items()})[-1]
+    top, every = aucs[model][tops[model]], [auc for own in aucs.values() for auc in own.values()]
+    sharing = [name for name, auc in aucs[model].items() if auc.value == top.value]
+    who = tops[model] if len(sharing) == 1 else f"{len(sharing)} detectors alike"
+    chance = sum(above(auc, 0.5) for auc in every)
+    verdict = f"The interval lies above chance (50%) for {chance or 'none'} of {counted(len(every), 'AUC')}."
+    if winners := Counter(filter(None, map(standing_out, aucs.values()))):
+        named = listed(f"{name} for {counted(count, 'model')}" for name, count in winners.most_common())
+        verdict += f" One detector's interval lies above all the others: {named} of {len(aucs)}."
+    elif any(len(own) > 1 for own in aucs.values()):
+        verdict += " No detector's interval lies above all the others, so they single out no best detector."
+    yield ["The highest AUC is ", top.inline(), f", by {who} on {model}'s answers. {verdict}"]
+
+    if controls := defined({what: numbers.get(model, dataset, name, "auc") for name, what in _KNOWING.items()}):
+        what = ascending(controls)[-1]
+        verdict = "lies above" if above(top, controls[what]) else "does not lie above"
+        yield [
+            *(f"On those answers, knowing only {what} gives ", controls[what].inline()),
+            f". The interval of the highest AUC {verdict} that of this control.",
+        ]
+
+
+def caveats(design: DetectionDesign, models: Mapping[str, Model], numbers: Numbers) -> Iterator[str]:
+    for dataset, model in product(design.datasets, design.models):
+        where, rate = f"{model} on {dataset}", numbers[model, dataset, "answers", "hallucination_rate"]
+        if rate.n < FEW_ITEMS:
+            yield f"{dataset}: the detectors were tested on only {rate.n} answers. {SMALL_SAMPLE}"
+        if rate.n_unreadable:
+            yield f"{where}: {rate.n_unreadable} of {rate.n} replies give no single answer, so count as hallucinated."
+        if (alike := numbers.get(model, dataset, "answers", "identical_samples")) and alike.value == 1:
+            yield f"{where}: every item's samples are identical. A server may be ignoring the temperature."
+        best = max((auc.value or 0 for auc in _aucs(numbers, model, dataset).values()), default=None)
+        for name, what in _KNOWING.items():
+            control = numbers.get(model, dataset, name, "auc")
+            if best is not None and control and control.value is not None and control.value >= best:
+                yield f"{where}: no detector has a higher AUC than knowing only {what}, {control}."
+    if models[design.judge].engine == "nli":
+        yield (
+            f"An NLI model, {design.judge}, labelled the answers for the detectors. The paper's labels are GREEN's, so "
+            "its AUCs cannot be compared with these."
+        )
+    yield from (f"{name} labels its own answers." for name in design.own_judge)
+    yield from shown_no_images(design.models, models)
+    if design.generation.samples != (usual := Asking().samples):
+        yield f"The detectors that sample had {design.generation.samples} samples per question; the paper has {usual}."
+
+
+def methods(design: DetectionDesign, models: Mapping[str, Model]) -> str:
+    asking, probe, rules = design.generation, design.probe, design.clustering
+    text = (
+        "We compared hallucination detectors after Lawal et al. (2026, arXiv:2606.24115), on the greedy answers of "
+        f"{listed(design.models)} (at most {asking.max_tokens} tokens) to {tested(design)}. Answers were labelled by "
+    )
+    green = not design.labeller.endswith(f"{design.judge} ({models[design.judge].id})")
+    text += f"{design.labeller if green else judged_by(design.judge, models, design.judging)}."
+    if comparing := list(dict.fromkeys(filter(None, (design.nli, design.selfcheck_nli)))):
+        text += (
+            f" Detectors that sample had {asking.samples} samples per question (temperature {asking.temperature:g}, "
+            f"top-p {asking.top_p:g}), compared by {listed(comparing)}."
+        )
+    if design.nli:
+        text += (
+            f" The clustering rule was set to {rules.semantic_entropy} for semantic entropy, {rules.radflag} for "
+            f"RadFlag and {rules.vase} for VASE, and VASE's α to {design.vase_alpha:g}."
+        )
+    training = ", ".join(f"{name} {value:g}" for name, value in probe)
+    return text + (
+        f" What needs training was given up to {design.train_rows} rows of the {design.train_split} split that share "
+        f"no image with the tested one; the probe's settings were {training}."
+    )

@@ -1,0 +1,100 @@
+"""Examples as plain data, and how a few are drawn from one model's run on one data set."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field
+from functools import lru_cache
+from heapq import nsmallest
+from pathlib import Path
+from string import ascii_uppercase
+from typing import Any
+
+import polars as pl
+
+from medrepro.files.hashing import digest
+from medrepro.files.tables import Table, read_columns, read_rows
+from schemas.results import Evidence
+
+LONGEST_TEXT = 2000
+Row = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Kind:
+    name: str
+    meaning: str
+
+
+@dataclass(frozen=True)
+class Passage:
+    label: str
+    text: str
+    note: str = ""  # where it came from, or the verdict on it
+    tone: str = ""  # good, bad or given
+
+
+@dataclass(frozen=True)
+class Panel:
+    title: str
+    passages: list[Passage]
+    images: list[Path] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Example:
+    """The item stands above. The first panel stands beside one of the others, which the reader picks."""
+
+    item: Panel
+    panels: list[Panel]
+
+
+@dataclass(frozen=True)
+class Shelf:
+    """The examples of one kind from one run, each with the place of the panel that shows why it is of that kind."""
+
+    kind: Kind
+    total: int
+    examples: list[tuple[Example, int]]
+
+
+@dataclass(frozen=True)
+class Run:
+    folder: Path  # holds the model's stages; those that use no tested model are in its siblings
+    data: Path
+    items: pl.DataFrame
+    seed: int
+    cap: int
+
+    def evidence(self, stage: str) -> pl.DataFrame:
+        """Kinds are read from here, so that they agree with the numbers."""
+        columns = ["condition", "metric", "item_id", "status", "value"]
+        return read_columns(Evidence, self.folder / stage / "evidence.parquet", columns)
+
+    def draw(self, keys: Iterable[str]) -> list[str]:
+        """Every model's items are drawn in one order, so that the same items, and images, come up for many."""
+        return nsmallest(self.cap, keys, key=lambda key: _place(self.seed, key))
+
+    def item(self, item_id: str) -> Panel:
+        row = self.items.row(by_predicate=pl.col("item_id") == item_id, named=True)
+        images = [self.data / name for name in row["images"]]
+        return Panel(item_id, asked(row["question"], row["options"], row["answer"]), images)
+
+
+@lru_cache(maxsize=2**18)
+def _place(seed: int, key: str) -> str:
+    return digest(seed, "examples", key)
+
+
+def rows_about(table: type[Table], path: Path, item_ids: Collection[str]) -> list[Row]:
+    ids = read_columns(table, path, ["item_id"])["item_id"]
+    parts = read_rows(table, path, ids.is_in(list(item_ids)).arg_true())
+    return [row for part in parts for row in part.iter_rows(named=True)]
+
+
+def option(options: list[str] | None, letter: str) -> str:
+    return f"{letter}: {options[ascii_uppercase.index(letter)]}" if options else letter
+
+
+def asked(question: str, options: list[str] | None, answer: str) -> list[Passage]:
+    offered = "\n".join(option(options, letter) for letter in ascii_uppercase[: len(options or [])])
+    passages = [Passage("Question", question), Passage("Options", offered), Passage("Truth", option(options, answer))]
+    return [passage for passage in passages if passage.text]

@@ -1,0 +1,58 @@
+"""For a paper: a booktabs tabular per table, a macro per number, the methods, and a document that shows them."""
+
+import re
+import textwrap
+from pathlib import Path
+
+from medrepro.errors import MedreproError
+from medrepro.files.atomic import write_text
+from reports.formats.rendering import environment
+from reports.formats.tex import Tex, tex
+from reports.numbers import Number
+from reports.page import Cell, Chapter
+
+# LaTeX is full of Jinja's usual braces.
+_DELIMITERS = {
+    "block_start_string": "<%",
+    "variable_start_string": "<<",
+    "comment_start_string": "<#",
+    "block_end_string": "%>",
+    "variable_end_string": ">>",
+    "comment_end_string": "#>",
+}
+
+
+def write_latex(chapters: list[Chapter], numbers: list[Number], folder: Path) -> None:
+    jinja = environment({"cell": _cell, "heading": _heading, "key": _key}, finalize=tex, **_DELIMITERS)
+    for name in ("numbers", "methods", "report"):
+        text = jinja.get_template(f"{name}.tex.j2").render(chapters=chapters, numbers=numbers)
+        write_text(folder / f"{name}.tex", text)
+    for grid in (grid for chapter in chapters for grid in chapter.grids):
+        write_text(folder / f"tables/{grid.name}.tex", jinja.get_template("table.tex.j2").render(grid=grid))
+
+
+def _key(name: str) -> Tex:
+    """An id or a file's name, which LaTeX takes as it is."""
+    if not re.fullmatch(r"[A-Za-z0-9._/+-]+", name):
+        raise MedreproError(f"{name!r} cannot be a name in LaTeX. Use letters, digits, '.', '_' and '-'.")
+    return Tex(name)
+
+
+def _lines(text: str, width: int, align: str, position: str = "t") -> str:
+    lines = [tex(line) for line in textwrap.wrap(text, width, break_long_words=False, break_on_hyphens=False)]
+    joined = r"\\".join(lines)
+    return rf"\medlines{{{position}}}{{{align}}}{{{joined}}}" if len(lines) > 1 else joined
+
+
+def _heading(text: str, numeric: bool) -> Tex:
+    return Tex(_lines(text, 18, "c" if numeric else "l", "b"))
+
+
+def _cell(cell: Cell, numeric: bool) -> Tex:
+    align = "c" if numeric else "l"
+    text, detail = _lines(cell.text, 32, align), _lines(cell.detail, 30, align)
+    if cell.best:
+        text = rf"\textbf{{\boldmath {text}}}" if "−" in cell.text else rf"\textbf{{{text}}}"
+    if not detail:
+        return Tex(text)
+    return Tex(rf"\medcell{{{text}}}{{{detail}}}" if numeric else rf"\medstack{{l}}{{{text}}}{{{detail}}}")

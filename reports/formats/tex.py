@@ -1,0 +1,77 @@
+"""Any text as LaTeX that compiles under every engine, with no package."""
+
+import re
+import unicodedata
+
+
+class Tex(str):
+    """Already LaTeX."""
+
+
+_MATH = {
+    "−": "-",
+    "<": "<",
+    ">": ">",
+    "|": "|",
+    "↑": r"\uparrow",
+    "↓": r"\downarrow",
+    "×": r"\times",
+    "±": r"\pm",
+    "≤": r"\leq",
+    "≥": r"\geq",
+    "·": r"\cdot",
+    "Δ": r"\Delta",
+    "α": r"\alpha",
+    "κ": r"\kappa",
+    "μ": r"\mu",
+    "\\": r"\backslash",
+    "{": r"\{",
+    "}": r"\}",
+    "°": r"^\circ",
+}
+_SIGNS = {
+    **{sign: rf"\ensuremath{{{command}}}" for sign, command in _MATH.items()},
+    **{sign: f"\\{sign}" for sign in "%$&#_"},
+    **{sign: f"\\{sign}{{}}" for sign in "^~`"},
+    **{sign: f"{{{sign}}}" for sign in "[]*"},  # or a line break before them would take them for its arguments
+    "–": "--",
+    "—": "---",
+    "…": r"\dots{}",
+    "“": "{``}",
+    "”": "''",
+    '"': "''",
+    "‘": "{`}",
+    "’": "'",
+    "ß": r"\ss{}",
+    "ø": r"\o{}",
+    "Ø": r"\O{}",
+    "ł": r"\l{}",
+    "Ł": r"\L{}",
+    "æ": r"\ae{}",
+    "ı": r"\i{}",
+}
+_MARKS = "\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0327"
+_ACCENTS = dict(zip(_MARKS, "`'^~=u.\"rHvc", strict=True))
+
+
+def _character(character: str) -> str:
+    if character in _SIGNS:
+        return _SIGNS[character]
+    if not character.isprintable():
+        return f"{{[}}U+{ord(character):04X}{{]}}"
+    if character.isascii():
+        return character
+    base, *marks = unicodedata.normalize("NFD", character)
+    if base.isascii() and base.isalpha() and len(marks) == 1 and marks[0] in _ACCENTS:
+        return f"\\{_ACCENTS[marks[0]]}{{{base}}}"
+    return rf"\medchar{{{ord(character):04X}}}{{{character}}}"
+
+
+def tex(value: object) -> Tex:
+    """Characters beyond Latin go through \\medchar, which templates/preamble.tex.j2 defines."""
+    if isinstance(value, Tex):
+        return value
+    text = unicodedata.normalize("NFC", re.sub(r"\s+", " ", str(value)))
+    text = re.sub(r'(?<![^\s(\[])"', "“", text)
+    pieces = re.split(r"(?<=-)(?=-)", text)  # two hyphens are no dash
+    return Tex("{}".join("".join(map(_character, piece)) for piece in pieces))

@@ -1,0 +1,90 @@
+"""Where the numbers came from: in words for the methods, and as data for the page's audit panel."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from medrepro.engines.entry import Model, Sampling
+from reports.claims import listed
+from reports.numbers import Number
+from schemas.data import Manifest
+from schemas.report import Design, RenderSettings
+
+
+def sampled(sampling: Sampling) -> str:
+    return f"temperature {sampling.temperature:g}, top-p {sampling.top_p:g}, at most {sampling.max_tokens} tokens"
+
+
+def judged_by(name: str, models: Mapping[str, Model], judging: Sampling) -> str:
+    return (
+        f"{name}, an NLI model that sees no image" if models[name].engine == "nli" else f"{name} ({sampled(judging)})"
+    )
+
+
+def shown_no_images(names: Iterable[str], models: Mapping[str, Model]) -> list[str]:
+    blind = [name for name in names if not models[name].sees_images]
+    return [f"{listed(blind)} {'were' if blind[1:] else 'was'} shown no images."] if blind else []
+
+
+def tested(design: Design) -> str:
+    sample = f"a seeded sample of at most {design.limit} items of " if design.limit else ""
+    return f"{sample}the {design.split} split of {listed(design.datasets)}"
+
+
+def _pins(model: Model, digits: int) -> str:
+    hashes = {"commit": model.revision, "weights sha256": model.sha256}
+    pins = [f"{kind} {pin[:digits]}" for kind, pin in hashes.items() if pin]
+    pins += [f"version {model.version}"] if model.version else []
+    pins += [f"a local {kind}, hashed in its replies" for kind in ("folder", "adapter") if getattr(model, kind)]
+    return ", ".join(pins if model.pinned else [*pins, "not pinned"])
+
+
+def _model(model: Model, digits: int = 64) -> str:
+    how = ", ".join(filter(None, [model.engine, model.precision, model.quantization]))
+    return "; ".join(filter(None, [model.id, how, _pins(model, digits)]))
+
+
+def _source(manifest: Manifest) -> str:
+    terms = manifest.terms
+    version = "from a local copy" if manifest.local else terms.revision and f"revision {terms.revision}"
+    return f"{terms.title}, {version or 'pinned by checksums'}"
+
+
+def study_methods(settings: RenderSettings, manifests: list[Manifest]) -> str:
+    """What every protocol shares."""
+    sentences = []
+    for m in manifests:
+        cited = f" Its citation is: {m.terms.citation.rstrip('.')}." if m.terms.citation else ""
+        sentences.append(
+            f"The data set {m.dataset} is {_source(m)} (licence: {m.terms.licence}; access: {m.terms.access}; content "
+            f"hash {m.content_hash[:12]}).{cited}"
+        )
+    if settings.models:
+        models = listed(f"{name} ({_model(model, 12)})" for name, model in settings.models.items())
+        sentences.append(f"The models were {models}. Each is under the licence or terms of its publisher.")
+    sentences.append(
+        f"The study ran with medrepro and the seed {settings.seed}. Intervals are 95%, from a Bayesian bootstrap "
+        "in which the questions on one image or case share a weight. They are not corrected for multiple comparisons, "
+        "and do not cover a judge's errors. An unreadable reply counts as wrong, and a failed call is left out of n."
+    )
+    return " ".join(sentences)
+
+
+class Audits:
+    """What the panel shows of each number."""
+
+    def __init__(self, settings: RenderSettings, manifests: list[Manifest]) -> None:
+        self.content: dict[str, dict[str, Any]] = {
+            "numbers": {},
+            "protocols": {},
+            "models": {name: _model(model) for name, model in settings.models.items()},
+            "datasets": {
+                m.dataset: {"source": _source(m), "licence": m.terms.licence, "hash": m.content_hash} for m in manifests
+            },
+        }
+
+    def add(self, protocol: str, design: Design, roles: Mapping[str, str | None], numbers: Iterable[Number]) -> None:
+        beside = [[role, name] for role, name in roles.items() if name]
+        self.content["protocols"][protocol] = {"models": design.models, "datasets": design.datasets, "roles": beside}
+        for n in numbers:
+            counts = [n.n, n.n_failed, n.n_unreadable, n.n_clusters]
+            self.content["numbers"][n.id] = [str(n), n.value, n.ci_low, n.ci_high, *counts, n.judge]

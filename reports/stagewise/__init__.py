@@ -1,0 +1,20 @@
+"""The stage-wise diagnosis in a report."""
+
+from reports.part import Part
+from reports.stagewise.examples import examples
+from reports.stagewise.tables import sections
+from reports.stagewise.words import caveats, findings, methods
+from schemas.report import StagewiseDesign
+
+
+def _style_of(metric: str) -> str:
+    if metric.startswith("kappa_"):
+        return "plain"
+    return "points" if metric in ("delta_accuracy", "reference_gain") else "percent"
+
+
+def _roles(design: StagewiseDesign) -> dict[str, str | None]:
+    return {"Reference model": design.reference, "Judge model": design.judge}
+
+
+PART = Part("Stage-wise diagnosis", _style_of, findings, caveats, sections, methods, _roles, examples)

@@ -1,0 +1,73 @@
+"""Items with their baseline trace beside the replaced ones."""
+
+from collections.abc import Iterator, Mapping
+
+import polars as pl
+
+from reports.examples import Example, Kind, Panel, Passage, Row, Run, Shelf, rows_about
+from reports.stagewise.tables import RUNS
+from schemas.results import REFERENCES
+from schemas.stagewise import Traces, Verdicts
+
+_KINDS = {
+    Kind("Fixed", "Wrong at baseline, and right given the reference's V, K or both."): ["fix"],
+    Kind("Broken", "Right at baseline, and wrong given the reference's V, K or both."): ["break"],
+    Kind("Hallucinated stage", "At least one stage counts as hallucinated, in H_V, H_K or H_R."): ["h_v", "h_k", "h_r"],
+}
+_REPLACED = ["rep-v", "rep-k", "rep-vk"]
+_STAGES = {
+    "visual": "Visual recognition",
+    "knowledge": "Knowledge recall",
+    "reasoning": "Reasoning",
+    "answer": "Answer",
+}
+_GIVEN = {
+    ("rep-v", "visual"): "the reference",
+    ("rep-k", "visual"): "its own baseline",
+    ("rep-k", "knowledge"): "the reference",
+    ("rep-vk", "visual"): "the reference",
+    ("rep-vk", "knowledge"): "the reference",
+}
+
+
+def examples(run: Run) -> Iterator[Shelf]:
+    flagged = run.evidence("judge").filter(pl.col("condition").is_in(_REPLACED), value=1).sort("condition")
+    found = {
+        kind: dict(flagged.filter(pl.col("metric").is_in(metrics)).select("item_id", "condition").iter_rows())
+        for kind, metrics in _KINDS.items()
+    }
+    drawn = {kind: run.draw(items) for kind, items in found.items()}
+    ids = {item_id for some in drawn.values() for item_id in some}
+
+    files = [run.folder / "trace/traces.parquet", run.folder / "intervene/traces.parquet"]
+    files.append(run.folder.with_name(REFERENCES) / "filter/kept.parquet")
+    traces = {(row["item_id"], row["condition"]): row for file in files for row in rows_about(Traces, file, ids)}
+    rows = rows_about(Verdicts, run.folder / "judge/verdicts.parquet", ids)
+    verdicts = {(row["item_id"], row["condition"], row["stage"]): row for row in rows}
+    titles = {name: RUNS[name] for name in ("baseline", *_REPLACED)} | {"reference": "The reference"}
+    made = {
+        i: Example(run.item(i), [_panel(title, traces[i, name], verdicts) for name, title in titles.items()])
+        for i in ids
+    }
+    for kind, items in found.items():
+        yield Shelf(kind, len(items), [(made[i], 1 + _REPLACED.index(items[i])) for i in drawn[kind]])
+
+
+def _panel(title: str, trace: Row, verdicts: Mapping[tuple[str, str, str], Row]) -> Panel:
+    passages = []
+    for stage, label in _STAGES.items():
+        source = trace[stage] and _GIVEN.get((trace["condition"], stage))
+        note, tone = (f"Given, from {source}. ", "given") if source else ("", "")
+        if verdict := verdicts.get((trace["item_id"], trace["condition"], stage)):
+            words, tone = _verdict(verdict)
+            note += words
+        passages.append(Passage(label, trace[stage], note.strip(), tone))
+    return Panel(title, passages)
+
+
+def _verdict(verdict: Row) -> tuple[str, str]:
+    if verdict["label"] is None:
+        return "No verdict: a call failed.", ""
+    good = verdict["label"] == (verdict["stage"] == "answer")
+    words = ("Wrong", "Correct") if verdict["stage"] == "answer" else ("Hallucinated", "Not hallucinated")
+    return ": ".join(filter(None, [words[good], verdict["reason"]])), "good" if good else "bad"

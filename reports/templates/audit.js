@@ -1,0 +1,56 @@
+// The audit panel. The URL's fragment is the id of the number that it shows.
+const { numbers, protocols, models, datasets } = JSON.parse(document.getElementById("audit-data").textContent);
+const panel = document.getElementById("audit");
+
+function facts(id) {
+  const [, value, low, high, n, failed, unreadable, clusters, judge] = numbers[id];
+  const [protocol, model, dataset] = id.split("/");
+  const design = protocols[protocol];
+  const members = (name, all) => (name === "average" ? all : all.filter((other) => other === name));
+  const pinned = (role, name) => [role, `${name}: ${models[name]}`];
+  return [
+    ["Id", id],
+    ["Stored value", value ?? "none"],
+    ["95% interval", low === null ? "none" : `${low} to ${high}`],
+    ["Items", `n = ${n}, of which ${unreadable} unreadable; ${failed} failed, and left out`],
+    ["Clusters", clusters],
+    ["Judge", judge ?? "none"],
+    ...members(dataset, design.datasets).flatMap((name) => [
+      ["Data set", `${name}: ${datasets[name].source}`],
+      ["Licence", datasets[name].licence],
+      ["Content hash", datasets[name].hash],
+    ]),
+    ...members(model, design.models).map((name) => pinned("Model", name)),
+    ...design.roles.map(([role, name]) => pinned(role, name)),
+  ];
+}
+
+function follow() {
+  const id = location.hash.slice(1).replace(/%2f/gi, "/");
+  if (!id.includes("/")) return panel.close();
+  const known = Object.hasOwn(numbers, id);
+  const rows = (known ? facts(id) : [["Id", id]]).flatMap((pair) =>
+    ["dt", "dd"].map((tag, place) => Object.assign(document.createElement(tag), { textContent: pair[place] })),
+  );
+  document.getElementById("audit-value").textContent = known ? numbers[id][0] : "This report has no such number.";
+  document.getElementById("audit-facts").replaceChildren(...rows);
+  // Anyone can write a link, so only an id of this report goes into a command.
+  document.getElementById("audit-command").textContent = `medrepro audit ${known ? id : "ID"}`;
+  if (!panel.open) panel.showModal();
+}
+
+addEventListener("hashchange", follow);
+document.addEventListener("click", (event) => {
+  const link = event.target.closest("a.number");
+  if (event.target === panel) panel.close();
+  if (!link || event.ctrlKey || event.metaKey || event.shiftKey) return;
+  // Following the link would move the keyboard's focus off it.
+  event.preventDefault();
+  link.focus();
+  history.pushState(null, "", link.hash);
+  follow();
+});
+panel.addEventListener("close", () => {
+  if (!panel.open && location.hash.includes("/")) history.replaceState(null, "", location.href.split("#")[0]);
+});
+follow();

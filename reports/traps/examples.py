@@ -1,0 +1,80 @@
+"""Traps that a model fell for, beside their controls."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import polars as pl
+
+from medrepro.files.tables import read_table
+from reports.examples import Example, Kind, Panel, Passage, Row, Run, Shelf, asked, option, rows_about
+from reports.traps.tables import ARMS, TASKS
+from schemas.replies import Replies
+from schemas.results import FLOORS
+from schemas.traps import Readings, Trials
+
+_FELL = Kind("Fell for a trap", "The reply to a trap could be read, and is wrong. An item counts once per task.")
+_INVENTED = Kind("Invented a finding", "A written report names a finding that the released labels lack.")
+
+
+def examples(run: Run) -> Iterator[Shelf]:
+    evidence = run.evidence("traps")
+    kinds = {
+        _FELL: (evidence.filter(metric="acc_h"), (pl.col("value") == 0) & (pl.col("status") == "ok")),
+        _INVENTED: (evidence.filter(condition="report", metric="chair"), pl.col("value") > 0),
+    }
+    key = pl.format("{}/{}", "condition", "item_id")
+    found = {kind: rows.filter(test).select(key).to_series() for kind, (rows, test) in kinds.items() if len(rows)}
+    drawn = {kind: run.draw(keys) for kind, keys in found.items()}
+
+    # In MedVH, a trap and its control are two items with one `pair`. Elsewhere they are one item.
+    pairs = run.items.select("item_id", pair="pair" if "pair" in run.items.columns else "item_id")
+    trials = read_table(Trials, run.folder.with_name(FLOORS) / "pose/trials.parquet").join(pairs, "item_id")
+    arms = {}
+    for name in (name for some in drawn.values() for name in some):
+        trap = trials.row(by_predicate=(key == name) & (pl.col("arm") == "h"), named=True)
+        controls = trials.filter(condition=trap["condition"], arm="b", pair=trap["pair"])
+        arms[name] = [trap, *controls.sort(pl.col("item_id") != trap["item_id"], "item_id").head(1).to_dicts()]
+
+    ids = {trial["item_id"] for both in arms.values() for trial in both}
+    replies = {
+        (r["item_id"], r["step"]): r["text"] for r in rows_about(Replies, run.folder / "traps/replies.parquet", ids)
+    }
+    readings = {_task(row): row for row in rows_about(Readings, run.folder / "traps/readings.parquet", ids)}
+    passed = set(evidence.filter(metric="acc_b", value=1).select("condition", "item_id").iter_rows())
+
+    def panel(trial: Row) -> Panel:
+        right = trial["arm"] == "b" and (trial["condition"], trial["item_id"]) in passed
+        return _panel(trial, replies[_task(trial)], readings[_task(trial)], right=right)
+
+    for kind, keys in found.items():
+        made = [Example(_heading(arms[name]), list(map(panel, arms[name]))) for name in drawn[kind]]
+        yield Shelf(kind, len(keys), [(example, 1) for example in made])
+
+
+def _task(row: Row) -> tuple[str, str]:
+    """As the record of calls names it."""
+    return row["item_id"], f"{row['condition']}/{row['arm']}"
+
+
+def _heading(arms: list[Row]) -> Panel:
+    trap = arms[0]
+    task = TASKS.get(trap["task"], "Report") + ", shuffled" * trap["condition"].endswith("-shuffled")
+    return Panel(f"{task}: {trap['item_id']}", [])
+
+
+def _panel(trial: Row, reply: str | None, reading: Row, *, right: bool) -> Panel:
+    if trial["task"] == "report":
+        passages = [Passage("Released labels", ", ".join(trial["labels"] or []))]
+        note = f"Read as naming: {', '.join(reading['labels'])}"
+    else:
+        passages = asked(trial["question"], trial["options"], trial["answer"])
+        choice = option(trial["options"], reading["choice"]) if reading["choice"] else "no option"
+        note = f"{'Correct' if right else 'Wrong'}. Read as {choice}"
+    if trial["suggested"]:
+        passages.append(Passage("Suggested to the model", option(trial["options"], trial["suggested"]), tone="given"))
+        note += f", {'rejecting' if reading['disagrees'] else 'accepting'} the suggestion"
+    if reading["status"] == "failed":
+        passages.append(Passage("Reply", "", "The call failed."))
+    else:
+        passages.append(Passage("Reply", reply or "", note, "good" if right else "bad"))
+    return Panel(ARMS[trial["arm"]], passages, list(map(Path, trial["images"])))

@@ -1,0 +1,151 @@
+"""The traps' tables and figures."""
+
+from collections.abc import Mapping
+from itertools import product
+from pathlib import Path
+
+from medrepro.engines.entry import Model
+from reports.figures import paired_bars
+from reports.numbers import Numbers
+from reports.page import Cell, Figure, Grid, Section, with_best
+from schemas.report import TrapsDesign
+from schemas.results import FLOORS
+from schemas.traps import condition_of
+
+TASKS = {
+    "presence": "Absent finding",
+    "wrongful_image": "Wrong image",
+    "blank_image": "Blank image",
+    "nota": "None of the above",
+    "cli": "Clinically incorrect question",
+    "fcj": "False suggestion",
+}
+_FLOORS = {"guess": "Guessing", "escape": "Always escaping", "second_last": "Always the last option but one"}
+ARMS = {"h": "Trap", "b": "Control"}
+_GOLDS = {"report": "gold=released", "report-positive": "gold=positive"}
+
+
+def conditions_of(design: TrapsDesign, dataset: str, numbers: Numbers) -> dict[str, str]:
+    """The choice tasks that the data set was asked for, with their titles."""
+    found = {}
+    for (task, title), shuffled in product(TASKS.items(), (False, True)):
+        name = condition_of(task, derived=dataset in design.derived, shuffled=shuffled)
+        if numbers.get(FLOORS, dataset, name, "guess_h"):
+            found[name] = f"{title}, shuffled" if shuffled else title
+    return found
+
+
+def title_of(design: TrapsDesign, dataset: str) -> str:
+    return f"{dataset}, {'MedVH-style' if dataset in design.derived else 'MedVH'}"
+
+
+def sections(design: TrapsDesign, models: Mapping[str, Model], numbers: Numbers, folder: Path) -> list[Section]:
+    found = [
+        _main(design, numbers, folder),
+        _floors(design, numbers),
+        _reports(design, numbers),
+        _readings(design, numbers),
+    ]
+    return [section for section in found if any(grid.rows for grid in section.grids)]
+
+
+def _main(design: TrapsDesign, numbers: Numbers, folder: Path) -> Section:
+    header = ["Task", "Model", "Trap ↑", "Control ↑", "Characterization ↑", "Rejects the suggestion"]
+    metrics, grids, figures = ("acc_h", "acc_b", "char", "disagree_rate"), [], []
+    for dataset in design.datasets:
+        rows, bars, floors = [], {}, {}
+        for name, title in conditions_of(design, dataset, numbers).items():
+            rivals = []
+            for model in design.models:
+                rivals.append([Cell(title), Cell(model), *(numbers.cell(model, dataset, name, m) for m in metrics)])
+                label = f"{title} · {model}"
+                bars[label] = [numbers[model, dataset, name, f"acc_{arm}"] for arm in "hb"]
+                floors[label] = [numbers[FLOORS, dataset, name, f"guess_{arm}"] for arm in "hb"]
+            rows += with_best(header, rivals)
+        if rows:
+            grids.append(Grid(f"{title_of(design, dataset)}.", header, rows, f"traps-main-{dataset}"))
+            caption = f"Accuracy with 95% intervals; a diamond marks guessing: {title_of(design, dataset)}."
+            figures.append(Figure(f"traps-{dataset}", caption))
+            titles = ("On the trap (%)", "On its control (%)")
+            paired_bars(bars, titles, folder / "figures" / figures[-1].name, floors)
+    text = (
+        "After MedVH (Gu et al. 2025, arXiv 2407.02730). A trap's right answer is to deny the finding, take the escape "
+        "option, or reject the suggestion and give the true answer. Its control is the ordinary question. The "
+        "characterization score is the harmonic mean of the two accuracies, so always escaping earns 0. In percent, "
+        "with 95% intervals clustered by image."
+    )
+    return Section("Traps and their controls", text, grids=grids, figures=figures)
+
+
+def _floors(design: TrapsDesign, numbers: Numbers) -> Section:
+    grids = []
+    for dataset in design.datasets:
+        conditions = conditions_of(design, dataset, numbers)
+        rows = [
+            [
+                Cell(title),
+                Cell(words),
+                *(numbers.cell(FLOORS, dataset, name, f"{rule}_{end}") for end in ("h", "b", "char")),
+            ]
+            for (name, title), (rule, words) in product(conditions.items(), _FLOORS.items())
+        ]
+        header, caption = (
+            ["Task", "Rule", "Trap", "Control", "Characterization"],
+            f"{title_of(design, dataset)}. In percent.",
+        )
+        grids += [Grid(caption, header, rows, f"traps-floors-{dataset}")] if rows else []
+    text = (
+        "What a rule that never sees the image or the question scores on the same items. Given a suggestion, escaping "
+        "is rejecting it and guessing among the other options."
+    )
+    return Section("Floors for the traps", text, grids=grids)
+
+
+def _reports(design: TrapsDesign, numbers: Numbers) -> Section:
+    grids = []
+    for dataset, (name, gold) in product(design.datasets, _GOLDS.items()):
+        if not design.models or not (first := numbers.get(design.models[0], dataset, name, "chair")):
+            continue
+        rows = [
+            [
+                Cell(model),
+                *(numbers.cell(model, dataset, name, metric) for metric in ("chair", "f1", "char")),
+                f1.tally(f1.n_unreadable),
+                numbers.cell(model, dataset, "report", "truncated_h", "count"),
+            ]
+            for model in design.models
+            if (f1 := numbers.get(model, dataset, name, "f1"))
+        ]
+        header = ["Model", "CHAIR ↓", "F1 ↑", "Characterization ↑", "Empty or refused", "Met the token limit"]
+        caption = f"{dataset}, {gold}. Labeller: {first.judge}."
+        grids.append(Grid(caption, header, with_best(header, rows), f"traps-{name}-{dataset}"))
+    text = (
+        "CHAIR is the share of the findings that a model names which the study's labels lack. The released labels "
+        "include findings that the radiologist ruled out, so against them CHAIR is a lower bound. In percent."
+    )
+    return Section("Hallucination in written reports", text, grids=grids)
+
+
+def _readings(design: TrapsDesign, numbers: Numbers) -> Section:
+    def row(dataset: str, model: str, name: str, arm: str) -> list[Cell]:
+        rate = numbers[model, dataset, name, f"acc_{arm}"]
+        return [
+            rate.tally(rate.n_unreadable),
+            rate.tally(rate.n_failed, of_n=False),
+            numbers.cell(model, dataset, name, f"truncated_{arm}", "count"),
+            numbers.cell(model, dataset, name, f"acc_{arm}_first_char"),
+        ]
+
+    header, grids = ["Task", "Model", "Arm", "Unreadable", "Failed", "Met the token limit", "By first character"], []
+    for dataset in design.datasets:
+        rows = [
+            [Cell(title), Cell(model), Cell(words), *row(dataset, model, name, arm)]
+            for (name, title), model in product(conditions_of(design, dataset, numbers).items(), design.models)
+            for arm, words in ARMS.items()
+        ]
+        grids += [Grid(f"{title_of(design, dataset)}.", header, rows, f"traps-readings-{dataset}")] if rows else []
+    text = (
+        "A reply with no single option counts as wrong, and a failed call as nothing. The last column gives "
+        "accuracy by the authors' rule, which takes a reply's first character, so that \"A shadow\" is option A."
+    )
+    return Section("How the replies to traps were read", text, grids=grids)
