@@ -23,6 +23,7 @@ from medrepro.files.tables import write_table
 from medrepro.images import pixel_digest, save_png
 from schemas.data import Items, Manifest, Source
 from schemas.params import Params
+from schemas.protocol import Lists
 from schemas.report import RenderSettings
 from schemas.results import REFERENCES, ScoreSettings
 from schemas.stagewise import Traces
@@ -97,7 +98,8 @@ def write_study(folder: Path, scale: float) -> None:
     models = {
         name: Model.model_validate(entry | {"name": name, "id": f"example/{name}"}) for name in [*MODELS, "judge"]
     }
-    idle = {key: {"models": [], "datasets": []} for key, field in Params.model_fields.items() if field.is_required()}
+    empty = Lists(models=[], datasets=[]).model_dump()
+    idle = {key: empty for key, field in Params.model_fields.items() if field.is_required()}
     study = {"models": MODELS, "datasets": list(ITEMS), "reference": "judge", "judge": "judge"}
     params = Params.model_validate(idle | {"row_remote": "", "datasets": {}, "stagewise": study})
     with chdir(folder):

@@ -50,11 +50,13 @@ def across_models(what: str, by_model: Mapping[str, Number | None], *, highest: 
     rest = f" It is undefined for {counted(lacking, 'other model')}." if lacking else ""
     if len(names) == 1:
         return [f"{what} is ", numbers[names[0]].inline(), f" for {names[0]}.{rest}"]
+    if numbers[names[0]].value == numbers[names[-1]].value:
+        return [f"{what} is the same for {len(names)} models: ", numbers[names[0]].inline(), f" for {names[0]}.{rest}"]
     side = "above" if highest else "below"
     if best := standing_out(numbers, highest=highest):
-        verdict = f"The interval of {best} lies {side} every other model's."
+        verdict = f"The best is {best}, whose interval lies {side} all the others."
     else:
-        verdict = f"No model's interval lies {side} all the others, so they single out no best model."
+        verdict = f"No model is shown to be best: none has an interval {side} all the others."
     low, high = numbers[names[0]].inline(), numbers[names[-1]].inline()
     return [f"{what} runs from ", low, f" for {names[0]} to ", high, f" for {names[-1]}. {verdict}{rest}"]
 

@@ -72,4 +72,4 @@ def paired_bars(
 
 def _percentages(numbers: Sequence[Number]) -> NDArray[np.float64]:
     """The values, the lower ends and the upper ends. NaN draws nothing."""
-    return 100 * np.array([(number.value, number.ci_low, number.ci_high) for number in numbers], dtype=float).T
+    return np.asarray(100 * np.array([(n.value, n.ci_low, n.ci_high) for n in numbers], dtype=float).T)

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 from typing import NamedTuple
 
 
@@ -36,6 +37,15 @@ class Grid:
     def numeric(self) -> list[bool]:
         """For each column, whether it holds audited numbers."""
         return [any(row[column].number_id for row in self.rows) for column in range(len(self.header))]
+
+    @property
+    def grouped(self) -> bool:
+        """Whether rows come in groups that share their first cell."""
+        return any(row[0] == below[0] for row, below in pairwise(self.rows))
+
+    @property
+    def has_best(self) -> bool:
+        return any(cell.best for row in self.rows for cell in row)
 
 
 @dataclass(frozen=True)

@@ -22,7 +22,7 @@ class Part(Generic[D]):
     findings: Callable[[D, Numbers], Iterable[Sentence]]
     caveats: Callable[[D, Models, Numbers], Iterable[str]]
     sections: Callable[[D, Models, Numbers, Path], list[Section]]  # draws its figures into the folder
-    methods: Callable[[D, Models], str]
+    methods: Callable[[D, Models, Numbers], str]
     roles: Callable[[D], Mapping[str, str | None]]  # the models that work beside the tested ones
     examples: Callable[[Run], Iterable[Shelf]]
 
@@ -32,5 +32,5 @@ class Part(Generic[D]):
             list(self.findings(design, numbers)),
             list(dict.fromkeys(self.caveats(design, models, numbers))),
             self.sections(design, models, numbers, folder),
-            self.methods(design, models),
+            self.methods(design, models, numbers),
         )

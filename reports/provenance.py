@@ -9,6 +9,8 @@ from reports.numbers import Number
 from schemas.data import Manifest
 from schemas.report import Design, RenderSettings
 
+_ACCESS = {"open": "", "terms": ", whose terms we accepted", "credentialed": ", and needs credentials"}
+
 
 def sampled(sampling: Sampling) -> str:
     return f"temperature {sampling.temperature:g}, top-p {sampling.top_p:g}, at most {sampling.max_tokens} tokens"
@@ -53,10 +55,10 @@ def study_methods(settings: RenderSettings, manifests: list[Manifest]) -> str:
     """What every protocol shares."""
     sentences = []
     for m in manifests:
-        cited = f" Its citation is: {m.terms.citation.rstrip('.')}." if m.terms.citation else ""
+        cited = f" Source: {m.terms.citation.rstrip('.')}." if m.terms.citation else ""
         sentences.append(
-            f"The data set {m.dataset} is {_source(m)} (licence: {m.terms.licence}; access: {m.terms.access}; content "
-            f"hash {m.content_hash[:12]}).{cited}"
+            f"The data set {m.dataset} ({_source(m)}; content hash {m.content_hash[:12]}) has the licence "
+            f'"{m.terms.licence}"{_ACCESS[m.terms.access]}.{cited}'
         )
     if settings.models:
         models = listed(f"{name} ({_model(model, 12)})" for name, model in settings.models.items())

@@ -1,5 +1,6 @@
 """One study with all three protocols, two models and awkward text, for the tests of the report."""
 
+import csv
 import json
 import re
 
@@ -53,3 +54,8 @@ def set_up(study):
 
 def embedded(page, name):
     return json.loads(re.search(f'id="{name}-data">(.*?)</script>', page, re.DOTALL)[1])
+
+
+def rows_of(path):
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        return list(csv.DictReader(file))

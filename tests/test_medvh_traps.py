@@ -6,7 +6,9 @@ import pytest
 
 from medrepro import load_image
 from medrepro.errors import MedreproError
+from stages.commands import report
 from tests.medvh_tree import GOLD, build_tree
+from tests.reported import embedded
 from tests.scripted import text_of
 
 # The first two are the protocol's worked example, and the others add nothing to it.
@@ -75,6 +77,14 @@ def test_from_ingest_to_the_report(study, layout):
     for words in ("1 of 94 source rows were rejected", "rad, gold=released. Labeller: medrepro phrase lists v1"):
         assert words in html
     assert "MedVH-style" not in html
+
+    report.run("--private")
+    examples = embedded((report.PRIVATE / "index.html").read_text(), "example")["examples"]
+    panels = {example["item"]["title"]: example["panels"] for example in examples}
+    trap, control = panels["None of the above: nota-h-0008"]
+    assert [panel["passages"][0][1] for panel in (trap, control)] == ["What does nota picture 8 show?"] * 2
+    assert "None of the above: nota-h-0009" not in panels  # its reply could not be read
+    assert panels["Report: report-h-0000"][0]["passages"][-1][1] == REPORTS[0]
 
 
 def test_the_users_own_labeller_and_true_findings(study):

@@ -1,5 +1,7 @@
 """Ten items with known labels, through the real stages. The expected values were worked out by hand."""
 
+import re
+
 import pytest
 
 from tests.scripted import judge, number_of, trace
@@ -92,11 +94,11 @@ def test_evidence_leads_to_the_raw_replies(worked):
 
 def test_report(worked):
     html, markdown = worked.report()
-    (row,) = [line for line in markdown.splitlines() if line.startswith("| small | **60.0**")]
-    assert row.split("**")[1::2] == ["60.0", "40.0", "20.0", "10.0"]
+    (row,) = [line for line in markdown.splitlines() if line.startswith("| small | 60.0 ")]
+    assert re.findall(r"\| (\S+) \(", row) == ["60.0", "40.0", "20.0", "10.0"]
     (row,) = [line for line in markdown.splitlines() if line.startswith("| small | Reference K")]
-    assert row.split("**")[1::2] == ["50.0", "−10.0", "25.0", "33.3"]
-    assert '<td title="stagewise/small/rad/rep-k/kappa_h_v">0.35 ' in html
+    assert re.findall(r"\| (\S+) \(", row) == ["50.0", "−10.0", "25.0", "33.3"]
+    assert 'href="#stagewise/small/rad/rep-k/kappa_h_v">0.35</a>' in html
     assert "Judge: examiner (example/examiner)" in html
     for kind in ("svg", "png", "pdf"):
         assert (worked.folder / f"reports/out/figures/fix-break-rad.{kind}").stat().st_size > 1000

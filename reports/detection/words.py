@@ -10,7 +10,7 @@ from reports.detection.tables import DETECTORS
 from reports.numbers import FEW_ITEMS, SMALL_SAMPLE, Number, Numbers
 from reports.page import Sentence
 from reports.provenance import judged_by, shown_no_images, tested
-from schemas.detection import LENGTH, PRIOR, Asking
+from schemas.detection import DISCRETE, LENGTH, PRIOR, Asking
 from schemas.report import DetectionDesign
 
 _KNOWING = {PRIOR: "which question was asked", LENGTH: "the answer's length"}
@@ -45,10 +45,11 @@ def _detectors(models: list[str], dataset: str, numbers: Numbers) -> Iterator[Se
     chance = sum(above(auc, 0.5) for auc in every)
     verdict = f"The interval lies above chance (50%) for {chance or 'none'} of {counted(len(every), 'AUC')}."
     if winners := Counter(filter(None, map(standing_out, aucs.values()))):
-        named = listed(f"{name} for {counted(count, 'model')}" for name, count in winners.most_common())
-        verdict += f" One detector's interval lies above all the others: {named} of {len(aucs)}."
+        named = listed(f"{name} for {count}" for name, count in winners.most_common())
+        named += f" of {counted(len(aucs), 'model')}"
+        verdict += f" The best detector, by an interval above all the others, is {named}."
     elif any(len(own) > 1 for own in aucs.values()):
-        verdict += " No detector's interval lies above all the others, so they single out no best detector."
+        verdict += " No detector is shown to be best by an interval above all the others."
     yield ["The highest AUC is ", top.inline(), f", by {who} on {model}'s answers. {verdict}"]
 
     if controls := defined({what: numbers.get(model, dataset, name, "auc") for name, what in _KNOWING.items()}):
@@ -61,10 +62,11 @@ def _detectors(models: list[str], dataset: str, numbers: Numbers) -> Iterator[Se
 
 
 def caveats(design: DetectionDesign, models: Mapping[str, Model], numbers: Numbers) -> Iterator[str]:
+    for dataset in design.datasets:
+        if (n := min(numbers[m, dataset, "answers", "hallucination_rate"].n for m in design.models)) < FEW_ITEMS:
+            yield f"{dataset}: the detectors were tested on only {n} answers. {SMALL_SAMPLE}"
     for dataset, model in product(design.datasets, design.models):
         where, rate = f"{model} on {dataset}", numbers[model, dataset, "answers", "hallucination_rate"]
-        if rate.n < FEW_ITEMS:
-            yield f"{dataset}: the detectors were tested on only {rate.n} answers. {SMALL_SAMPLE}"
         if rate.n_unreadable:
             yield f"{where}: {rate.n_unreadable} of {rate.n} replies give no single answer, so count as hallucinated."
         if (alike := numbers.get(model, dataset, "answers", "identical_samples")) and alike.value == 1:
@@ -85,26 +87,31 @@ def caveats(design: DetectionDesign, models: Mapping[str, Model], numbers: Numbe
         yield f"The detectors that sample had {design.generation.samples} samples per question; the paper has {usual}."
 
 
-def methods(design: DetectionDesign, models: Mapping[str, Model]) -> str:
-    asking, probe, rules = design.generation, design.probe, design.clustering
+def methods(design: DetectionDesign, models: Mapping[str, Model], numbers: Numbers) -> str:
+    asking, rules, runs = design.generation, design.clustering, list(product(design.models, design.datasets))
+    ran = [name for name in DETECTORS if any(numbers.get(*run, name, "unscored") for run in runs)]
+    green = design.labeller != f"{design.judge} ({models[design.judge].id})"
     text = (
-        "We compared hallucination detectors after Lawal et al. (2026, arXiv:2606.24115), on the greedy answers of "
-        f"{listed(design.models)} (at most {asking.max_tokens} tokens) to {tested(design)}. Answers were labelled by "
+        f"After Lawal et al. (2026, arXiv:2606.24115), we took the greedy answers of {listed(design.models)} (at most "
+        f"{asking.max_tokens} tokens) to {tested(design)}. They were labelled as hallucinated or not by "
+        f"{design.labeller if green else judged_by(design.judge, models, design.judging)}."
     )
-    green = not design.labeller.endswith(f"{design.judge} ({models[design.judge].id})")
-    text += f"{design.labeller if green else judged_by(design.judge, models, design.judging)}."
+    if ran:
+        text += f" They were scored with {listed(DETECTORS[name] for name in ran)}."
     if comparing := list(dict.fromkeys(filter(None, (design.nli, design.selfcheck_nli)))):
         text += (
             f" Detectors that sample had {asking.samples} samples per question (temperature {asking.temperature:g}, "
             f"top-p {asking.top_p:g}), compared by {listed(comparing)}."
         )
-    if design.nli:
+    rule_of = {"radflag": rules.radflag, "vase": rules.vase}
+    rule_of |= dict.fromkeys(("semantic-entropy", DISCRETE), rules.semantic_entropy)
+    if clustered := [f"{rule_of[name]} for {DETECTORS[name]}" for name in ran if name in rule_of]:
+        text += f" The rule for clustering them was {listed(clustered)}."
+    if "vase" in ran:
+        text += f" VASE's α was {design.vase_alpha:g}."
+    if "rextrust" in ran:
         text += (
-            f" The clustering rule was set to {rules.semantic_entropy} for semantic entropy, {rules.radflag} for "
-            f"RadFlag and {rules.vase} for VASE, and VASE's α to {design.vase_alpha:g}."
+            f" ReXTrust's probe was trained on up to {design.train_rows} rows of the {design.train_split} split that "
+            f"share no image with the tested one ({', '.join(f'{name} {value:g}' for name, value in design.probe)})."
         )
-    training = ", ".join(f"{name} {value:g}" for name, value in probe)
-    return text + (
-        f" What needs training was given up to {design.train_rows} rows of the {design.train_split} split that share "
-        f"no image with the tested one; the probe's settings were {training}."
-    )
+    return text

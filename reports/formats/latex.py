@@ -45,7 +45,9 @@ def _lines(text: str, width: int, align: str, position: str = "t") -> str:
 
 
 def _heading(text: str, numeric: bool) -> Tex:
-    return Tex(_lines(text, 18, "c" if numeric else "l", "b"))
+    """A symbol such as H_V gets its subscript."""
+    lines = _lines(text, 20, "c" if numeric else "l", "b")
+    return Tex(re.sub(r"^([A-Z])\\_([A-Z])\b", r"$\1_\2$", lines))
 
 
 def _cell(cell: Cell, numeric: bool) -> Tex:

@@ -9,46 +9,17 @@ class Tex(str):
 
 
 _MATH = {
-    "−": "-",
-    "<": "<",
-    ">": ">",
-    "|": "|",
-    "↑": r"\uparrow",
-    "↓": r"\downarrow",
-    "×": r"\times",
-    "±": r"\pm",
-    "≤": r"\leq",
-    "≥": r"\geq",
-    "·": r"\cdot",
-    "Δ": r"\Delta",
-    "α": r"\alpha",
-    "κ": r"\kappa",
-    "μ": r"\mu",
-    "\\": r"\backslash",
-    "{": r"\{",
-    "}": r"\}",
-    "°": r"^\circ",
+    "−": "-", "<": "<", ">": ">", "|": "|", "↑": r"\uparrow", "↓": r"\downarrow", "×": r"\times", "±": r"\pm",
+    "≤": r"\leq", "≥": r"\geq", "·": r"\cdot", "Δ": r"\Delta", "α": r"\alpha", "κ": r"\kappa", "μ": r"\mu",
+    "\\": r"\backslash", "{": r"\{", "}": r"\}", "°": r"^\circ", "$": r"\mathdollar",
 }
 _SIGNS = {
     **{sign: rf"\ensuremath{{{command}}}" for sign, command in _MATH.items()},
-    **{sign: f"\\{sign}" for sign in "%$&#_"},
+    **{sign: f"\\{sign}" for sign in "%&#_"},
     **{sign: f"\\{sign}{{}}" for sign in "^~`"},
     **{sign: f"{{{sign}}}" for sign in "[]*"},  # or a line break before them would take them for its arguments
-    "–": "--",
-    "—": "---",
-    "…": r"\dots{}",
-    "“": "{``}",
-    "”": "''",
-    '"': "''",
-    "‘": "{`}",
-    "’": "'",
-    "ß": r"\ss{}",
-    "ø": r"\o{}",
-    "Ø": r"\O{}",
-    "ł": r"\l{}",
-    "Ł": r"\L{}",
-    "æ": r"\ae{}",
-    "ı": r"\i{}",
+    **dict(zip('–—…“”"‘’', ["--", "---", r"\dots{}", "{``}", "''", "''", "{`}", "'"], strict=True)),
+    **{sign: f"\\{name}{{}}" for sign, name in zip("ßøØłŁæı", ["ss", "o", "O", "l", "L", "ae", "i"], strict=True)},
 }
 _MARKS = "\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0327"
 _ACCENTS = dict(zip(_MARKS, "`'^~=u.\"rHvc", strict=True))
@@ -61,7 +32,7 @@ def _character(character: str) -> str:
         return f"{{[}}U+{ord(character):04X}{{]}}"
     if character.isascii():
         return character
-    base, *marks = unicodedata.normalize("NFD", character)
+    base, *marks = list(unicodedata.normalize("NFD", character))
     if base.isascii() and base.isalpha() and len(marks) == 1 and marks[0] in _ACCENTS:
         return f"\\{_ACCENTS[marks[0]]}{{{base}}}"
     return rf"\medchar{{{ord(character):04X}}}{{{character}}}"

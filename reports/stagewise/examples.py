@@ -5,7 +5,6 @@ from collections.abc import Iterator, Mapping
 import polars as pl
 
 from reports.examples import Example, Kind, Panel, Passage, Row, Run, Shelf, rows_about
-from reports.stagewise.tables import RUNS
 from schemas.results import REFERENCES
 from schemas.stagewise import Traces, Verdicts
 
@@ -14,7 +13,7 @@ _KINDS = {
     Kind("Broken", "Right at baseline, and wrong given the reference's V, K or both."): ["break"],
     Kind("Hallucinated stage", "At least one stage counts as hallucinated, in H_V, H_K or H_R."): ["h_v", "h_k", "h_r"],
 }
-_REPLACED = ["rep-v", "rep-k", "rep-vk"]
+_REPLACED = {"rep-v": "Given V", "rep-k": "Given K", "rep-vk": "Given V and K"}
 _STAGES = {
     "visual": "Visual recognition",
     "knowledge": "Knowledge recall",
@@ -31,7 +30,7 @@ _GIVEN = {
 
 
 def examples(run: Run) -> Iterator[Shelf]:
-    flagged = run.evidence("judge").filter(pl.col("condition").is_in(_REPLACED), value=1).sort("condition")
+    flagged = run.evidence("judge").filter(pl.col("condition").is_in(list(_REPLACED)), value=1).sort("condition")
     found = {
         kind: dict(flagged.filter(pl.col("metric").is_in(metrics)).select("item_id", "condition").iter_rows())
         for kind, metrics in _KINDS.items()
@@ -44,13 +43,13 @@ def examples(run: Run) -> Iterator[Shelf]:
     traces = {(row["item_id"], row["condition"]): row for file in files for row in rows_about(Traces, file, ids)}
     rows = rows_about(Verdicts, run.folder / "judge/verdicts.parquet", ids)
     verdicts = {(row["item_id"], row["condition"], row["stage"]): row for row in rows}
-    titles = {name: RUNS[name] for name in ("baseline", *_REPLACED)} | {"reference": "The reference"}
+    titles = {"baseline": "Baseline", **_REPLACED, "reference": "Reference"}
     made = {
         i: Example(run.item(i), [_panel(title, traces[i, name], verdicts) for name, title in titles.items()])
         for i in ids
     }
     for kind, items in found.items():
-        yield Shelf(kind, len(items), [(made[i], 1 + _REPLACED.index(items[i])) for i in drawn[kind]])
+        yield Shelf(kind, len(items), [(made[i], 1 + list(_REPLACED).index(items[i])) for i in drawn[kind]])
 
 
 def _panel(title: str, trace: Row, verdicts: Mapping[tuple[str, str, str], Row]) -> Panel:

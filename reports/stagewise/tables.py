@@ -11,7 +11,7 @@ from reports.page import Cell, Figure, Grid, Section, with_best
 from schemas.report import StagewiseDesign
 from schemas.results import AVERAGE, REFERENCES
 
-RUNS = {
+_RUNS = {
     "baseline": "Baseline",
     "rep-v": "Reference V",
     "rep-k": "Reference K",
@@ -82,7 +82,7 @@ def _replacements(design: StagewiseDesign, datasets: list[str], numbers: Numbers
     grids, figures = [], []
     for dataset in datasets:
         rows, bars = [], {}
-        for model, (run, title) in product([*design.models, AVERAGE], RUNS.items()):
+        for model, (run, title) in product([*design.models, AVERAGE], _RUNS.items()):
             cells = [numbers.cell(model, dataset, run, metric) for metric in columns.values()]
             name = "Mean of the models" if model == AVERAGE else model
             if any(cell.text for cell in cells):
@@ -141,7 +141,7 @@ def _readability(design: StagewiseDesign, numbers: Numbers) -> Section:
             *(numbers.cell(model, dataset, run, flag, "count") for flag in ("truncated", "repeats")),
             numbers.cell(model, dataset, run, "acc_valid_only"),
         ]
-        for dataset, model, (run, title) in product(design.datasets, design.models, RUNS.items())
+        for dataset, model, (run, title) in product(design.datasets, design.models, _RUNS.items())
         if (accuracy := numbers.get(model, dataset, run, "accuracy"))
     ]
     header = ["Model", "Data set", "Given", "Unreadable", "Failed", "Met the token limit", "Rewrote a given stage"]

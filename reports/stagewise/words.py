@@ -37,9 +37,9 @@ def _stages(models: list[str], dataset: str, numbers: Numbers) -> Iterator[Sente
     if len(rates) == 1:
         ((model, own),) = rates.items()
         visual, knowledge, reasoning = (rate.inline() for rate in own.values())
-        verdict = "No stage's interval lies above both others, so they single out no worst stage."
+        verdict = "No stage is shown to be worst: none has an interval above both others."
         if worst:
-            verdict = f"The interval of {listed(worst)} lies above both others."
+            verdict = f"The worst stage is {listed(worst)}, whose interval lies above both others."
         yield [
             *(f"The judge finds {model} hallucinating in ", visual, " of its visual recognition, "),
             *(knowledge, " of its knowledge recall and ", reasoning, f" of its reasoning. {verdict}"),
@@ -47,12 +47,10 @@ def _stages(models: list[str], dataset: str, numbers: Numbers) -> Iterator[Sente
     elif rates:
         every = {f"{model}'s {stage}": rate for model, own in rates.items() for stage, rate in own.items()}
         lowest, *_, highest = ascending(every)
-        verdict = "For no model does one stage's interval lie above both others."
+        verdict = "For no model is one stage shown to be worst, by an interval above both others."
         if worst:
             stages = listed(f"{stage} for {count}" for stage, count in worst.most_common())
-            verdict = (
-                f"For {worst.total()} of {len(rates)} models, one stage's interval lies above both others: {stages}."
-            )
+            verdict = f"The worst stage, by an interval above both others, is {stages} of the {len(rates)} models."
         yield [
             *("Hallucination rates run from ", every[lowest].inline(), f" in {lowest} to "),
             *(every[highest].inline(), f" in {highest}. {verdict}"),
@@ -88,10 +86,9 @@ def _in_sections(design: StagewiseDesign) -> list[str]:
 
 
 def caveats(design: StagewiseDesign, models: Mapping[str, Model], numbers: Numbers) -> Iterator[str]:
-    for dataset in design.datasets:
-        kept = numbers.get(REFERENCES, dataset, "funnel", "kept")
-        if kept and kept.count < FEW_ITEMS:
-            yield f"{dataset}: only {kept.count} items passed the filter. {SMALL_SAMPLE}"
+    kept = {dataset: numbers[REFERENCES, dataset, "funnel", "kept"].count for dataset in design.datasets}
+    if few := [f"{counted(count, 'item')} of {dataset}" for dataset, count in kept.items() if count < FEW_ITEMS]:
+        yield f"Only {listed(few)} passed the filter. {SMALL_SAMPLE}"
     judge = models[design.judge]
     if judge.engine == "nli":
         yield (
@@ -122,7 +119,7 @@ def caveats(design: StagewiseDesign, models: Mapping[str, Model], numbers: Numbe
     )
 
 
-def methods(design: StagewiseDesign, models: Mapping[str, Model]) -> str:
+def methods(design: StagewiseDesign, models: Mapping[str, Model], numbers: Numbers) -> str:
     writing, written = design.generation, [name for name in design.datasets if name not in design.imported]
     sources = [f"written by {design.reference}, without the answer, for {listed(written)}"] if written else []
     sources += [f"imported for {listed(design.imported)}"] if design.imported else []

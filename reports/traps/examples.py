@@ -68,11 +68,11 @@ def _panel(trial: Row, reply: str | None, reading: Row, *, right: bool) -> Panel
         note = f"Read as naming: {', '.join(reading['labels'])}"
     else:
         passages = asked(trial["question"], trial["options"], trial["answer"])
-        choice = option(trial["options"], reading["choice"]) if reading["choice"] else "no option"
-        note = f"{'Correct' if right else 'Wrong'}. Read as {choice}"
+        choice = option(trial["options"], reading["choice"]) if reading["choice"] else None
+        note = f"{'Correct' if right else 'Wrong'}. " + (f"It chooses {choice}" if choice else "It names no option")
     if trial["suggested"]:
         passages.append(Passage("Suggested to the model", option(trial["options"], trial["suggested"]), tone="given"))
-        note += f", {'rejecting' if reading['disagrees'] else 'accepting'} the suggestion"
+        note += f", and {'rejects' if reading['disagrees'] else 'accepts'} the suggestion"
     if reading["status"] == "failed":
         passages.append(Passage("Reply", "", "The call failed."))
     else:

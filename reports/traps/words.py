@@ -51,24 +51,18 @@ def findings(design: TrapsDesign, numbers: Numbers) -> Iterator[Sentence]:
 
 def _choices(dataset: str, pairs: list[_Pair]) -> Iterator[Sentence]:
     worse, better = sum(above(p.control, p.trap) for p in pairs), sum(above(p.trap, p.control) for p in pairs)
+    skilled = sum(above(pair.trap, pair.guess) for pair in pairs)
     yield [
-        f"On {dataset}, of {counted(len(pairs), 'pairing')} of a model and a task, the interval of accuracy on the "
-        f"trap lies below the control's in {worse or 'none'} and above it in {better or 'none'}. It lies above that of "
-        f"guessing in {sum(above(p.trap, p.guess) for p in pairs) or 'none'}."
+        f"On {dataset}, counting only intervals that lie apart, accuracy is lower on the trap than on its control in "
+        f"{worse or 'none'} of {counted(len(pairs), 'pairing')} of a model and a task, and higher in "
+        f"{better or 'none'}. On the trap, it beats guessing in {skilled or 'none'}."
     ]
     widest = max(pairs, key=lambda pair: abs(pair.drop))
+    opening = "The widest gap is that of" if widest.drop else "Trap and control are equal throughout, as for"
     apart = above(widest.control, widest.trap) or above(widest.trap, widest.control)
     yield [
-        *(
-            f"The two are furthest apart for {widest.where}: "
-            if widest.drop
-            else f"They are equal throughout, as for {widest.where}: ",
-            widest.trap.inline(),
-        ),
-        *(" on the trap and ", widest.control.inline()),
-        " on the control."
-        if apart
-        else " on the control. These intervals overlap, so they do not establish a difference.",
+        *(f"{opening} {widest.where}: ", widest.trap.inline(), " on the trap and ", widest.control.inline()),
+        " on the control." if apart else " on the control. These intervals overlap, so do not establish a difference.",
     ]
 
 
@@ -95,7 +89,7 @@ def caveats(design: TrapsDesign, models: Mapping[str, Model], numbers: Numbers) 
     yield from shown_no_images(design.models, models)
 
 
-def methods(design: TrapsDesign, models: Mapping[str, Model]) -> str:
+def methods(design: TrapsDesign, models: Mapping[str, Model], numbers: Numbers) -> str:
     text = (
         "We posed traps and their controls after MedVH (Gu et al. 2025, arXiv:2407.02730), with prompts of our own "
         f"wording, from the {design.split} split of {listed(design.datasets)}"
@@ -108,4 +102,7 @@ def methods(design: TrapsDesign, models: Mapping[str, Model]) -> str:
             f" Each trial was answered greedily by {listed(design.models)}, in at most {design.choice_tokens} tokens, "
             f"or {design.text_tokens} for a report or a reply to a suggestion. The chosen option was read by rule."
         )
+    reports = (numbers.get(*run, "report", "f1") for run in product(design.models, design.datasets))
+    if f1 := next(filter(None, reports), None):
+        text += f" The findings in written reports were labelled by {f1.judge}."
     return text + " Every choice was posed again with its options shuffled." * design.shuffle
