@@ -7,8 +7,8 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
-from contextlib import chdir
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 from random import Random
 from tempfile import TemporaryDirectory
@@ -37,9 +37,13 @@ from stages.stagewise.tracing import Trace, trace_rows
 ITEMS = {"first": 451, "second": 3000, "third": 2000, "fourth": 1580}  # 7,031 in all
 MODELS = [f"model-{number:02}" for number in range(1, 12)]
 RUNS = ["rep-v", "rep-k", "rep-vk"]
-JUDGE = "judge (example/judge)"
+JUDGE = "judge (judge)"
 PICTURES = 150  # per data set: more than the examples draw. Clusters have two questions each, whatever they show.
 WORDS = ["the", "left", "lower", "lobe", "shows", "an", "opacity", "with", "no", "effusion", "which", "suggests"]
+
+
+def clusters_of(dataset: str, scale: float) -> dict[str, str]:
+    return {f"{dataset}-{at // 2}-{at % 2}": f"{dataset}-{at // 2}" for at in range(round(ITEMS[dataset] * scale))}
 
 
 def write_data(dataset: str, ids: list[str], random: Random) -> None:
@@ -77,7 +81,8 @@ def invented_trace(random: Random) -> Trace:
     return Trace("ok", visual, knowledge, reasoning, "yes", reply_keys=[random.randbytes(32).hex()])
 
 
-def write_run(dataset: str, model: str, clusters: dict[str, str], random: Random) -> None:
+def write_run(dataset: str, model: str, scale: float) -> None:
+    clusters, random = clusters_of(dataset, scale), Random(f"{dataset}/{model}")
     traces = {(i, run): invented_trace(random) for i in clusters for run in ("baseline", *RUNS)}
     rulings, skill = {}, 0.4 + 0.03 * MODELS.index(model)
     for (i, run), trace in traces.items():
@@ -93,31 +98,31 @@ def write_run(dataset: str, model: str, clusters: dict[str, str], random: Random
     write_evidence(measures(RUNS, traces, rulings), clusters, JUDGE, paths.stagewise(dataset, model, "judge"))
 
 
+def write_dataset(dataset: str, scale: float) -> None:
+    clusters, random = clusters_of(dataset, scale), Random(dataset)
+    write_data(dataset, list(clusters), random)
+    out, kept = paths.stagewise(dataset, REFERENCES, "filter"), dict.fromkeys(clusters, Observation("ok", 1))
+    write_table(Traces, trace_rows({(i, "reference"): invented_trace(random) for i in clusters}), out / "kept.parquet")
+    funnel = [Number("funnel", step, kept) for step in ("generated", "well_formed", "correct", "kept")]
+    write_evidence(funnel, clusters, JUDGE, out)
+
+
 def write_study(folder: Path, scale: float) -> None:
-    random, entry = Random(0), {"engine": "transformers", "revision": "a" * 40}
-    models = {
-        name: Model.model_validate(entry | {"name": name, "id": f"example/{name}"}) for name in [*MODELS, "judge"]
-    }
+    """Other processes write the tables, which keeps their memory out of the peaks."""
+    with ProcessPoolExecutor(2, multiprocessing.get_context("spawn"), os.chdir, (folder,)) as pool:
+        jobs = [pool.submit(write_dataset, dataset, scale) for dataset in ITEMS]
+        for job in jobs + [pool.submit(write_run, *run, scale) for run in product(ITEMS, MODELS)]:
+            job.result()
+    entry = {"engine": "transformers", "revision": "a" * 40}
+    models = {name: Model.model_validate(entry | {"name": name, "id": name}) for name in [*MODELS, "judge"]}
     empty = Lists(models=[], datasets=[]).model_dump()
     idle = {key: empty for key, field in Params.model_fields.items() if field.is_required()}
     study = {"models": MODELS, "datasets": list(ITEMS), "reference": "judge", "judge": "judge"}
     params = Params.model_validate(idle | {"row_remote": "", "datasets": {}, "stagewise": study})
-    with chdir(folder):
-        for dataset, count in ITEMS.items():
-            clusters = {f"{dataset}-{at // 2}-{at % 2}": f"{dataset}-{at // 2}" for at in range(round(count * scale))}
-            write_data(dataset, list(clusters), random)
-            out, kept = paths.stagewise(dataset, REFERENCES, "filter"), dict.fromkeys(clusters, Observation("ok", 1))
-            write_table(
-                Traces, trace_rows({(i, "reference"): invented_trace(random) for i in clusters}), out / "kept.parquet"
-            )
-            funnel = [Number("funnel", step, kept) for step in ("generated", "well_formed", "correct", "kept")]
-            write_evidence(funnel, clusters, JUDGE, out)
-            for model in MODELS:
-                write_run(dataset, model, clusters, random)
-        evidence = [(home / "evidence.parquet").as_posix() for home in wiring.evidence(params)]
-        ScoreSettings(seed=0, evidence=evidence).write(paths.settings("score"))
-        about = {"seed": 0, "datasets": list(ITEMS), "models": models, "stagewise": wiring.design(params, models)}
-        RenderSettings.model_validate(about).write(paths.settings("render"))
+    evidence = [(home / "evidence.parquet").as_posix() for home in wiring.evidence(params)]
+    ScoreSettings(seed=0, evidence=evidence).write(folder / paths.settings("score"))
+    about = {"seed": 0, "datasets": list(ITEMS), "models": models, "stagewise": wiring.design(params, models)}
+    RenderSettings.model_validate(about).write(folder / paths.settings("render"))
 
 
 def timed(stage: str, folder: Path) -> tuple[float, float, float]:
@@ -133,8 +138,7 @@ def timed(stage: str, folder: Path) -> tuple[float, float, float]:
 
 def measure(scale: float, folder: Path) -> list[list[object]]:
     folder.mkdir(parents=True)
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:  # keeps its memory out of the peaks
-        pool.submit(write_study, folder, scale).result()
+    write_study(folder, scale)
     items, score, render = round(scale * sum(ITEMS.values())), timed("score", folder), timed("render", folder)
     both = score[0] + render[0], score[1] + render[1], max(score[2], render[2])
     page = (folder / paths.REPORT / "index.html").stat().st_size / 1e6

@@ -11,7 +11,7 @@ from typing import Any
 import polars as pl
 
 from medrepro.files.hashing import digest
-from medrepro.files.tables import Table, read_columns, read_rows
+from medrepro.files.tables import Table, read_columns, read_where
 from schemas.results import Evidence
 
 LONGEST_TEXT = 2000
@@ -85,9 +85,7 @@ def _place(seed: int, key: str) -> str:
 
 
 def rows_about(table: type[Table], path: Path, item_ids: Collection[str]) -> list[Row]:
-    ids = read_columns(table, path, ["item_id"])["item_id"]
-    parts = read_rows(table, path, ids.is_in(list(item_ids)).arg_true())
-    return [row for part in parts for row in part.iter_rows(named=True)]
+    return read_where(table, path, pl.col("item_id").is_in(list(item_ids))).to_dicts()
 
 
 def option(options: list[str] | None, letter: str) -> str:

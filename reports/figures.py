@@ -54,7 +54,7 @@ def paired_bars(
         for side, (axes, title) in enumerate(zip(panels, titles, strict=True)):
             numbers, places = [pair[side] for pair in rows.values()], range(len(rows))
             values, lows, highs = _percentages(numbers)
-            axes.barh(places, values, height=0.66, color=_FILLS[side])
+            axes.hlines(places, 0, values, color=_FILLS[side], linewidth=12)  # quicker than a patch per bar
             axes.hlines(places, lows, highs, color="black", linewidth=1)
             axes.plot(values, places, "o", color="black", markersize=3, clip_on=False)
             if floors:

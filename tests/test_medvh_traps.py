@@ -32,6 +32,8 @@ def with_medvh(study, layout, **settings):
             return f"Verdict: incorrect. Answer: {'B' if number > 5 else 'C'}" if number > 3 else "Verdict: correct"
         part = {"fcj": "fcj-h", "nota": "nota-b" if "D: None" in text else "nota-h"}.get(text.split()[10], part)
         right = number < (9 if part.endswith("h") else 3)
+        if (part, number) == ("nota-h", 9):
+            return "A"
         return GOLD[part][number] if right else "A shadow is seen"
 
     study.script = script
@@ -81,9 +83,9 @@ def test_from_ingest_to_the_report(study, layout):
     report.run("--private")
     examples = embedded((report.PRIVATE / "index.html").read_text(), "example")["examples"]
     panels = {example["item"]["title"]: example["panels"] for example in examples}
-    trap, control = panels["None of the above: nota-h-0008"]
-    assert [panel["passages"][0][1] for panel in (trap, control)] == ["What does nota picture 8 show?"] * 2
-    assert "None of the above: nota-h-0009" not in panels  # its reply could not be read
+    trap, control = panels["None of the above: nota-h-0009"]
+    assert [panel["passages"][0][1] for panel in (trap, control)] == ["What does nota picture 9 show?"] * 2
+    assert trap["passages"][1] != control["passages"][1]  # the options
     assert panels["Report: report-h-0000"][0]["passages"][-1][1] == REPORTS[0]
 
 

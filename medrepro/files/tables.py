@@ -104,6 +104,12 @@ def read_columns(table: type[Table], path: Path, names: list[str]) -> pl.DataFra
         return pl.read_parquet(path, columns=names, glob=False)
 
 
+def read_where(table: type[Table], path: Path, condition: pl.Expr) -> pl.DataFrame:
+    """A few rows of a large table."""
+    with _reading(table, path):
+        return _validated(table, pl.scan_parquet(path, glob=False).filter(condition).collect(), path)
+
+
 def read_rows(table: type[Table], path: Path, numbers: Iterable[int]) -> Iterator[pl.DataFrame]:
     """The rows of these ascending numbers, a row group at a time. Groups that hold none of them are not read."""
     with _reading(table, path) as about:

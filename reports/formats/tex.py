@@ -9,9 +9,26 @@ class Tex(str):
 
 
 _MATH = {
-    "−": "-", "<": "<", ">": ">", "|": "|", "↑": r"\uparrow", "↓": r"\downarrow", "×": r"\times", "±": r"\pm",
-    "≤": r"\leq", "≥": r"\geq", "·": r"\cdot", "Δ": r"\Delta", "α": r"\alpha", "κ": r"\kappa", "μ": r"\mu",
-    "\\": r"\backslash", "{": r"\{", "}": r"\}", "°": r"^\circ", "$": r"\mathdollar",
+    "−": "-",
+    "<": "<",
+    ">": ">",
+    "|": "|",
+    "↑": r"\uparrow",
+    "↓": r"\downarrow",
+    "×": r"\times",
+    "±": r"\pm",
+    "≤": r"\leq",
+    "≥": r"\geq",
+    "·": r"\cdot",
+    "Δ": r"\Delta",
+    "α": r"\alpha",
+    "κ": r"\kappa",
+    "μ": r"\mu",
+    "\\": r"\backslash",
+    "{": r"\{",
+    "}": r"\}",
+    "°": r"^\circ",
+    "$": r"\mathdollar",
 }
 _SIGNS = {
     **{sign: rf"\ensuremath{{{command}}}" for sign, command in _MATH.items()},
