@@ -4,7 +4,7 @@ from typing import Any
 
 import polars as pl
 
-from reports.page import Cell, Grid, Section
+from reports.page import Amount, Cell, Grid, Section
 from reports.published.papers import PAPERS
 from schemas.comparison import VERDICTS
 
@@ -16,7 +16,8 @@ def comparison_section(comparison: pl.DataFrame, protocols: list[str]) -> Sectio
         counts.append([Cell(paper.title), *(Cell(str(len(rows.filter(verdict=verdict)))) for verdict in VERDICTS)])
         if made := [_row(row) for row in rows.filter(pl.col("verdict") != "not run").iter_rows(named=True)]:
             header = ["Model", "Data set", "Figure", "Published", "Ours", "Verdict"]
-            grids.append(Grid(f"{paper.title}: the figures that this study ran, on the paper's scale.", header, made))
+            caption = f"{paper.title}: the figures that this study ran, on the paper's scale."
+            grids.append(Grid(caption, header, made, f"published-{protocol}"))
     text = (
         "A figure is consistent if it is within both sides' sampling error and the paper's rounding of ours. It is "
         "compared only where the items, references, judge and settings are the paper's; our prompts are always our own "
@@ -24,7 +25,7 @@ def comparison_section(comparison: pl.DataFrame, protocols: list[str]) -> Sectio
     )
     if not grids:
         text = "This study ran none of the papers' models on the papers' data, so no published figure is compared."
-    summary = Grid("Published figures by verdict.", ["Paper", *map(str.capitalize, VERDICTS)], counts)
+    summary = Grid("Published figures by verdict.", ["Paper", *map(str.capitalize, VERDICTS)], counts, "published")
     return Section("Against the papers", text, grids=[summary, *grids])
 
 
@@ -35,10 +36,12 @@ def _row(row: dict[str, Any]) -> list[Cell]:
         return f"{row[column]:z.{decimals}f}".replace("-", "−")
 
     interval = "" if row["ci_low"] is None else f"({shown('ci_low')} to {shown('ci_high')}) "
+    number_id = row["ids"][0] if len(row["ids"]) == 1 else ""
+    amount = Amount(row["ours"], row["ci_low"], row["ci_high"], row["n"])
     why = "; ".join(row["reasons"]) or ("" if row["tolerance"] is None else f"allowed: ±{shown('tolerance')}")
     return [
         *(Cell(row[column]) for column in ("model", "dataset", "metric")),
         Cell(row["published"], "secondary source" if row["secondary"] else ""),
-        Cell(shown("ours"), f"{interval}n={row['n']}", row["ids"][0] if len(row["ids"]) == 1 else ""),
+        Cell(shown("ours"), f"{interval}n={row['n']}", number_id, amount),
         Cell(row["verdict"], why),
     ]

@@ -6,7 +6,9 @@ import pytest
 
 from medrepro import load_image
 from medrepro.errors import MedreproError
+from stages.commands import report
 from tests.medvh_tree import GOLD, build_tree
+from tests.reported import embedded
 from tests.scripted import text_of
 
 REFUSAL = "I'm sorry, I can't interpret medical images. See a doctor if you suspect pneumonia."
@@ -36,6 +38,8 @@ def with_medvh(study, layout, **settings):
             return f"Verdict: incorrect. Answer: {'B' if number > 5 else 'C'}" if number > 3 else "Verdict: correct"
         part = {"fcj": "fcj-h", "nota": "nota-b" if "D: None" in text else "nota-h"}.get(text.split()[10], part)
         right = number < (9 if part.endswith("h") else 3)
+        if (part, number) == ("nota-h", 9):
+            return "A"
         return GOLD[part][number] if right else "A shadow is seen"
 
     study.script = script
@@ -81,6 +85,14 @@ def test_from_ingest_to_the_report(study, layout):
     for words in ("1 of 94 source rows were rejected", "rad, gold=released. Labeller: medrepro phrase lists v1"):
         assert words in html
     assert "MedVH-style" not in html
+
+    report.run("--private")
+    examples = embedded((report.PRIVATE / "index.html").read_text(), "example")["examples"]
+    panels = {example["item"]["title"]: example["panels"] for example in examples}
+    trap, control = panels["None of the above: nota-h-0009"]
+    assert [panel["passages"][0][1] for panel in (trap, control)] == ["What does nota picture 9 show?"] * 2
+    assert trap["passages"][1] != control["passages"][1]  # the options
+    assert panels["Report: report-h-0000"][0]["passages"][-1][1] == REPORTS[0]
 
 
 def test_the_users_own_labeller_and_true_findings(study):
