@@ -130,7 +130,7 @@ def test_no_marked_row_leaves_after_a_failed_stage_a_run_git_add_and_a_push(tmp_
     objects = subprocess.check_output(["git", "cat-file", "--batch-all-objects", "--batch"], cwd=project.folder)
     assert b"schema: '2.0'" in objects  # dvc.lock is there
     assert MARK.encode() not in objects
-    assert b"PAR1" not in objects
+    assert b"\nPAR1" not in objects  # at the start of one; the source code names it too
     shared = files_in(tmp_path / "shared")
     assert (project.folder / "reports/out/index.html").read_bytes() in [path.read_bytes() for path in shared]
     assert [path for path in [*shared, *files_in(project.folder / "reports/out")] if holds_the_mark(path)] == []
