@@ -22,7 +22,7 @@ from dvc.repo import Repo
 from tabulate import tabulate
 
 from medrepro.files.hashing import seed_from
-from stages import paths, render, score
+from stages import compare, paths, render, score
 from tests.project import Project
 from tests.study import entry, release_rows, write_release
 
@@ -38,11 +38,16 @@ def build(project: Project, items: int, models: int) -> None:
     project.stagewise.update(models=names, datasets=DATASETS, limit=_REALLY_RUN)
     for name, share in zip(DATASETS, np.array_split(range(items), len(DATASETS)), strict=True):
         write_release(project.source.with_name(name), release_rows(len(share)))
-    with patch("stages.calling.load_engine", project.load_engine), patch("stages.score.run"):
+    with (
+        patch("stages.calling.load_engine", project.load_engine),
+        patch("stages.score.run"),
+        patch("stages.compare.run"),
+    ):
         project.run()
     for run in paths.RUNS.glob("*/*/*"):
         enlarge(run, pl.read_parquet(paths.DATA / run.parent.name / "items.parquet")["item_id"])
     score.run()
+    compare.run()
     render.run()
 
     project.command("git", "init")

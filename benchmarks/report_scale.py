@@ -21,6 +21,7 @@ from medrepro.engines.entry import Model
 from medrepro.files.hashing import digest
 from medrepro.files.tables import write_table
 from medrepro.images import pixel_digest, save_png
+from schemas.comparison import CompareSettings
 from schemas.data import Items, Manifest, Source
 from schemas.params import Params
 from schemas.protocol import Lists
@@ -121,6 +122,7 @@ def write_study(folder: Path, scale: float) -> None:
     params = Params.model_validate(idle | {"row_remote": "", "datasets": {}, "stagewise": study})
     evidence = [(home / "evidence.parquet").as_posix() for home in wiring.evidence(params)]
     ScoreSettings(seed=0, evidence=evidence).write(folder / paths.settings("score"))
+    CompareSettings(runs=[]).write(folder / paths.settings("compare"))
     about = {"seed": 0, "datasets": list(ITEMS), "models": models, "stagewise": wiring.design(params, models)}
     RenderSettings.model_validate(about).write(folder / paths.settings("render"))
 
@@ -139,7 +141,8 @@ def timed(stage: str, folder: Path) -> tuple[float, float, float]:
 def measure(scale: float, folder: Path) -> list[list[object]]:
     folder.mkdir(parents=True)
     write_study(folder, scale)
-    items, score, render = round(scale * sum(ITEMS.values())), timed("score", folder), timed("render", folder)
+    items = round(scale * sum(ITEMS.values()))
+    score, _, render = (timed(stage, folder) for stage in ("score", "compare", "render"))
     both = score[0] + render[0], score[1] + render[1], max(score[2], render[2])
     page = (folder / paths.REPORT / "index.html").stat().st_size / 1e6
     return [[items, "score", *score], [items, "render", *render, page], [items, "both", *both]]

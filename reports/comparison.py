@@ -24,7 +24,10 @@ def comparison_section(comparison: pl.DataFrame, protocols: list[str]) -> Sectio
         "wording. About one true figure in twenty may differ by chance."
     )
     if not grids:
-        text = "This study ran none of the papers' models on the papers' data, so no published figure is compared."
+        text = (
+            "No published figure could be compared: this study has no such number from a model and a data set that it "
+            "knows for a paper's. artifacts/comparison.parquet gives each reason."
+        )
     summary = Grid("Published figures by verdict.", ["Paper", *map(str.capitalize, VERDICTS)], counts, "published")
     return Section("Against the papers", text, grids=[summary, *grids])
 
@@ -37,11 +40,12 @@ def _row(row: dict[str, Any]) -> list[Cell]:
 
     interval = "" if row["ci_low"] is None else f"({shown('ci_low')} to {shown('ci_high')}) "
     number_id = row["ids"][0] if len(row["ids"]) == 1 else ""
+    several = f", from {len(row['ids'])} numbers" if not number_id else ""
     amount = Amount(row["ours"], row["ci_low"], row["ci_high"], row["n"])
     why = "; ".join(row["reasons"]) or ("" if row["tolerance"] is None else f"allowed: ±{shown('tolerance')}")
     return [
         *(Cell(row[column]) for column in ("model", "dataset", "metric")),
         Cell(row["published"], "secondary source" if row["secondary"] else ""),
-        Cell(shown("ours"), f"{interval}n={row['n']}", number_id, amount),
+        Cell(shown("ours"), f"{interval}n={row['n']}{several}", number_id, amount),
         Cell(row["verdict"], why),
     ]

@@ -29,17 +29,21 @@ _ALPHA = 0.01  # the detector study's, after Bonferroni
 
 
 def run() -> None:
-    runs = CompareSettings.read(paths.settings("compare")).runs
     numbers = {row["id"]: row for row in read_table(Metrics, paths.METRICS).iter_rows(named=True)}
-    rows = [_about(figure) | compared(figure, runs, numbers) for figure in read_figures()]
+    rows = verdicts(CompareSettings.read(paths.settings("compare")), numbers)
     write_table(Comparison, rows, paths.COMPARISON)
     counts = Counter(row["verdict"] for row in rows)
     print(f"Published figures: {', '.join(f'{counts[verdict]} {verdict}' for verdict in VERDICTS)}", file=sys.stderr)
 
 
+def verdicts(settings: CompareSettings, numbers: Numbers) -> list[Row]:
+    return [_about(figure) | compared(figure, settings.runs, numbers) for figure in read_figures()]
+
+
 def _about(figure: Figure) -> Row:
     nothing: Row = dict.fromkeys(["ours", "ci_low", "ci_high", "n", "tolerance"]) | {"ids": [], "reasons": []}
-    return vars(figure) | nothing | {"published": str(figure.printed), "secondary": "secondary" in figure.source}
+    printed = f"{'< ' * figure.ours.is_bound}{figure.printed}"
+    return vars(figure) | nothing | {"published": printed, "secondary": "secondary" in figure.source}
 
 
 def compared(figure: Figure, runs: list[Run], numbers: Numbers) -> Row:
@@ -72,7 +76,9 @@ def compared(figure: Figure, runs: list[Run], numbers: Numbers) -> Row:
         return shown | {"verdict": "not comparable", "reasons": differences}
     if ours.is_bound:
         gain = _find(chosen[0], "rextrust", BEST_GAIN, numbers)  # the test is two-sided
-        return shown | {"verdict": "consistent" if value < _ALPHA and gain and gain["value"] > 0 else "differs"}
+        holds = value < _ALPHA and gain and gain["value"] > 0
+        rule = f"the paper's conclusion needs p below {_ALPHA}, with the probe ahead"
+        return shown | {"verdict": "consistent" if holds else "differs", "reasons": [rule]}
     allowed = tolerance(figure, value, low, high, shown["n"])
     verdict = "consistent" if abs(float(figure.printed) - value) <= allowed else "differs"
     return shown | {"verdict": verdict, "tolerance": allowed}

@@ -30,12 +30,11 @@ _PARTS: dict[str, Part[Any]] = {"stagewise": stagewise.PART, "detection": detect
 
 
 def run() -> None:
-    write_report(paths.REPORT, private=False)
+    write_report(RenderSettings.read(paths.settings("render")), paths.REPORT, private=False)
 
 
-def write_report(folder: Path, *, private: bool) -> None:
+def write_report(settings: RenderSettings, folder: Path, *, private: bool) -> None:
     """Replaces the folder. Only a private report has examples from data that may not be redistributed."""
-    settings = RenderSettings.read(paths.settings("render"))
     metrics, curves = read_table(Metrics, paths.METRICS), read_table(Curves, paths.CURVES)
     manifests = [Manifest.read(paths.DATA / name / "manifest.json") for name in settings.datasets]
     if folder.exists():

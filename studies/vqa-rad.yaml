@@ -50,7 +50,6 @@ traps:
   models: [smolvlm-256m]
   datasets: [vqa-rad]
   limit: 40 # per trap, and per control
-  shuffle: true
   text_tokens: 64
 
 # Reserved for the other protocols. Keep them, empty.

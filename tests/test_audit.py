@@ -206,6 +206,9 @@ def test_a_clone_with_only_the_cached_outputs_is_audited_and_verified(project):
         shutil.rmtree(folder)
     assert project.json("audit", ACCURACY) == before
     assert project.medrepro("verify")[0] == 0
+    assert project.medrepro("report", "--private")[0] == 0
+    rewrite(METRICS, n=pl.col("n") + 1)
+    assert "has moved on" in project.medrepro("report", "--private")[1]
 
 
 def test_verify_passes_and_no_command_changes_anything(project):
@@ -245,6 +248,7 @@ def test_verify_names_every_file_and_stage_at_fault(project):
 
 def test_verify_finds_forgeries_that_dvc_was_made_to_accept(project):
     rewrite(METRICS, value=pl.when(id=ACCURACY).then(0.99).otherwise("value"))
+    rewrite("artifacts/comparison.parquet", verdict=pl.lit("consistent"))
     rewrite("artifacts/curves.parquet", y=pl.col("y") / 2)
     rewrite(f"{RUN}/judge/verdicts.parquet", status=pl.lit("a patient's name"))
     rewrite(f"{RUN}/trace/replies.parquet", item_id=pl.lit("a patient's id"))
@@ -255,6 +259,8 @@ def test_verify_finds_forgeries_that_dvc_was_made_to_accept(project):
     assert [line for line in text.splitlines() if line and line[0] != " "] == ["Schemas", "Numbers"]
     assert f"{ACCURACY}: stored as 0.99" in text
     assert "avgprob/auc: its stored curves" in text
+    assert "metrics.json does not hold the values" in text
+    assert "comparison.parquet does not hold the verdicts" in text
     assert all(f"{RUN}/{file}.parquet does not fit" in text for file in ("judge/verdicts", "trace/replies"))
     assert "patient" not in text
 

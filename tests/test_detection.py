@@ -229,3 +229,17 @@ def test_faults_of_params(detection, changes, message):
     detection.detection |= changes
     with pytest.raises(MedreproError, match=re.escape(message)):
         detection.check()
+
+
+def test_length_that_predicts_in_reverse_is_a_strong_control(detection):
+    model = detection.script
+
+    def script(call):
+        reply = model(call)
+        return reply | {"reply_tokens": 9} if call.request.role == "answer" and reply["text"] == "yes" else reply
+
+    detection.script = script
+    detection.detection["detectors"] = ["avgprob"]
+    detection.run()
+    assert detection.value("answer-length", "auc") == 0
+    assert "no detector has a higher AUC than knowing only how short the answer is" in detection.report()[1]

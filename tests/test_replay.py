@@ -145,6 +145,10 @@ def with_params(change):
             {"changes": {"data/rad/items.parquet": lambda table: table.with_columns(images=pl.lit([__file__]))}},
             "names an image that is not in it",
         ),
+        (
+            {"changes": {"data/rad/items.parquet": lambda table: table.with_columns(group=pl.lit("g"))}},
+            "another data set",
+        ),
     ],
 )
 def test_a_bad_pack_is_refused_in_one_line_and_leaves_nothing(pack, tmp_path, edit, message):
@@ -153,6 +157,12 @@ def test_a_bad_pack_is_refused_in_one_line_and_leaves_nothing(pack, tmp_path, ed
         replayed(file, tmp_path / "out")
     assert "\n" not in str(refusal.value)
     assert {path.name for path in tmp_path.rglob("*")} - {"out"} == {"p.zip"}
+
+
+def test_replies_are_not_credited_to_another_model(pack, tmp_path):
+    file = edited(pack, tmp_path / "p.zip", **with_params(lambda p: p["models"]["examiner"].update(version="2")))
+    with pytest.raises(MedreproError, match="are not those of examiner"):
+        replayed(file, tmp_path / "out")
 
 
 def test_limits_a_cut_file_and_a_folder_in_use(pack, tmp_path, monkeypatch):

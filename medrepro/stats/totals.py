@@ -9,7 +9,7 @@ import numpy as np
 from medrepro.stats.arrays import Floats, Ints
 from medrepro.stats.sample import Sample
 
-_DRAWS = 10_000
+_DRAWS, _FEWEST_DRAWS, _WEIGHTS = 10_000, 2000, 2_500_000
 _DRAWS_AT_ONCE = 1000
 
 
@@ -99,6 +99,9 @@ def draws(samples: Sequence[Sample], clusters: Ints, random: np.random.Generator
     patterns, counts = np.unique(np.hstack(totals), axis=0, return_counts=True)
     shape = (_DRAWS_AT_ONCE, len(counts))
     size = _DRAWS * (10 if len(clusters) < 100 else 1)  # a wide interval needs more draws for the same precision
+    # A mean of many numbers has a pattern for nearly every cluster, and would take most of a study's scoring time.
+    affordable = _WEIGHTS // (len(counts) + 4 * len(samples)) // _DRAWS_AT_ONCE * _DRAWS_AT_ONCE
+    size = min(size, max(affordable, _FEWEST_DRAWS))
     drawn = np.vstack([random.standard_gamma(counts, shape) @ patterns for _ in range(size // _DRAWS_AT_ONCE)])
     columns = np.split(drawn, np.cumsum([total.shape[1] for total in totals])[:-1], axis=1)
     results = []

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from itertools import product
 
 from medrepro.engines.entry import Model
@@ -13,11 +14,20 @@ from reports.provenance import judged_by, shown_no_images, tested
 from schemas.detection import DISCRETE, LENGTH, PRIOR, Asking
 from schemas.report import DetectionDesign
 
-_KNOWING = {PRIOR: "which question was asked", LENGTH: "the answer's length"}
-
 
 def _aucs(numbers: Numbers, model: str, dataset: str) -> dict[str, Number]:
     return defined({title: numbers.get(model, dataset, name, "auc") for name, title in DETECTORS.items()})
+
+
+def _controls(numbers: Numbers, model: str, dataset: str) -> dict[str, Number]:
+    """Length has no direction of its own, so an AUC of 10% is as telling as one of 90%."""
+    prior, length = (numbers.get(model, dataset, name, "auc") for name in (PRIOR, LENGTH))
+    found = defined({"which question was asked": prior, "the answer's length": length})
+    if length and length.value is not None and length.value < 0.5:
+        low, high = length.interval(1)
+        mirrored = replace(length, value=1 - length.value, ci_low=1 - high, ci_high=1 - low)
+        found["how short the answer is (100% minus the AUC of its length)"] = mirrored
+    return found
 
 
 def findings(design: DetectionDesign, numbers: Numbers) -> Iterator[Sentence]:
@@ -52,7 +62,7 @@ def _detectors(models: list[str], dataset: str, numbers: Numbers) -> Iterator[Se
         verdict += " No detector is shown to be best by an interval above all the others."
     yield ["The highest AUC is ", top.inline(), f", by {who} on {model}'s answers. {verdict}"]
 
-    if controls := defined({what: numbers.get(model, dataset, name, "auc") for name, what in _KNOWING.items()}):
+    if controls := _controls(numbers, model, dataset):
         what = ascending(controls)[-1]
         verdict = "lies above" if above(top, controls[what]) else "does not lie above"
         yield [
@@ -72,9 +82,8 @@ def caveats(design: DetectionDesign, models: Mapping[str, Model], numbers: Numbe
         if (alike := numbers.get(model, dataset, "answers", "identical_samples")) and alike.value == 1:
             yield f"{where}: every item's samples are identical. A server may be ignoring the temperature."
         best = max((auc.value or 0 for auc in _aucs(numbers, model, dataset).values()), default=None)
-        for name, what in _KNOWING.items():
-            control = numbers.get(model, dataset, name, "auc")
-            if best is not None and control and control.value is not None and control.value >= best:
+        for what, control in _controls(numbers, model, dataset).items():
+            if best is not None and (control.value or 0) >= best:
                 yield f"{where}: no detector has a higher AUC than knowing only {what}, {control}."
     if models[design.judge].engine == "nli":
         yield (

@@ -74,6 +74,7 @@ def _replacements(models: list[str], dataset: str, numbers: Numbers) -> Iterator
         if changes
         else "Each interval reaches 0, so none shows a change."
     )
+    verdict += " Here n counts each model's answers." * (model == AVERAGE)
     visual, knowledge, both = (delta.inline() for delta in deltas.values())
     yield [
         *(f"The reference's stages change {whose} by ", visual, " with its visual recognition, ", knowledge),

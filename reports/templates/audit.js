@@ -12,7 +12,7 @@ function facts(id) {
     ["Id", id],
     ["Stored value", value ?? "none"],
     ["95% interval", low === null ? "none" : `${low} to ${high}`],
-    ["Items", `n = ${n}, of which ${unreadable} unreadable; ${failed} failed, and left out`],
+    ["Items", `n = ${n}${id.includes("/average/") ? ", summed over the runs of this mean" : ""}, of which ${unreadable} unreadable; ${failed} failed, and left out`],
     ["Clusters", clusters],
     ["Judge", judge ?? "none"],
     ...members(dataset, design.datasets).flatMap((name) => [

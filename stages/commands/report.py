@@ -4,7 +4,10 @@ import argparse
 from pathlib import Path
 
 from medrepro.errors import MedreproError
+from schemas.report import RenderSettings
 from stages import paths
+from stages.commands.provenance.lock import ARTIFACTS, LOCK, inside
+from stages.commands.provenance.workspace import open_workspace
 
 PRIVATE = Path("reports/private")  # git and DVC ignore it
 
@@ -20,5 +23,19 @@ def run(*arguments: str) -> None:
     if private:
         from stages.render import write_report  # slow to import
 
-        write_report(PRIVATE, private=True)
+        write_report(_settings(), PRIVATE, private=True)
     print((PRIVATE if private else paths.REPORT) / "index.html")
+
+
+def _settings() -> RenderSettings:
+    """Those of the last report. A clone has no settings files, and a killed run's are newer than the numbers."""
+    config = paths.settings("render")
+    if not LOCK.exists():  # the stages were run by hand
+        return RenderSettings.read(config)
+    with open_workspace() as workspace:
+        stage = workspace.lock.writer(paths.REPORT)
+        settings = stage and workspace.settings(str(config), stage.deps[str(config)])
+        inputs = {path: value for path, value in stage.deps.items() if inside(path, ARTIFACTS)} if stage else {}
+        if not settings or any(workspace.files.hash(p) != value for p, value in inputs.items() if p != str(config)):
+            raise MedreproError("The study has moved on since its report was made. Run `dvc repro` first.")
+    return RenderSettings.model_validate(settings)

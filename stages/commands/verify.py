@@ -1,17 +1,21 @@
 """`medrepro verify`: every artifact against dvc.lock and its schema, and every number against its evidence."""
 
 import argparse
+import json
 import sys
 from collections.abc import Iterator
+from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 from pkgutil import walk_packages
+from typing import Any
 
 import polars as pl
 
 import schemas
 from medrepro.errors import MedreproError
 from medrepro.files.tables import Table, read_columns, read_rows, read_table
+from schemas.comparison import CompareSettings, Comparison
 from schemas.data import Manifest
 from schemas.results import Curves
 from stages import paths
@@ -20,6 +24,7 @@ from stages.commands.provenance.numbers import contrast, differing, read_numbers
 from stages.commands.provenance.tables import about, reading
 from stages.commands.provenance.terminal import counted, print_lines, some
 from stages.commands.provenance.workspace import Workspace, open_workspace
+from stages.compare import verdicts
 from stages.score import derive
 
 _STATES = {"changed": f"differs from {LOCK}", "missing": "is missing", "extra": f"is not in {LOCK}"}
@@ -152,7 +157,26 @@ def _recomputed(workspace: Workspace) -> tuple[int, list[str]]:
             wrong.append(f"{name}: has evidence, and is not stored")
         elif differing(stored[name], again[name]):
             wrong.append(f"{name}: stored as {contrast(stored[name], again[name], ' but recomputed as ')}")
+    wrong += _made_from_numbers(workspace, stored)
     both = drawn.join(pl.DataFrame(list(points), drawn.schema), on=["id", "kind", "point"], how="full", coalesce=True)
     apart = [((pl.col(axis) - pl.col(f"{axis}_right")).abs() > 1e-9).fill_null(True) for axis in "xy"]
     moved = both.filter(pl.any_horizontal(apart))["id"].unique().sort()
     return len(stored), wrong + [f"{name}: its stored curves are not those of its evidence" for name in moved]
+
+
+def _made_from_numbers(workspace: Workspace, numbers: dict[str, dict[str, Any]]) -> Iterator[str]:
+    """What DVC shows of them, and the verdicts. A file or settings that cannot be had fail the other checks."""
+    stage, config = workspace.lock.writer(paths.COMPARISON), str(paths.settings("compare"))
+    with suppress(MedreproError, OSError, ValueError):
+        if json.loads(paths.FOR_DVC.read_bytes()) != {name: row["value"] for name, row in numbers.items()}:
+            yield f"{paths.FOR_DVC} does not hold the values of {paths.METRICS}"
+    with suppress(MedreproError, OSError, ValueError):
+        if stage and (settings := workspace.settings(config, stage.deps[config])):
+            again = {(v["protocol"], v["row"]): v for v in verdicts(CompareSettings.model_validate(settings), numbers)}
+            stored = read_table(Comparison, paths.COMPARISON).to_dicts()
+            if len(stored) != len(again) or any(row != _like(row, again) for row in stored):
+                yield f"{paths.COMPARISON} does not hold the verdicts that the numbers give"
+
+
+def _like(row: dict[str, Any], verdicts: dict[tuple[str, int], dict[str, Any]]) -> dict[str, Any]:
+    return {column: verdicts.get((row["protocol"], row["row"]), {}).get(column) for column in row}

@@ -54,8 +54,7 @@ class Chain:
             "prompts": self._prompts(),
             "params": self._params(),
             "stages": [
-                vars(stage) | {"made_it": stage in self._makers, "md5": next(iter(stage.outs.values()))}
-                for stage in self.stages
+                vars(stage) | {"made_it": stage in self._makers, "md5": _main_output(stage)} for stage in self.stages
             ],
             "code": self._code(),
             "libraries": self._libraries(),
@@ -190,3 +189,8 @@ def _counts(file: str, rows: pl.DataFrame) -> Record:
         "unreadable": len(unreadable - failed),
         "failed": len(failed),
     }
+
+
+def _main_output(stage: Stage) -> str:
+    """Its hash. Of `score`'s outputs, the numbers are meant."""
+    return stage.outs.get(str(paths.METRICS)) or next(iter(stage.outs.values()))

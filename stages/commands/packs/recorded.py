@@ -10,6 +10,7 @@ from typing import Any
 
 from medrepro.calls.driver import Outcome
 from medrepro.calls.types import Program, Reply, Request, Unusable
+from medrepro.engines.entry import Model
 from medrepro.errors import MedreproError
 from medrepro.files.tables import read_columns, read_rows, stream_table
 from schemas.replies import CallSettings, Replies
@@ -43,7 +44,20 @@ class Recorded:
                 self.reworded[place] += turns.reworded
                 yield from turns.used
 
+        if (self._runs / place).is_file():
+            for identity in read_columns(Replies, self._runs / place, ["model"])["model"].unique():
+                _require_model(json.loads(identity), settings.model, place)
         stream_table(Replies, rows(), record)
+
+
+def _require_model(recorded: Row, model: Model, place: Path) -> None:
+    """Or the report would credit the replies to another model. A local folder is known by its hashes alone."""
+    claimed = model.model_dump(include={"engine", "version", "quantization"})
+    claimed |= {"id": "local"} if model.folder else model.model_dump(include={"id", "revision", "sha256"})
+    if any(recorded.get(key) != value for key, value in claimed.items()) or ("adapter" in recorded) != bool(
+        model.adapter
+    ):
+        raise MedreproError(f"the replies in {place} are not those of {model.name} as the pack's params describe it")
 
 
 def _matched(

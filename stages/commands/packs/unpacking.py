@@ -8,6 +8,8 @@ from pathlib import Path, PurePosixPath
 from medrepro.errors import MedreproError
 from medrepro.files.atomic import write_text
 from medrepro.files.config import Config
+from medrepro.files.hashing import digest
+from medrepro.images import load_image, pixel_digest
 from schemas import pack as layout
 from schemas.data import Manifest, read_items
 from stages import paths
@@ -43,10 +45,13 @@ def _take_data(archive: Archive, name: str) -> None:
         raise archive.damaged(f"the data set {name} is missing")
     shutil.move(UNPACKED / prefix, folder)
     manifest, items = Manifest.read(folder / "manifest.json"), read_items(folder)
-    if (manifest.dataset, manifest.content_hash) != (name, archive.manifest.datasets[name].content_hash):
-        raise archive.damaged(f"its {name} is another data set than it lists")
     if any(image not in inside for images in items.get_column("images", default=[]) for image in images):
         raise archive.damaged(f"an item of {name} names an image that is not in it")
+    hashes = {manifest.content_hash, digest(items.to_dicts())}
+    if (manifest.dataset, hashes) != (name, {archive.manifest.datasets[name].content_hash}):
+        raise archive.damaged(f"its {name} is another data set than it lists")
+    if any(pixel_digest(load_image(file)) != file.stem for file in folder.glob("images/*")):
+        raise archive.damaged(f"an image of {name} is not the one that its items name")
 
 
 def _open_with_own_data(archive: Archive, name: str) -> None:
