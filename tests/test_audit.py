@@ -208,7 +208,8 @@ def test_a_clone_with_only_the_cached_outputs_is_audited_and_verified(project):
     assert project.medrepro("verify")[0] == 0
     assert project.medrepro("report", "--private")[0] == 0
     rewrite(METRICS, n=pl.col("n") + 1)
-    assert "has moved on" in project.medrepro("report", "--private")[1]
+    with pytest.raises(MedreproError, match="has moved on"):
+        project.medrepro("report", "--private")
 
 
 def test_verify_passes_and_no_command_changes_anything(project):
@@ -243,6 +244,7 @@ def test_verify_names_every_file_and_stage_at_fault(project):
         "artifacts/notes.txt is no stage's output",
         "label@rad-small: stages/detection/label.py (code) changed since it ran",
         "traps@rad-small: artifacts/config/traps-small.json (params) changed since it ran",
+        "render: artifacts/config/render.json (params) changed since it ran",  # its methods give that setting
     }
 
 
@@ -351,6 +353,7 @@ def test_the_stages_of_a_dropped_protocol_stay_in_the_lock_and_are_ignored(proje
     assert "traps@rad-small" in Path("dvc.lock").read_text()
     assert [line.split(":")[0] for line in project.medrepro("verify")[1].strip().splitlines()] == [
         "Stale stages",
+        "  compare",
         "  render",
     ]
     assert {cause for why in causes(project).values() for cause in why} == {

@@ -108,7 +108,7 @@ def test_given_stages_cannot_be_overwritten_or_extended(study):
 
 def test_a_missing_source_image_stops_before_any_call(study):
     (study.source / IMAGES / "3.png").unlink()
-    with pytest.raises(MedreproError, match=r"row 3: cannot read the image .*3\.png"):
+    with pytest.raises(MedreproError, match=r"row 3: the image is missing .*3\.png"):
         study.run()
     assert not study.calls
 
@@ -116,7 +116,7 @@ def test_a_missing_source_image_stops_before_any_call(study):
 def test_a_missing_ingested_image_stops_before_any_call(study):
     study.ingest()
     next((study.folder / "artifacts/data/rad/images").iterdir()).unlink()
-    with pytest.raises(MedreproError, match=r"an image of item qid-00.., is missing"):
+    with pytest.raises(MedreproError, match=r"The image artifacts/data/rad/images/.* is missing"):
         reference.run("rad")
     assert not study.calls
 

@@ -74,7 +74,7 @@ def test_stagewise_findings_follow_the_intervals_and_stay_short():
     _, stages, changes = found(stagewise, StagewiseDesign, values)
     assert "90.0% in m3's reasoning" in stages
     assert stages.endswith("is reasoning for 1 of the 11 models.")
-    assert changes.endswith("none shows a change.")
+    assert changes.endswith("none shows a change. Here n counts each model's answers.")
 
 
 def test_a_control_is_no_detector_and_the_best_detector_is_held_against_it():
