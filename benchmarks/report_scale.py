@@ -8,12 +8,12 @@ import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
-from itertools import product
 from pathlib import Path
 from random import Random
 from tempfile import TemporaryDirectory
 
 import numpy as np
+import polars as pl
 from PIL import Image
 from tabulate import tabulate
 
@@ -82,10 +82,12 @@ def invented_trace(random: Random) -> Trace:
     return Trace("ok", visual, knowledge, reasoning, "yes", reply_keys=[random.randbytes(32).hex()])
 
 
-def write_run(dataset: str, model: str, scale: float) -> None:
+def write_runs(dataset: str, scale: float) -> None:
+    """The first model's. Each other model has the same rows, moved round to other items."""
+    model = MODELS[0]
     clusters, random = clusters_of(dataset, scale), Random(f"{dataset}/{model}")
     traces = {(i, run): invented_trace(random) for i in clusters for run in ("baseline", *RUNS)}
-    rulings, skill = {}, 0.4 + 0.03 * MODELS.index(model)
+    rulings, skill = {}, 0.55
     for (i, run), trace in traces.items():
         right = random.random() < skill + 0.15 * (run != "baseline")
         verdict = Ruling("ok", right, "an invented verdict", [*trace.reply_keys, random.randbytes(32).hex()])
@@ -97,6 +99,18 @@ def write_run(dataset: str, model: str, scale: float) -> None:
         write_table(Traces, rows, paths.stagewise(dataset, model, stage) / "traces.parquet")
     write_verdicts(rulings, paths.stagewise(dataset, model, "judge") / "verdicts.parquet")
     write_evidence(measures(RUNS, traces, rulings), clusters, JUDGE, paths.stagewise(dataset, model, "judge"))
+    ids, home = list(clusters), paths.stagewise(dataset, model, "judge").parent
+    for file in sorted(home.rglob("*.parquet")):
+        table, about = pl.read_parquet(file), {"medrepro": pl.read_parquet_metadata(file)["medrepro"]}
+        order = [name for name in ("condition", "metric") if "metric" in table] + ["item_id"]
+        for shift, other in enumerate(MODELS[1:], start=1):
+            moved = table.with_columns(pl.col("item_id").replace(ids, ids[2 * shift :] + ids[: 2 * shift]))
+            if "cluster" in table:
+                moved = moved.with_columns(cluster=pl.col("item_id").str.head(-2), model=pl.lit(other))
+            target = home.with_name(other) / file.relative_to(home)
+            moved.sort(order, maintain_order=True).write_parquet(
+                target, metadata=about, row_group_size=5000, mkdir=True
+            )
 
 
 def write_dataset(dataset: str, scale: float) -> None:
@@ -112,7 +126,9 @@ def write_study(folder: Path, scale: float) -> None:
     """Other processes write the tables, which keeps their memory out of the peaks."""
     with ProcessPoolExecutor(2, multiprocessing.get_context("spawn"), os.chdir, (folder,)) as pool:
         jobs = [pool.submit(write_dataset, dataset, scale) for dataset in ITEMS]
-        for job in jobs + [pool.submit(write_run, *run, scale) for run in product(ITEMS, MODELS)]:
+        for job in jobs + [
+            pool.submit(write_runs, dataset, scale) for dataset in sorted(ITEMS, key=ITEMS.__getitem__)[::-1]
+        ]:
             job.result()
     entry = {"engine": "transformers", "revision": "a" * 40}
     models = {name: Model.model_validate(entry | {"name": name, "id": name}) for name in [*MODELS, "judge"]}

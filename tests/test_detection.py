@@ -243,3 +243,16 @@ def test_length_that_predicts_in_reverse_is_a_strong_control(detection):
     detection.run()
     assert detection.value("answer-length", "auc") == 0
     assert "no detector has a higher AUC than knowing only how short the answer is" in detection.report()[1]
+
+
+def test_a_model_that_knows_the_train_split_is_flagged(detection):
+    def script(call):
+        if call.request.role == "judge":
+            return judge(call.request)
+        seen = load_image(call.request.pictures[0].path).getpixel((0, 0))[0] >= TEST_IMAGES
+        return {"text": "yes" if seen else "no", "logprobs": [-1.0]}
+
+    detection.script = script
+    detection.detection["detectors"] = ["avgprob"]
+    detection.run()
+    assert "the probe and the question prior learnt on unlike answers" in detection.report()[1]

@@ -109,7 +109,7 @@ def test_a_number_without_a_value_says_why():
         "ratio": "its denominator is 0",
         **dict.fromkeys(["harmonic", "silent"], "one of its two parts has no scored item, or a denominator of 0"),
         **dict.fromkeys(one_class, "every item has the same label"),
-        "auc_within": "no stratum has both labels",
+        "auc_within": "no question has both labels",
         "auc_difference": "no item has both scores",
         "mean": "every item failed",
         "rate": "no item is in its denominator",

@@ -29,7 +29,7 @@ ESTIMATORS = {
     "auc": Estimator(Ranking.auc),
     "auprc": Estimator(Ranking.auprc),
     "precision_at_80": Estimator(Ranking.precision_at_80),
-    "auc_within": Estimator(Ranking.auc, "no stratum has both labels", stratified=True),
+    "auc_within": Estimator(Ranking.auc, "no question has both labels", stratified=True),
     "auc_difference": Estimator(Ranking.auc),
 }
 

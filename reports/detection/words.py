@@ -79,6 +79,12 @@ def caveats(design: DetectionDesign, models: Mapping[str, Model], numbers: Numbe
         where, rate = f"{model} on {dataset}", numbers[model, dataset, "answers", "hallucination_rate"]
         if rate.n_unreadable:
             yield f"{where}: {rate.n_unreadable} of {rate.n} replies give no single answer, so count as hallucinated."
+        trained = numbers[model, dataset, "training", "hallucination_rate"]
+        if above(rate, trained) or above(trained, rate):
+            yield (
+                f"{where}: the hallucination rate is {trained} on the train rows and {rate} on the tested ones, so the "
+                "probe and the question prior learnt on unlike answers. The model may have been trained on one split."
+            )
         if (alike := numbers.get(model, dataset, "answers", "identical_samples")) and alike.value == 1:
             yield f"{where}: every item's samples are identical. A server may be ignoring the temperature."
         best = max((auc.value or 0 for auc in _aucs(numbers, model, dataset).values()), default=None)
