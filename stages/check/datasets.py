@@ -1,13 +1,13 @@
 """What `check` does for each data set: its links, its settings, and the faults of its entry."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
-from medrepro.files.config import Config, suggest
+from medrepro.files.config import Config
 from medrepro.files.hashing import digest
 from medrepro.files.physionet import download_faults
 from schemas.data import IMAGE_SOURCES, KEYS_OF, TASKS, TRAP_PARTS, DatasetEntry, IngestSettings, Source
-from schemas.params import Params
+from schemas.params import Params, unknown
 from stages import paths
 from stages.ingest.medvh import download_of, root_link
 from stages.links import Link, users_path
@@ -55,7 +55,7 @@ def dataset_faults(params: Params) -> Iterator[str]:
 def _entry_faults(entry: DatasetEntry) -> Iterator[str]:
     """Each starts with the rest of its key."""
     if entry.source not in Source.names():
-        yield from _unknown("source", [entry.source], Source.names())
+        yield from unknown(".source", [entry.source], Source.names())
         return
     terms = entry.terms
     if entry.path and not terms.takes_path:
@@ -66,8 +66,8 @@ def _entry_faults(entry: DatasetEntry) -> Iterator[str]:
     if terms.access != "open" and entry.accept != terms.licence:
         yield f": {terms.title} is released under {terms.licence}. Read its terms, then add `accept: {terms.licence}`."
     if entry.source == "medvh":
-        yield from _unknown("tasks", entry.tasks or [], [*TASKS, *TRAP_PARTS])
-        yield from _unknown("image_roots", entry.image_roots or {}, list(IMAGE_SOURCES))
+        yield from unknown(".tasks", entry.tasks or [], [*TASKS, *TRAP_PARTS])
+        yield from unknown(".image_roots", entry.image_roots or {}, list(IMAGE_SOURCES))
         if not entry.path:
             yield from (f": {fault}" for fault in download_faults(*download_of(terms)))
     if entry.source == "table":
@@ -85,7 +85,3 @@ def _table_faults(entry: DatasetEntry) -> Iterator[str]:
         "".encode(entry.encoding or "utf-8")
     except LookupError:
         yield f".encoding: unknown name '{entry.encoding}'; examples are cp1250, cp1251, gbk and mac-roman"
-
-
-def _unknown(key: str, names: Iterable[str], known: list[str]) -> Iterator[str]:
-    return (f".{key}: unknown name '{name}', {suggest(name, known)}" for name in names if name not in known)
