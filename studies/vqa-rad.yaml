@@ -27,7 +27,7 @@ models:
     batch_size: 32
 
 stagewise:
-  models: [smolvlm-256m]
+  models: [smolvlm-256m, smolvlm-500m]
   datasets: [vqa-rad]
   reference: smolvlm-500m
   judge: nli
@@ -37,7 +37,7 @@ stagewise:
   controls: {own_stages: true, other_reference: true, no_image: true, giveaway: true}
 
 detection:
-  models: [smolvlm-256m]
+  models: [smolvlm-256m, smolvlm-500m]
   datasets: [vqa-rad]
   judge: nli
   nli: nli
@@ -47,7 +47,7 @@ detection:
   probe: {width: 256, rate: 0.001, batch: 32, epochs: 10} # the defaults suit 2,400 rows
 
 traps:
-  models: [smolvlm-256m]
+  models: [smolvlm-256m, smolvlm-500m]
   datasets: [vqa-rad]
   limit: 40 # per trap, and per control
   text_tokens: 64
