@@ -23,7 +23,7 @@ stages:
     do:
       cmd: python -m stages ingest ${key}
       deps: ["artifacts/config/ingest-${key}.json", ".sources/data-${key}",
-             stages/ingest, stages/paths.py, schemas/data.py, schemas/text_items, schemas/sources, medrepro/files, medrepro/images]
+             stages/ingest, stages/paths.py, schemas/data, schemas/text_items, schemas/sources, medrepro/files, medrepro/images]
       outs:
         - artifacts/data/${key}: {remote: "${row_remote}"}
 
@@ -252,7 +252,7 @@ stages:
   score:
     cmd: python -m stages score
     deps: [artifacts/config/score.json, artifacts/runs,
-           stages/score.py, stages/paths.py, schemas/results.py, schemas/profile.py, medrepro/stats, medrepro/files]
+           stages/score, stages/paths.py, schemas/results.py, schemas/profile.py, medrepro/stats, medrepro/files]
     outs: [artifacts/metrics.parquet, artifacts/curves.parquet]
     metrics: [artifacts/metrics.json]
 
