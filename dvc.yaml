@@ -6,11 +6,11 @@ vars:
 
 stages:
   check:
-    cmd: python -m stages check
+    cmd: sh stages/check/environment.sh && python -m stages check
     deps: [params.yaml, # and all that it runs to learn whether a model without a key has calls to make:
            stages/check, stages/ingest, stages/stagewise, stages/detection, stages/traps, stages/factcheck, stages/dialogue, stages/agents,
            medrepro/tuning, medrepro/retrieval.py, stages/text_split.py, medrepro/detectors, medrepro/stats, reports/published,
-           stages/calling.py, stages/cases.py, stages/evidence.py, stages/links.py, stages/paths.py, stages/workload.py, schemas,
+           stages/calling.py, stages/cases.py, stages/discretion.py, stages/evidence.py, stages/links.py, stages/paths.py, stages/workload.py, schemas,
            medrepro/answers, medrepro/calls, medrepro/engines, medrepro/files, medrepro/images, medrepro/judges]
     outs: # uncached, or the run cache would skip the links
       - artifacts/config: {cache: false}
@@ -269,7 +269,7 @@ stages:
            stages/render.py, stages/paths.py, reports/templates, reports/formats,
            reports/stagewise, reports/finetune, reports/detection, reports/traps, reports/factcheck, reports/dialogue, reports/agents,
            reports/study.py, reports/cards.py,
-           reports/page.py, reports/part.py, reports/numbers.py, reports/claims.py, reports/figures.py,
+           reports/page.py, reports/part.py, reports/plain.py, reports/numbers.py, reports/claims.py, reports/figures.py,
            reports/examples.py, reports/browser.py, reports/provenance.py, reports/comparison.py, reports/profile.py, reports/published,
            schemas, medrepro/calls, medrepro/engines, medrepro/files, medrepro/images]
     outs: [reports/out]

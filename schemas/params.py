@@ -73,10 +73,10 @@ class Params(Config):
         return {name: value for name, value in self if isinstance(value, Lists)}
 
 
-def read_params(path: Path) -> Params:
+def read_params(path: Path, kind: type[Params] = Params) -> Params:
     """Checks each key by itself. `cross_faults` checks them against each other."""
     try:
-        return Params.model_validate(YAML(typ="safe").load(path))
+        return kind.model_validate(YAML(typ="safe").load(path))
     except ValidationError as error:
         raise MedreproError("\n".join(f"{path}: {fault}" for fault in problems(error))) from error
     except (YAMLError, ValueError) as error:

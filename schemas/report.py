@@ -119,3 +119,4 @@ class RenderSettings(Config):
     factcheck: FactcheckDesign | None = None
     dialogue: DialogueDesign | None = None
     agents: AgentsDesign | None = None
+    plain: dict[Name, Scope] = Field(default_factory=dict)  # the protocols with no chapter of their own

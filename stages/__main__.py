@@ -1,7 +1,6 @@
 """`python -m stages MODULE ARGUMENT...` runs one stage, and turns a fault that the user can mend into one message."""
 
 import gc
-import json
 import os
 import shutil
 import sys
@@ -9,8 +8,8 @@ import traceback
 from importlib import import_module
 
 from medrepro.errors import MedreproError
-from medrepro.files.atomic import write_text
 from stages import paths
+from stages.discretion import might_quote_rows, withheld
 
 
 def run_stage(stage: str, *arguments: str) -> None:
@@ -23,25 +22,10 @@ def run_stage(stage: str, *arguments: str) -> None:
             for path in (paths.METRICS, paths.CURVES, paths.FOR_DVC, paths.COMPARISON):
                 path.unlink(missing_ok=True)
             shutil.rmtree(paths.REPORT, ignore_errors=True)
-        if isinstance(error, Exception) and _might_quote_rows(stage, error):
-            own = isinstance(error, MedreproError)
-            write_text(paths.LAST_ERROR, f"{error}\n" if own else traceback.format_exc())
-            raise MedreproError(
-                f"{stage} failed. The cause might quote credentialed rows, so it is kept out of logs: "
-                f"read it in {paths.LAST_ERROR}."
-            ) from None
+        if isinstance(error, Exception) and might_quote_rows(stage, error):
+            cause = str(error) if isinstance(error, MedreproError) else traceback.format_exc()
+            raise MedreproError(f"{stage} failed. {withheld(cause)}") from None
         raise
-
-
-def _might_quote_rows(stage: str, error: Exception) -> bool:
-    """A server's error may repeat the prompt, and an item's id may be a patient's."""
-    if stage.partition(".")[0] in ("check", "plan", "ingest", "commands") and isinstance(
-        error, MedreproError | ModuleNotFoundError
-    ):
-        return False  # their own messages are written not to
-    if (conduct := paths.settings("conduct")).is_file():
-        return bool(json.loads(conduct.read_bytes())["discreet"])
-    return paths.PARAMS.is_file() and b"credentialed" in paths.PARAMS.read_bytes()  # in its `accept` or its `access`
 
 
 def main(stage: str, *arguments: str) -> None:

@@ -37,18 +37,18 @@ def loss(dataset: str, model: str) -> Path:
     return finetune(dataset, model, "loss.csv")
 
 
-def _run_folder(protocol: str, dataset: str, model: str, stage: str) -> Path:
+def run_folder(protocol: str, dataset: str, model: str, stage: str) -> Path:
     return RUNS / protocol / dataset / model / stage
 
 
-def dataset_of(run_folder: Path) -> str:
-    return run_folder.relative_to(RUNS).parts[1]
+def dataset_of(folder: Path) -> str:
+    return folder.relative_to(RUNS).parts[1]
 
 
-stagewise = partial(_run_folder, "stagewise")
-finetune = partial(_run_folder, "finetune")
-traps = partial(_run_folder, "traps")
-detection = partial(_run_folder, "detection")
-factcheck = partial(_run_folder, "factcheck")
-dialogue = partial(_run_folder, "dialogue")
-agents = partial(_run_folder, "agents")
+stagewise = partial(run_folder, "stagewise")
+finetune = partial(run_folder, "finetune")
+traps = partial(run_folder, "traps")
+detection = partial(run_folder, "detection")
+factcheck = partial(run_folder, "factcheck")
+dialogue = partial(run_folder, "dialogue")
+agents = partial(run_folder, "agents")

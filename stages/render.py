@@ -18,6 +18,7 @@ from reports.formats.spreadsheets import write_spreadsheets
 from reports.numbers import Number, Numbers
 from reports.page import Chapter, with_names
 from reports.part import Part
+from reports.plain import plain_part
 from reports.profile import profile_chapter
 from reports.provenance import Audits, study_methods
 from reports.published.papers import PAPERS
@@ -57,18 +58,18 @@ def write_report(settings: RenderSettings, folder: Path, *, private: bool) -> No
     browser = Browser(paths.DATA, paths.RUNS, manifests, settings.seed, private=private)
     trained_on = {name: e.dataset for name, e in settings.finetune.adapters.items()} if settings.finetune else {}
     chapters, every_number = [], list[Number]()
-    for protocol, part in _PARTS.items():
-        if design := getattr(settings, protocol):
-            numbers = Numbers(metrics, curves, protocol, part.style_of)
-            every_number += numbers.by_id.values()
-            chapters.append(part.chapter(design, settings.models, numbers, folder))
-            audits.add(protocol, design, part.roles(design), numbers.by_id.values())
-            browser.add(protocol, part, design, trained_on)
+    designs = {name: design for name in _PARTS if (design := getattr(settings, name))} | settings.plain
+    for protocol, design in designs.items():
+        part = _PARTS.get(protocol) or plain_part(protocol)
+        numbers = Numbers(metrics, curves, protocol, part.style_of)
+        every_number += numbers.by_id.values()
+        chapters.append(part.chapter(design, settings.models, numbers, folder))
+        audits.add(protocol, design, part.roles(design), numbers.by_id.values())
+        browser.add(protocol, part, design, trained_on)
 
     if profile := Numbers(metrics, curves, PROFILE).by_id:
         every_number += profile.values()
-        designs = [design for protocol in _PARTS if (design := getattr(settings, protocol))]
-        tested = list(dict.fromkeys(model for design in designs for model in design.models))
+        tested = list(dict.fromkeys(model for design in designs.values() for model in design.models))
         chapters.append(profile_chapter(settings.profile, tested, {number.id: number for number in every_number}))
         audits.add_profile(settings.profile, tested, profile.values())
 
@@ -76,7 +77,7 @@ def write_report(settings: RenderSettings, folder: Path, *, private: bool) -> No
     if metrics["n_failed"].sum():
         caveats.append("Some calls failed. Their items are left out of n, and counted beside each number.")
     caveats += study_caveats(settings, manifests)
-    ran = [protocol for protocol in _PARTS if getattr(settings, protocol) and protocol in PAPERS]
+    ran = [protocol for protocol in designs if protocol in PAPERS]
     sections = [comparison_section(read_table(Comparison, paths.COMPARISON), ran)] if ran else []
     sections.append(study_section(settings, manifests))
     chapters = with_names([*chapters, Chapter("The study", [], caveats, sections, study_methods(settings, manifests))])

@@ -10,10 +10,10 @@ from pathlib import Path
 from medrepro.errors import MedreproError
 from medrepro.files.atomic import write_text
 from medrepro.files.config import Config
-from schemas.params import Params, read_params
+from schemas.params import Params
 from stages import paths
 from stages.check.blockers import model_blockers, study_faults
-from stages.check.protocols import models_in_use
+from stages.check.protocols import models_in_use, read_study
 from stages.check.refill import refill_store
 from stages.check.rehearsal import rehearse
 from stages.check.settings import resolved_models, run_folders, stage_settings, wanted_links
@@ -21,7 +21,7 @@ from stages.links import make_links
 
 
 def run() -> None:
-    params = read_params(paths.PARAMS)
+    params = read_study(paths.PARAMS)
     if faults := study_faults(params):
         raise MedreproError("\n".join(faults))
     settings = stage_settings(params, resolved_models(params))

@@ -1,20 +1,20 @@
 """The protocols, and what `check` and `plan` ask of each. A protocol answers in its `wiring` module."""
 
 from collections.abc import Iterator, Mapping
+from functools import cache
+from importlib import import_module
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol, cast
 
+from pydantic import create_model
+
+import stages
 from medrepro.engines.entry import Model
 from medrepro.files.config import Config
-from schemas.params import Params
-from stages.agents import wiring as agents
-from stages.detection import wiring as detection
-from stages.dialogue import wiring as dialogue
-from stages.factcheck import wiring as factcheck
+from schemas.params import Params, read_params
+from schemas.protocol import Lists
 from stages.links import Link
-from stages.stagewise import wiring as stagewise
 from stages.stagewise.tuning import wiring as finetune
-from stages.traps import wiring as traps
 from stages.workload import Workload
 
 
@@ -37,21 +37,34 @@ class Wiring(Protocol):
         """The folders that hold it."""
 
     def design(self, params: Params, models: Mapping[str, Model]) -> Config:
-        """What the report is told."""
+        """What the report is told. For a protocol with no chapter of its own in reports/, a `Scope`."""
 
     def workloads(self, params: Params, dataset: str, unseen: Mapping[str, int] | None) -> list[Workload]:
         """By running its stages on dry-run settings; for a data set still to download, from its items by split."""
 
 
-PROTOCOLS: dict[str, Wiring] = {
-    "finetune": finetune,
-    "stagewise": stagewise,
-    "detection": detection,
-    "traps": traps,
-    "factcheck": factcheck,
-    "dialogue": dialogue,
-    "agents": agents,
-}
+def _wirings() -> dict[str, Wiring]:
+    """Each folder of stages/ with a wiring.py is a protocol of that name. Training comes before any test."""
+    found = sorted(file.parent.name for file in Path(stages.__path__[0]).glob("*/wiring.py"))
+    names = dict.fromkeys([*(name for name in Params.model_fields if name in found), *found])
+    return {"finetune": finetune} | {name: cast(Wiring, import_module(f"stages.{name}.wiring")) for name in names}
+
+
+PROTOCOLS = _wirings()
+
+
+@cache
+def study_params() -> type[Params]:
+    """`Params`, with a section for each protocol that it does not name: the class `Section` in that one's wiring."""
+    sections: dict[str, Any] = {}
+    for name in (name for name in PROTOCOLS if name not in Params.model_fields):
+        section: type[Lists] = vars(PROTOCOLS[name])["Section"]
+        sections[name] = (section, section(models=[], datasets=[]))
+    return create_model("Params", __base__=Params, **sections) if sections else Params
+
+
+def read_study(path: Path) -> Params:
+    return read_params(path, study_params())
 
 
 def datasets_of(params: Params, protocol: str) -> list[str]:

@@ -9,7 +9,6 @@ from tempfile import TemporaryDirectory
 
 from medrepro.calls.store import copy_store
 from medrepro.errors import MedreproError
-from medrepro.files.atomic import write_text
 from medrepro.files.config import Config
 from medrepro.files.hub import DownloadError
 from schemas.data import TRAP_PARTS
@@ -20,6 +19,7 @@ from stages.check.gates import credentialed
 from stages.check.protocols import PROTOCOLS, datasets_of
 from stages.check.refill import refill_store
 from stages.check.settings import wanted_links
+from stages.discretion import withheld
 from stages.links import absolute, make_links
 from stages.stagewise.tuning.workload import stand_in_for
 from stages.workload import Workload
@@ -58,10 +58,7 @@ def rehearse(
                 notes.append(f"The calls for {dataset} could not be counted.")
                 # Only ingest's messages are written to quote no row.
                 if dataset in credentialed(params) and dataset in unseen:
-                    write_text(study / paths.LAST_ERROR, f"{error}\n")
-                    blockers.append(
-                        f"{dataset}: the cause might quote credentialed rows; read it in {paths.LAST_ERROR}"
-                    )
+                    blockers.append(f"{dataset} failed. {withheld(str(error), study)}")
                 else:
                     blockers.append(str(error).replace(f"{scratch}/", ""))
     lacking = [dataset for dataset, items in unseen.items() if items is not None]

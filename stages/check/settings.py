@@ -54,7 +54,7 @@ def stage_settings(params: Params, models: dict[str, Model]) -> dict[Path, Confi
     settings[paths.settings("score")] = ScoreSettings(seed=params.seed, evidence=evidence, profile=profile)
     settings[paths.settings("compare")] = compare_settings(params, models)
     designs = {name: wiring.design(params, models) for name, wiring in protocols.items()}
-    settings[paths.settings("render")] = RenderSettings.model_validate(
-        {"seed": params.seed, "datasets": list(params.datasets), "models": shown, "profile": profile, **designs}
-    )
+    plain = {name: designs.pop(name) for name in protocols if name not in RenderSettings.model_fields}
+    about = {"seed": params.seed, "datasets": list(params.datasets), "models": shown, "profile": profile}
+    settings[paths.settings("render")] = RenderSettings.model_validate({**about, **designs, "plain": plain})
     return settings

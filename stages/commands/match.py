@@ -12,8 +12,8 @@ from pathlib import Path
 from medrepro.errors import MedreproError
 from medrepro.files.atomic import write_text
 from reports.claims import counted
-from schemas.params import read_params
 from stages import paths
+from stages.check.protocols import read_study
 from stages.commands.provenance.files import md5
 from stages.commands.provenance.lock import LOCK, PIPELINE, Lock, inside
 from stages.commands.provenance.numbers import contrast, differing, read_numbers
@@ -55,7 +55,7 @@ def _own_numbers(lock: Lock) -> dict[str, Row]:
 
 def _study(file: Path) -> dict[str, object]:
     """Where the data lies and where its rows are pushed change no number."""
-    return read_params(file).model_dump(exclude={"row_remote": True, "datasets": {"__all__": {"path"}}})
+    return read_study(file).model_dump(exclude={"row_remote": True, "datasets": {"__all__": {"path"}}})
 
 
 def _record(name: str, numbers: Mapping[str, Row]) -> None:

@@ -7,10 +7,9 @@ from dataclasses import replace
 
 from tabulate import tabulate
 
-from schemas.params import read_params
 from stages import paths
 from stages.check.blockers import model_blockers, study_faults
-from stages.check.protocols import models_in_use
+from stages.check.protocols import models_in_use, read_study
 from stages.check.rehearsal import rehearse
 from stages.check.settings import resolved_models, stage_settings
 from stages.plan.stale import stale_stages
@@ -19,7 +18,7 @@ from stages.workload import Workload
 
 def run() -> None:
     os.environ["HF_HUB_OFFLINE"] = "1"
-    params = read_params(paths.PARAMS)
+    params = read_study(paths.PARAMS)
     if blockers := study_faults(params):
         print("Stages and calls cannot be counted until params.yaml is mended.\n")
         blockers += model_blockers(params, models_in_use(params))
