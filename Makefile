@@ -11,6 +11,7 @@ repro: install
 	@# DVC wants a git repository, which a downloaded archive lacks.
 	@if [ ! -e .git ]; then $(RUN) dvc config --local core.no_scm true; \
 	elif grep -qs no_scm .dvc/config.local; then $(RUN) dvc config --local --unset core.no_scm; fi
+	@$(RUN) python -m stages check.form
 	@$(RUN) dvc repro
 	@$(RUN) medrepro match || true # a run that differs has still finished
 
@@ -19,7 +20,8 @@ install: .venv/.installed
 .venv/.installed: pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("medrepro needs Python 3.11 or newer: make PYTHON=python3.12")'
 	$(PYTHON) -m venv .venv
-	.venv/bin/python -m pip install --constraint constraints.txt --editable '.[dev]'
+	@.venv/bin/python -m pip install --constraint constraints.txt --editable '.[dev]' || { echo \
+	'error: the install failed, as pip says above. It needs the network and several GB of disk; then run make again.' >&2; exit 1; }
 	@touch $@
 
 test: install

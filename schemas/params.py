@@ -81,7 +81,10 @@ def read_params(path: Path, kind: type[Params] = Params) -> Params:
         raise MedreproError("\n".join(f"{path}: {fault}" for fault in problems(error))) from error
     except (YAMLError, ValueError) as error:
         mark = getattr(error, "problem_mark", None)  # the full message would quote the line, secrets and all
-        raise MedreproError(f"{path} is not valid YAML" + (f" at line {mark.line + 1}." if mark else ".")) from error
+        where = f" at line {mark.line + 1}" if mark else ""
+        raise MedreproError(
+            f"{path} is not valid YAML{where}. Indent with spaces, put one after each ':', and give each key once."
+        ) from error
 
 
 def cross_faults(params: Params) -> list[str]:
