@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from medrepro.files.hashing import seed_from
+from medrepro.files.sql import string
 from schemas.text_items.cases import facts_of
-from stages.agents.sandbox import quoted
 from stages.cases import lettered
 
 Row = Mapping[str, Any]
@@ -91,7 +91,7 @@ def questions(cases: Sequence[Row], seed: int) -> Iterator[Row]:
         values = {
             "id": ids[case["item_id"]],
             "age": _age(case),
-            "diagnosis": quoted(_diagnosis(case), "'"),
+            "diagnosis": string(_diagnosis(case)),
             "block": case["blocks"][draw // len(templates) % len(case["blocks"])],
         }
         yield {**case, "question": question.format(**values), "sql": sql and sql.format(**values), "hint": _HINT}

@@ -5,6 +5,7 @@ import sqlite3
 from dataclasses import dataclass
 from typing import Any
 
+from medrepro.files import sql
 from medrepro.files.hashing import digest
 
 _MOST_CHARACTERS = 2_000_000
@@ -44,5 +45,5 @@ def _literal(value: Any) -> str:
         # Rounded twice, or a sum's last bit would decide on which side of a half it falls.
         return f"{round(value, 8):z.3f}".rstrip("0").rstrip(".")
     if isinstance(value, str):
-        return "'" + value.replace("'", "''") + "'"
+        return sql.string(value)
     return "NULL" if value is None else f"x'{value.hex()}'" if isinstance(value, bytes) else str(value)

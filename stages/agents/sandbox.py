@@ -10,6 +10,7 @@ from itertools import groupby
 from operator import itemgetter
 from typing import Any
 
+from medrepro.files.sql import identifier
 from stages.agents import dates
 from stages.agents.results import Result, TooLarge, result_of
 
@@ -71,11 +72,11 @@ class Sandbox:
         def affinity(declared: str) -> str:
             return next(name for pattern, name in _AFFINITIES.items() if re.search(pattern, declared, re.IGNORECASE))
 
-        definitions = ", ".join(f"{quoted(column['name'])} {affinity(column['type'])}" for column in columns)
-        self._db.execute(f"CREATE TABLE {quoted(table)} ({definitions})")
+        definitions = ", ".join(f"{identifier(column['name'])} {affinity(column['type'])}" for column in columns)
+        self._db.execute(f"CREATE TABLE {identifier(table)} ({definitions})")
         rows = zip(*(json.loads(column["values"]) for column in columns), strict=True)
         return self._db.executemany(
-            f"INSERT INTO {quoted(table)} VALUES ({','.join('?' * len(columns))})", rows
+            f"INSERT INTO {identifier(table)} VALUES ({','.join('?' * len(columns))})", rows
         ).rowcount
 
     def run(self, query: str) -> Result:
@@ -131,10 +132,6 @@ class Sandbox:
     def _tick(self) -> bool:
         self._spent += _TICK
         return self._spent > self._budget or time.thread_time() > self._deadline
-
-
-def quoted(text: str, mark: str = '"') -> str:
-    return mark + text.replace(mark, 2 * mark) + mark
 
 
 def _blocked(why: str) -> Result:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from medrepro.files.content import MAX_TABLE_BYTES, ContentError, require_size
+from medrepro.files.sql import identifier
 
 
 def read_database(path: Path) -> list[dict[str, Any]]:
@@ -29,7 +30,7 @@ def _columns(database: sqlite3.Connection, table: str, path: Path) -> list[dict[
     columns = database.execute("SELECT name, type, hidden FROM pragma_table_xinfo(?)", (table,)).fetchall()
     if any(hidden for _, _, hidden in columns):
         raise ContentError(f"{path} has a computed column. Store its values", table)
-    rows = database.execute('SELECT * FROM "{}" NOT INDEXED'.format(table.replace('"', '""'))).fetchall()
+    rows = database.execute(f"SELECT * FROM {identifier(table)} NOT INDEXED").fetchall()
     try:
         return [
             {"table": table, "position": at, "name": name, "type": kind, "values": json.dumps([r[at] for r in rows])}
