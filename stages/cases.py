@@ -49,9 +49,20 @@ def _case(row: Mapping[str, Any], folder: Path) -> Case:
     return Case(row["item_id"], row["split"], row["hub_row"], question, pictures, row["group"])
 
 
-def split_of(cases: Mapping[str, Case], split: str, seed: int, *, protocol: str, dataset: str) -> list[Case]:
-    """The split that a protocol tests, in the order of which `limit` takes the head."""
-    if not (ids := [item_id for item_id, case in cases.items() if case.split == split]):
-        splits = ", ".join(sorted({case.split for case in cases.values()}))
-        raise MedreproError(f"{protocol}.split is '{split}', and {dataset} has only: {splits}.")
-    return [cases[item_id] for item_id in in_sample_order(ids, seed)]
+def split_of(cases: Mapping[str, Case], split: str, seed: int, *, key: str, dataset: str) -> list[Case]:
+    splits = {item_id: case.split for item_id, case in cases.items()}
+    return [cases[item_id] for item_id in _ids_in(split, splits, seed, key, dataset)]
+
+
+def text_split(dataset: str, split: str, seed: int, *, key: str) -> list[dict[str, Any]]:
+    """The rows of a data set with no images."""
+    rows = {row["item_id"]: row for row in read_items(paths.DATA / dataset).iter_rows(named=True)}
+    splits = {item_id: row["split"] for item_id, row in rows.items()}
+    return [rows[item_id] for item_id in _ids_in(split, splits, seed, key, dataset)]
+
+
+def _ids_in(split: str, splits: Mapping[str, str], seed: int, key: str, dataset: str) -> list[str]:
+    """In the order of which `limit` takes the head. `key` is where params.yaml names the split."""
+    if not (ids := [item_id for item_id, own in splits.items() if own == split]):
+        raise MedreproError(f"{key} is '{split}', and {dataset} has only: {', '.join(sorted(set(splits.values())))}.")
+    return in_sample_order(ids, seed)

@@ -17,8 +17,8 @@ from stages.agents.loop import Episode, Marks, Task, play
 from stages.agents.measures import Environment, Played
 from stages.agents.sandbox import Sandbox
 from stages.calling import run_programs
+from stages.cases import text_split
 from stages.evidence import Number, judge_name, write_evidence
-from stages.text_split import text_split
 
 # Characters of a query under a schema. The questions on cases need few, and a small model writes until it is stopped.
 _SHORT_QUERY, _LONG_QUERY = 240, 3000

@@ -10,7 +10,7 @@ from stages.cases import Case, split_of
 
 def select(dataset: str, cases: Mapping[str, Case], settings: SampleSettings) -> dict[str, str]:
     """Each item's use. Training takes whole images, and none that is anywhere in the test split."""
-    held_out = split_of(cases, settings.split, settings.seed, protocol="detection", dataset=dataset)
+    held_out = split_of(cases, settings.split, settings.seed, key="detection.split", dataset=dataset)
     uses = {case.item_id: "test" for case in held_out[: settings.limit]}
     groups, pictures = {case.group for case in held_out}, {picture for case in held_out for picture in case.pictures}
 

@@ -8,9 +8,8 @@ from medrepro.errors import MedreproError
 from medrepro.files.hashing import digest
 from schemas.dialogue import CONDITIONS, DialogueSettings
 from schemas.text_items.cases import Fact, facts_of
-from stages.cases import lettered
+from stages.cases import lettered, text_split
 from stages.dialogue.values import Value, age_of, measurements
-from stages.text_split import text_split
 
 
 @dataclass(frozen=True)

@@ -6,13 +6,13 @@ from medrepro.retrieval import Index
 from schemas.factcheck import Gathered, GatherSettings
 from schemas.results import FLOORS
 from stages import paths
+from stages.cases import text_split
 from stages.evidence import write_evidence
 from stages.factcheck.corpus import distinct, pool_corpus, read_corpus
 from stages.factcheck.leaks import refuse_leaks
 from stages.factcheck.matching import rule_for
 from stages.factcheck.measures import floors
 from stages.factcheck.texts import Item, item_of
-from stages.text_split import text_split
 
 
 def run(dataset: str) -> None:

@@ -18,7 +18,7 @@ def run(dataset: str) -> None:
     settings = ReferenceSettings.read(paths.settings("reference", dataset))
     out = paths.stagewise(dataset, REFERENCES, "reference")
     cases = read_cases(dataset)
-    in_split = split_of(cases, settings.split, settings.seed, protocol="stagewise", dataset=dataset)
+    in_split = split_of(cases, settings.split, settings.seed, key="stagewise.split", dataset=dataset)
     tested = [case.item_id for case in in_split[: settings.limit]]
     write_references(settings, dataset, cases, tested, paths.link("gold", dataset), out, key="stagewise")
 

@@ -33,7 +33,7 @@ _FILLERS = frozenset(("a", "an", "and", "at", "in", "is", "it", "of", "on", "or"
 
 def derived(dataset: str, settings: PoseSettings, out: Path) -> Iterator[tuple[str, Posed]]:
     cases = read_cases(dataset)
-    tested = split_of(cases, settings.split, settings.seed, protocol="traps", dataset=dataset)
+    tested = split_of(cases, settings.split, settings.seed, key="traps.split", dataset=dataset)
     maker = _Maker(list(cases.values()), tested, settings.seed, out)
     tasks: dict[str, tuple[Callable[[Case], list[Trial]], str]] = {
         "presence": (maker.presence, "no yes/no question with that answer asks whether a finding is there"),

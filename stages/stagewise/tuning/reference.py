@@ -12,7 +12,7 @@ from stages.stagewise.tuning.overlap import fingerprint
 def run(dataset: str, adapter: str) -> None:
     settings, key = ReferenceSettings.read(paths.settings("train-reference", adapter)), f"finetune.{adapter}"
     cases = read_cases(dataset)
-    sample = split_of(cases, settings.split, settings.seed, protocol=key, dataset=dataset)[: settings.limit]
+    sample = split_of(cases, settings.split, settings.seed, key=f"{key}.split", dataset=dataset)[: settings.limit]
     # Any other split may be tested, now or later.
     elsewhere = {fingerprint(case) for case in cases.values() if case.split != settings.split}
     own = [case.item_id for case in sample if fingerprint(case) not in elsewhere]
