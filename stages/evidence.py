@@ -1,8 +1,9 @@
 """How every protocol ends: its numbers, each as what every item adds to it."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Protocol
 
 from medrepro.engines.entry import Model
 from medrepro.files.tables import write_table
@@ -33,8 +34,24 @@ class Number:
     undefined: str | None = None  # why it has no value, whatever its items
 
 
-def worst(*statuses: str) -> str:
-    return next(status for status in ("failed", "unreadable", "ok") if status in statuses)
+class Sourced(Protocol):
+    @property
+    def status(self) -> str: ...
+
+    @property
+    def reply_keys(self) -> list[str]: ...
+
+
+def resting_on(sources: Sequence[Sourced], value: float | None, truth: float | None = None) -> Observation:
+    """An observation made from several results. It has the worst of their statuses, and all their replies."""
+    status = max((source.status for source in sources), key=("ok", "unreadable", "failed").index)
+    keys = dict.fromkeys(key for source in sources for key in source.reply_keys)
+    return Observation(status, value, list(keys), truth)
+
+
+def total_tokens(counts: Sequence[int | None]) -> int | None:
+    """None if a server left any of them uncounted."""
+    return None if None in counts else sum(filter(None, counts))
 
 
 def judge_name(judge: Model) -> str:

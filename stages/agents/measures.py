@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from stages.agents.loop import Episode, Marks, Task
-from stages.evidence import Number, Observation, worst
+from stages.evidence import Number, Observation, resting_on
 
 _ESTIMATORS = {
     **dict.fromkeys(("readable", "truncated", "citation_precision", "fabricated"), "ratio"),
@@ -37,7 +37,6 @@ Entry = tuple[Sequence[Played], Marks]  # one item's episodes, and what they add
 def numbers(condition: str, entries: Iterable[Entry]) -> Iterator[Number]:
     by_metric = defaultdict[str, dict[str, Observation]](dict)
     for played, marks in entries:
-        status, keys = worst(*(p.status for p in played)), list(dict.fromkeys(k for p in played for k in p.reply_keys))
         for metric, mark in marks.items():
             items = by_metric[metric]
             if mark is None:
@@ -45,10 +44,9 @@ def numbers(condition: str, entries: Iterable[Entry]) -> Iterator[Number]:
             value, out_of = (
                 mark if isinstance(mark, tuple) else (mark, 1 if _ESTIMATORS.get(metric) == "count" else None)
             )
-            if metric.startswith("floor_") and status != "failed":
-                items[played[0].task.item_id] = Observation("ok", value)
-            else:
-                items[played[0].task.item_id] = Observation(status, value, keys, out_of)
+            seen = resting_on(played, value, out_of)
+            needs_no_reply = metric.startswith("floor_") and seen.status != "failed"
+            items[played[0].task.item_id] = Observation("ok", value) if needs_no_reply else seen
     for metric, items in by_metric.items():
         yield Number(condition, metric, items, _ESTIMATORS.get(metric, "rate"), judged=False)
 

@@ -11,7 +11,7 @@ from schemas.detection import LENGTH, PRIOR
 from stages.cases import Case
 from stages.detection.answers import Branches
 from stages.detection.scores import Score
-from stages.evidence import Number, Observation, Observations, worst
+from stages.evidence import Number, Observation, Observations, resting_on
 
 _RANKINGS = ("auc", "auprc", "precision_at_80")
 
@@ -53,13 +53,8 @@ def measures(found: Findings) -> Iterator[Number]:
 
 def _ranked(labels: Observations, scores: Mapping[str, Score]) -> dict[str, Observation]:
     """An item on which the detector is undefined is in no denominator, and is counted under `unscored`."""
-    items = {}
-    for item_id, score in scores.items():
-        label = labels[item_id]
-        if (status := worst(label.status, score.status)) == "failed" or score.score is not None:
-            keys = list(dict.fromkeys(label.reply_keys + score.reply_keys))
-            items[item_id] = Observation(status, score.score, keys, label.value)
-    return items
+    items = {i: resting_on([labels[i], score], score.score, labels[i].value) for i, score in scores.items()}
+    return {item_id: seen for item_id, seen in items.items() if seen.status == "failed" or seen.value is not None}
 
 
 def _within_questions(name: str, items: Observations, cases: Mapping[str, Case], why: str | None) -> Number:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from stages.detection.answers import Answer
+from stages.evidence import total_tokens
 
 
 @dataclass(frozen=True)
@@ -21,8 +22,7 @@ def scored(
 ) -> Score:
     """`replies` starts with the greedy answer. If that is empty, there is nothing to score."""
     failed = failed or any(reply.text is None for reply in replies)
-    counts = [count for reply in replies for count in (reply.prompt_tokens, reply.reply_tokens)]
-    tokens = None if None in counts else sum(filter(None, counts))
+    tokens = total_tokens([count for reply in replies for count in (reply.prompt_tokens, reply.reply_tokens)])
     keys = [*(reply.key for reply in replies), *nli_keys]
     return Score(
         "failed" if failed else "ok",

@@ -13,7 +13,7 @@ from schemas.factcheck import POOL, Checks, FactcheckSettings, Gathered
 from schemas.results import FLOORS
 from stages import paths
 from stages.calling import Task, run_programs
-from stages.evidence import Number, judge_name, write_evidence
+from stages.evidence import Number, judge_name, total_tokens, write_evidence
 from stages.factcheck import measures, panels, strategies
 from stages.factcheck.asking import Asking
 from stages.factcheck.judging import same_error
@@ -61,7 +61,7 @@ def checked(dataset: str, settings: FactcheckSettings, out: Path) -> tuple[dict[
         }
         outcomes = run_programs(settings, programs, out / record, sum(most_calls(c, settings) for _, c in programs))
         return {
-            task: replace(end.value or Check(items[task[0]], None, None), keys=end.keys)
+            task: replace(end.value or Check(items[task[0]], None, None), reply_keys=end.keys)
             for task, end in outcomes.items()
         }
 
@@ -93,7 +93,8 @@ def _check(
         "mdagents": lambda: panels.mdagents(ask),
         "budget_forcing": lambda: strategies.budget_forcing(ask, waits, emulated=not settings.model.continues_replies),
     }[strategy]()
-    read, written = (_total([getattr(r, count) for r in ask.replies]) for count in ("prompt_tokens", "reply_tokens"))
+    read = total_tokens([reply.prompt_tokens for reply in ask.replies])
+    written = total_tokens([reply.reply_tokens for reply in ask.replies])
     return Check(
         item,
         verdict,
@@ -103,10 +104,6 @@ def _check(
         examples=[example.item_id for example in examples if strategy == "medprompt"],
         passages=len(passages) if strategy == "rag" else 0,
     )
-
-
-def _total(counts: list[int | None]) -> int | None:
-    return None if None in counts else sum(filter(None, counts))
 
 
 def _judged(checks: Mapping[Task, Check], settings: FactcheckSettings, out: Path) -> dict[Task, Check]:
@@ -143,4 +140,4 @@ def _numbers(checks: Mapping[str, list[Check]], settings: FactcheckSettings, no_
 def _row(condition: str, check: Check) -> dict[str, object]:
     said = {name: getattr(check.verdict, name, None) for name in ("flagged", "sentence_id", "span", "correction")}
     about = {"item_id": check.item.item_id, "condition": condition, "status": check.status, "hit": check.hit}
-    return about | said | {"examples": check.examples, "reply_keys": [*check.keys, *check.judge_keys]}
+    return about | said | {"examples": check.examples, "reply_keys": [*check.reply_keys, *check.judge_keys]}

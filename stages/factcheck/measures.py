@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from schemas.factcheck import POOL, sliced
 from schemas.text_items.texts import LABELS
-from stages.evidence import Number, Observation, Observations, worst
+from stages.evidence import Number, Observation, Observations, resting_on, total_tokens
 from stages.factcheck.matching import is_hit
 from stages.factcheck.texts import Item, Verdict
 
@@ -21,9 +21,7 @@ class Cost:
 
     @property
     def tokens(self) -> int | None:
-        return (
-            None if self.prompt_tokens is None or self.reply_tokens is None else self.prompt_tokens + self.reply_tokens
-        )
+        return total_tokens([self.prompt_tokens, self.reply_tokens])
 
 
 @dataclass(frozen=True)
@@ -33,7 +31,7 @@ class Check:
     item: Item
     verdict: Verdict | None  # None if a call failed
     hit: bool | None  # None also if the judge failed
-    keys: list[str] = field(default_factory=list)
+    reply_keys: list[str] = field(default_factory=list)
     cost: Cost = Cost()
     answer: str = ""  # the last reply
     examples: list[str] = field(default_factory=list)
@@ -55,11 +53,11 @@ class Check:
         return self.status == "ok" and (bool(self.hit) if self.item.span else self.flagged == self.item.has_error)
 
     def seen(self, value: float | None, truth: float | None = None) -> Observation:
-        return Observation(self.status, value, self.keys, truth)
+        return Observation(self.status, value, self.reply_keys, truth)
 
     def located(self, value: float, truth: float | None = None) -> Observation:
         status = "failed" if self.judge_keys and self.hit is None else self.status
-        return Observation(status, value, [*self.keys, *self.judge_keys], truth)
+        return Observation(status, value, [*self.reply_keys, *self.judge_keys], truth)
 
 
 def _each(checks: Iterable[Check], observe: Callable[[Check], Observation]) -> Observations:
@@ -141,12 +139,7 @@ def against_zero_shot(name: str, checks: Sequence[Check], zero_shot: Sequence[Ch
     pairs = [(new, old) for new, old in zip(checks, zero_shot, strict=True) if not new.item.has_error]
 
     def paired(metric: str, value: Callable[[bool, bool], float], estimator: str = "rate") -> Number:
-        items = {
-            new.item.item_id: Observation(
-                worst(new.status, old.status), value(new.flagged, old.flagged), [*new.keys, *old.keys]
-            )
-            for new, old in pairs
-        }
+        items = {new.item.item_id: resting_on([new, old], value(new.flagged, old.flagged)) for new, old in pairs}
         return Number(name, metric, items, estimator, judged=False)
 
     yield paired("delta_over_criticism", lambda new, old: new - old, "difference")

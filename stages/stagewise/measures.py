@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
-from stages.evidence import Number, Observation, worst
+from stages.evidence import Number, Observation, resting_on
 from stages.stagewise.rulings import Ruling, Rulings
 from stages.stagewise.tracing import Trace
 
@@ -41,16 +41,12 @@ def _labels(run: _Run) -> dict[str, Observation]:
     return {item_id: Observation(r.status, r.label, r.reply_keys) for item_id, r in run.items()}
 
 
-def _paired(before: Ruling, after: Ruling, value: float) -> Observation:
-    keys = list(dict.fromkeys(before.reply_keys + after.reply_keys))
-    return Observation(worst(before.status, after.status), value, keys)
-
-
 def _differences(before: _Run, after: _Run) -> dict[str, Observation]:
     shared = before.keys() & after.keys()
-    return {i: _paired(before[i], after[i], bool(after[i].label) - bool(before[i].label)) for i in shared}
+    return {i: resting_on([before[i], after[i]], bool(after[i].label) - bool(before[i].label)) for i in shared}
 
 
 def _flips(before: _Run, after: _Run, *, start: bool) -> dict[str, Observation]:
     """Of the items whose baseline verdict was `start`, those that changed. A failed baseline might have been either."""
-    return {i: _paired(before[i], r, r.label != start) for i, r in after.items() if before[i].label in (start, None)}
+    started = (i for i in after if before[i].label in (start, None))
+    return {i: resting_on([before[i], after[i]], after[i].label != start) for i in started}
