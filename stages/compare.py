@@ -8,7 +8,8 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from medrepro.files.tables import read_table, write_table
-from reports.published.figures import BEST_GAIN, Figure, read_figures
+from reports.published.counterparts import BEST_GAIN
+from reports.published.figures import Figure, read_figures
 from reports.published.papers import PAPERS
 from schemas.comparison import VERDICTS, CompareSettings, Comparison, Run
 from schemas.results import AVERAGE, Metrics
@@ -23,8 +24,6 @@ _COMBINE: dict[str, Callable[[list[float]], float]] = {
     "min": min,
     "max": max,
 }
-# The number whose n is all the tested items. Fix, say, counts only some of them.
-_COUNTS_ALL = {"stagewise": "baseline/accuracy", "detection": "answers/hallucination_rate"}
 _ALPHA = 0.01  # the detector study's, after Bonferroni
 
 
@@ -75,7 +74,7 @@ def compared(figure: Figure, runs: list[Run], numbers: Numbers) -> Row:
     if differences := list(dict.fromkeys(what for run in chosen for what in _differences(figure, run, numbers))):
         return shown | {"verdict": "not comparable", "reasons": differences}
     if ours.is_bound:
-        gain = _find(chosen[0], "rextrust", BEST_GAIN, numbers)  # the test is two-sided
+        gain = _find(chosen[0], ours.conditions[0], BEST_GAIN, numbers)  # the test is two-sided
         holds = value < _ALPHA and gain and gain["value"] > 0
         rule = f"the paper's conclusion needs p below {_ALPHA}, with the probe ahead"
         return shown | {"verdict": "consistent" if holds else "differs", "reasons": [rule]}
@@ -123,18 +122,14 @@ def _asked(number: Row) -> int:
 
 
 def _differences(figure: Figure, run: Run, numbers: Numbers) -> Iterator[str]:
-    ours, expected = figure.ours, PAPERS[figure.protocol].items[run.source]
-    counting = _COUNTS_ALL.get(run.protocol, f"{ours.conditions[0]}/{ours.metric}")
-    counting = f"{ours.conditions[0]}/vc_f1" if run.protocol == "factcheck" else counting
-    expected = range(200, 201) if counting.startswith("report/") else expected
-    if (tested := numbers.get(f"{run.protocol}/{run.model}/{run.dataset}/{counting}")) and _asked(
-        tested
-    ) not in expected:
+    ours, paper = figure.ours, PAPERS[figure.protocol]
+    expected = paper.items_under.get(ours.conditions[0], paper.items[run.source])
+    counting = paper.counted_by.format(condition=ours.conditions[0], metric=ours.metric)
+    tested = numbers.get(f"{run.protocol}/{run.model}/{run.dataset}/{counting}")
+    if tested and _asked(tested) not in expected:
         yield f"items: {_asked(tested)} of {run.source}, not {expected[len(expected) // 2]}"
     behind = filter(None, (_find(run, condition, ours.metric, numbers) for condition in ours.conditions))
     if any(number["n_failed"] > _asked(number) / 100 for number in behind):
         yield "items: more than 1% failed"
-    rivals = ["rivals"] if ours.metric in (BEST_GAIN, "p_rows") else []
-    confidence = ["radflag"] if ours.metric == "confident_confabulation" else []
-    for touched in ["", *ours.conditions, ours.metric, *rivals, *confidence]:
+    for touched in ["", *ours.conditions, ours.metric, *ours.also_touched_by]:
         yield from run.differences.get(touched, [])

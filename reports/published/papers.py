@@ -1,14 +1,20 @@
 """What the papers say that they ran."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from reports.published import counterparts
 
 
 @dataclass(frozen=True)
 class Paper:
     title: str
     file: str
+    subject: Callable[[str, str, str], counterparts.Subject]  # of a row there, from its model, dataset and metric
     checkpoints: dict[str, str | None]  # each model's name in the paper, and the last part of its id where known
     items: dict[str, range]  # by source: how many were tested
+    counted_by: str  # our number whose n is all the tested items. Fix, say, counts only some of them
+    items_under: dict[str, range] = field(default_factory=dict)  # by condition, where that had another count
 
 
 # By the protocol that follows it.
@@ -16,6 +22,7 @@ PAPERS = {
     "stagewise": Paper(
         "ClinHallu",
         "clinhallu.csv",
+        counterparts.clinhallu,
         {
             "Qwen3-VL-Flash": "qwen3-vl-flash",
             "Qwen3-VL-Plus": "qwen3-vl-plus",
@@ -36,10 +43,12 @@ PAPERS = {
             "medframeqa": range(1706, 1713),
             "medxpertqa": range(1269, 1276),
         },
+        "baseline/accuracy",
     ),
     "detection": Paper(
         "The Gut-VLM detector study",
         "detectors.csv",
+        counterparts.detectors,
         {
             "MedGemma-4B": "medgemma-4b-it",
             "MedGemma-27B": "medgemma-27b-it",
@@ -48,21 +57,27 @@ PAPERS = {
             "Lingshu-32B": "Lingshu-32B",
         },
         {"gut-vlm": range(4392, 4393)},
+        "answers/hallucination_rate",
     ),
     "traps": Paper(
         "MedVH",
         "medvh.csv",
+        counterparts.medvh,
         {
             "GPT-4V": "gpt-4-vision-preview",
             **dict.fromkeys(["LLaVA", "MiniGPT", "LLaVA-Med", "Med-Flamingo", "LLM-CXR", "XrayGPT", "CheXagent"]),
         },
         {"medvh": range(500, 501)},
+        "{condition}/{metric}",
+        {"report": range(200, 201)},
     ),
     "factcheck": Paper(
         "MedFact",
         "medfact.csv",
+        counterparts.medfact,
         {"XiaoYi": None, "Doubao-Seed-1.6-thinking": "Doubao-Seed-1.6-thinking", "DeepSeek-R1": "DeepSeek-R1"},
         {"medfact": range(2116, 2117)},
+        "{condition}/vc_f1",
     ),
 }
 CLINHALLU_JUDGE, CLINHALLU_REFERENCE = "Qwen3.5-27B", "qwen3.5-plus"
