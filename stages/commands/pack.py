@@ -22,6 +22,7 @@ from stages.check.settings import resolved_models, stage_settings, wanted_links
 from stages.commands.packs.archive import chunks, write_pack
 from stages.commands.packs.portable import code_digest, packed_params, pins, text_digest
 from stages.commands.packs.sealing import Seal, quoted_in
+from stages.commands.provenance.tables import is_record
 from stages.plan.stale import stale_stages
 
 _SAID = {
@@ -130,7 +131,7 @@ def _write(
 
 def _row_files(params: Params) -> dict[str, Path]:
     """By member: the records of replies and of training, and the user's own files about a data set's rows."""
-    records = list(paths.RUNS.glob("*/*/**/*replies.parquet"))
+    records = list(filter(is_record, paths.RUNS.glob("*/*/**/*.parquet")))
     records += [paths.loss(dataset, adapter) for adapter, dataset in params.trained_on.items()]
     found = {f"{layout.RUNS}/{record.relative_to(paths.RUNS).as_posix()}": record for record in records}
     for link in wanted_links(params):

@@ -8,6 +8,7 @@ import sys
 from collections.abc import Iterable, Iterator
 from contextlib import chdir, contextmanager
 from dataclasses import replace
+from importlib import import_module
 from pathlib import Path
 
 import polars as pl
@@ -33,7 +34,6 @@ from stages.commands.packs.recorded import Recorded
 from stages.commands.packs.supplies import Supplies, data_key
 from stages.commands.packs.unpacking import UNPACKED, unpack
 from stages.links import Link
-from stages.stagewise.tuning import finetune
 
 
 def run(*arguments: str) -> None:
@@ -148,24 +148,19 @@ def _links(params: Params, todo: list[Step], supplies: Supplies, pack: Pack) -> 
 
 
 def _derive(todo: list[Step], folder: Path) -> Recorded:
+    """A stage that cannot run from replies alone, as training cannot, has a `replay` beside its `run`."""
     recorded = Recorded(UNPACKED / layout.RUNS)
     before = stand_in.set(recorded)
     try:
         for step in todo:
             with _in_one_line(f"In {folder}, {step.name} could not be replayed: "):
-                if f"stages.{step.module}" == finetune.__name__:
-                    _in_place_of_training(*step.arguments)
+                if instead := getattr(import_module(f"stages.{step.module}"), "replay", None):
+                    instead(UNPACKED / layout.RUNS, *step.arguments)
                 else:
                     run_stage(step.module, *step.arguments)
     finally:
         stand_in.reset(before)
     return recorded
-
-
-def _in_place_of_training(dataset: str, adapter: str) -> None:
-    finetune.list_items(dataset, adapter)
-    loss = paths.loss(dataset, adapter)
-    shutil.copyfile(UNPACKED / layout.RUNS / loss.relative_to(paths.RUNS), loss)
 
 
 def _check_numbers(params: Params, pack: Pack) -> Iterator[str]:

@@ -12,7 +12,6 @@ from typing import Any
 
 import polars as pl
 
-import schemas
 from medrepro.errors import MedreproError
 from medrepro.files.tables import Table, read_columns, read_rows, read_table
 from reports.claims import counted
@@ -121,7 +120,9 @@ def _misfits(files: list[str]) -> Iterator[str]:
 
 
 def _tables() -> set[type[Table]]:
-    modules = [import_module(found.name) for found in walk_packages(schemas.__path__, "schemas.")]
+    """A protocol may define its own beside its stages."""
+    found = (each for name in ("schemas", "stages") for each in walk_packages(import_module(name).__path__, f"{name}."))
+    modules = [import_module(each.name) for each in found]
     named = (value for module in modules for value in vars(module).values())
     return {value for value in named if isinstance(value, type) and Table in value.__mro__[1:]}
 
@@ -129,7 +130,7 @@ def _tables() -> set[type[Table]]:
 def _validate(file: Path, tables: list[type[Table]]) -> None:
     """Two protocols may give a table the same name, and then its columns tell which is meant."""
     if not tables:
-        raise MedreproError(f"{file} names no table that schemas/ defines.")
+        raise MedreproError(f"{file} names no table that schemas/ or stages/ defines.")
     with reading(file):
         columns = pl.read_parquet_schema(file)
         table = min(tables, key=lambda table: len(columns.keys() ^ table.to_schema().columns.keys()))

@@ -5,12 +5,11 @@ from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple
 
-from schemas.replies import Replies
 from stages import paths
 from stages.commands.provenance.files import differences
 from stages.commands.provenance.lock import Lock, Stage, inside
 from stages.commands.provenance.settings import Setting, flattened
-from stages.commands.provenance.tables import about, reading, scan
+from stages.commands.provenance.tables import models_in
 from stages.commands.provenance.workspace import MANIFESTS, Workspace, is_code, kind_of_code
 
 _SCORE = str(paths.settings("score"))
@@ -85,8 +84,6 @@ class Inputs:
     def _pins(self, lock: Lock, stage: Stage) -> set[str]:
         files, pins = self._workspace.files, set[str]()
         for file in (file for out in stage.outs.items() for file in files.recorded(*out) or {}):
-            copy = files.copy_of(lock, file) if file.endswith(".parquet") else None
-            if copy and about(copy).get("table") == Replies.__name__:
-                with reading(file):
-                    pins.update(scan(copy).select("model").unique().collect()["model"])
+            if file.endswith(".parquet") and (copy := files.copy_of(lock, file)):
+                pins.update(models_in(copy))
         return pins

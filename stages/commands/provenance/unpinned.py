@@ -6,11 +6,10 @@ from contextlib import suppress
 from itertools import product
 
 from medrepro.errors import MedreproError
-from schemas.replies import Replies
 from stages import paths
 from stages.commands.provenance.design import Unpinned, design_of
 from stages.commands.provenance.files import Files
-from stages.commands.provenance.tables import about, reading, scan
+from stages.commands.provenance.tables import models_in
 
 
 def hub_commits(files: Files, params: bytes, settings_hash: str) -> dict[Unpinned, str]:
@@ -31,9 +30,8 @@ def _recorded(files: Files) -> defaultdict[str, set[str]]:
     """By the model's id."""
     commits = defaultdict[str, set[str]](set)
     for file in files.listing(str(paths.RUNS)):
-        with suppress(MedreproError), reading(file):  # a damaged one is reported as such
-            if file.endswith(".parquet") and about(file).get("table") == Replies.__name__:
-                for pins in map(json.loads, scan(file).select("model").unique().collect()["model"]):
-                    if "revision" in pins:
-                        commits[pins["id"]].add(pins["revision"])
+        with suppress(MedreproError):  # a damaged one is reported as such
+            for pins in map(json.loads, models_in(file) if file.endswith(".parquet") else []):
+                if "revision" in pins:
+                    commits[pins["id"]].add(pins["revision"])
     return commits

@@ -1,5 +1,8 @@
 """Train a LoRA adapter on the kept training references."""
 
+import shutil
+from pathlib import Path
+
 import polars as pl
 
 from medrepro.errors import MedreproError
@@ -26,8 +29,15 @@ def run(dataset: str, adapter: str) -> None:
 
     state = train(recipe, paths.CHECKPOINTS, out)
     Training(recipe=recipe.digest(), runtimes=state.runtimes).write(out / TRAINING)
-    list_items(dataset, adapter)
+    _list_items(dataset, adapter)
     write_text(paths.loss(dataset, adapter), pl.DataFrame(state.steps).write_csv())
+
+
+def replay(packed_runs: Path, dataset: str, adapter: str) -> None:
+    """`medrepro replay` trains nothing, and takes the loss curve from the pack."""
+    _list_items(dataset, adapter)
+    loss = paths.loss(dataset, adapter)
+    shutil.copyfile(packed_runs / loss.relative_to(paths.RUNS), loss)
 
 
 def _kept(dataset: str, adapter: str) -> list[tuple[Case, Trace]]:
@@ -41,7 +51,7 @@ def recipe_of(dataset: str, adapter: str) -> Recipe:
     return Recipe(settings.model, settings.lora, settings.seed, taught)
 
 
-def list_items(dataset: str, adapter: str) -> None:
+def _list_items(dataset: str, adapter: str) -> None:
     """The part of this stage that numbers rest on, and that needs no model."""
     base = FinetuneSettings.read(paths.settings("finetune", adapter)).model
     cases = (case for case, _ in _kept(dataset, adapter))
