@@ -19,8 +19,7 @@ from medrepro.template import require_empty
 from schemas import pack as layout
 from schemas.pack import Pack
 from schemas.params import Params
-from schemas.profile import PROFILE
-from schemas.results import AVERAGE, Metrics
+from schemas.results import Metrics, ScoreSettings
 from stages import paths
 from stages.__main__ import run_stage
 from stages.calling import stand_in
@@ -33,6 +32,7 @@ from stages.commands.packs.portable import code_digest, pinned_models, unpacked_
 from stages.commands.packs.recorded import Recorded
 from stages.commands.packs.supplies import Supplies, data_key
 from stages.commands.packs.unpacking import UNPACKED, unpack
+from stages.commands.provenance.numbers import Run, name_of, runs_of
 from stages.links import Link
 
 
@@ -166,13 +166,9 @@ def _derive(todo: list[Step], folder: Path) -> Recorded:
 def _check_numbers(params: Params, pack: Pack) -> Iterator[str]:
     packed, derived = read_table(Metrics, UNPACKED / layout.NUMBERS), read_table(Metrics, paths.METRICS)
     withheld = _withheld(pack)
-    partial = [name for name, protocol in params.protocols.items() if set(protocol.datasets) & set(withheld)]
-    partial += [PROFILE] if partial else []
-    beyond = pl.col("dataset").is_in(withheld) | ((pl.col("dataset") == AVERAGE) & pl.col("protocol").is_in(partial))
     adapters = [name for name, dataset in params.trained_on.items() if dataset in withheld]
-    short = [name for name, protocol in params.protocols.items() if set(protocol.models) & set(adapters)]
-    of_all_models = (pl.col("model") == AVERAGE) | pl.col("metric").str.ends_with("_bonferroni")
-    beyond |= pl.col("model").is_in(adapters) | (of_all_models & pl.col("protocol").is_in(short))
+    lacking = [run for run in runs_of(packed.to_dicts()) if run.dataset in withheld or run.model in adapters]
+    beyond = pl.col("id").is_in(_resting_on(lacking, packed))
     found = compare(packed.filter(~beyond), derived)
     for verdict, numbers in {"differs": found.different, "close": found.close}.items():
         print(*(f"{verdict}: {name}: {gaps}\n" for name, gaps in numbers.items()), sep="", end="")
@@ -187,6 +183,16 @@ def _check_numbers(params: Params, pack: Pack) -> Iterator[str]:
         yield f"{unchecked} of its numbers are unchecked, as it holds no replies for {', '.join(withheld + adapters)}"
     if packed.is_empty():
         yield "it states no numbers"
+
+
+def _resting_on(runs: list[Run], numbers: pl.DataFrame) -> list[str]:
+    """The ids of those runs' own numbers, and of the means, corrected p-values and dimensions that they enter."""
+    ids, profile = numbers["id"].to_list(), ScoreSettings.read(paths.settings("score")).profile
+    return [
+        number["id"]
+        for number in numbers.iter_rows(named=True)
+        if any(task.rests_on(*run) for task in name_of(number).tasks(ids, profile) for run in runs)
+    ]
 
 
 def _check_requests(recorded: Recorded, pack: Pack) -> Iterator[str]:
