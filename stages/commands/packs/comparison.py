@@ -5,9 +5,10 @@ from typing import Any
 
 import polars as pl
 
+from stages.commands.provenance.numbers import differing
+
 _ESTIMATES = ("value", "ci_low", "ci_high")
 _COUNTS = ("n", "n_failed", "n_unreadable", "n_clusters")
-_ROUNDING = 1e-9
 # These conditions' numbers come from a network that is trained again, and another processor rounds its way elsewhere.
 _RETRAINED = ("rextrust",)
 DRIFT = 0.01
@@ -26,23 +27,22 @@ def compare(packed: pl.DataFrame, derived: pl.DataFrame) -> Comparison:
         name = theirs["id"]
         if name not in ours:
             found.different[name] = "the replay gives no such number"
-        elif not (gaps := _gaps(theirs, ours[name], _ROUNDING)):
+        elif not (apart := [column for column in differing(theirs, ours[name]) if column in _ESTIMATES + _COUNTS]):
             found.equal += 1
-        elif ours[name]["condition"] in _RETRAINED and not _gaps(theirs, ours[name], DRIFT):
-            found.close[name] = gaps
         else:
-            found.different[name] = gaps
+            (found.close if _drifted(theirs, ours[name], apart) else found.different)[name] = "; ".join(
+                f"{column} {_shown(theirs[column])} packed, {_shown(ours[name][column])} derived" for column in apart
+            )
     return found
 
 
-def _gaps(theirs: dict[str, Any], ours: dict[str, Any], tolerance: float) -> str:
-    apart = [column for column in _ESTIMATES if not _near(theirs[column], ours[column], tolerance)]
-    apart += [column for column in _COUNTS if theirs[column] != ours[column]]
-    return "; ".join(f"{column} {_shown(theirs[column])} packed, {_shown(ours[column])} derived" for column in apart)
-
-
-def _near(one: float | None, other: float | None, tolerance: float) -> bool:
-    return one is other if one is None or other is None else abs(one - other) <= tolerance
+def _drifted(theirs: dict[str, Any], ours: dict[str, Any], apart: list[str]) -> bool:
+    return ours["condition"] in _RETRAINED and all(
+        column in _ESTIMATES
+        and None not in (theirs[column], ours[column])
+        and abs(theirs[column] - ours[column]) <= DRIFT
+        for column in apart
+    )
 
 
 def _shown(value: float | None) -> str:
