@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 from medrepro.calls.driver import Driver, Outcome, Run
 from medrepro.calls.progress import Progress
 from medrepro.calls.store import open_store
-from medrepro.calls.types import Call, Engine, Failure, Program, Reply, Results
+from medrepro.calls.types import Call, Engine, Failure, Program, Reply, Request, Results
 from medrepro.engines import load_engine
 from medrepro.engines.needs import blockers
 from medrepro.engines.pins import identity
@@ -122,6 +122,10 @@ def _load(settings: CallSettings, folder: Path) -> Engine:
     return load_engine(settings.model)
 
 
+def recorded_as(request: Request) -> str:
+    return json.dumps(request.content(), ensure_ascii=False, sort_keys=True)
+
+
 def _record(model: str, run: Run[Task, T]) -> Iterator[dict[str, Any]]:
     item_id, step = run.name
     for turn, (call, result) in enumerate(run.exchanges):
@@ -132,7 +136,7 @@ def _record(model: str, run: Run[Task, T]) -> Iterator[dict[str, Any]]:
             "step": step,
             "turn": turn,
             "model": model,
-            "request": json.dumps(call.request.content(), ensure_ascii=False, sort_keys=True),
+            "request": recorded_as(call.request),
             "seed": call.seed,
             "status": "failed" if failed else "ok",
             "error": run.outcome.error if failed else None,

@@ -15,7 +15,7 @@ from medrepro.errors import MedreproError
 from medrepro.files.tables import read_columns, read_rows, stream_table
 from schemas.replies import CallSettings, Replies
 from stages import paths
-from stages.calling import Task
+from stages.calling import Task, recorded_as
 
 Row = dict[str, Any]
 _PURPOSE = itemgetter("role", "attempt", "sample")
@@ -101,11 +101,10 @@ class _Turns:
         return outcome
 
     def _reply(self, request: Request) -> Reply:
-        turn, content = len(self.used), request.content()
-        words = json.dumps(content, ensure_ascii=False, sort_keys=True)
+        turn, words = len(self.used), recorded_as(request)
         row = self._by_turn.get(turn)
         if row is None or row["request"] != words:
-            row = self._by_request.get(words) or self._in_other_words(row, content)
+            row = self._by_request.get(words) or self._in_other_words(row, request.content())
         if row is None or row["text"] is None:
             item_id, step = self._task
             raise MedreproError(
