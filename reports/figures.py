@@ -1,13 +1,14 @@
 """Figures, in colours that colour-blind readers can tell apart, and with the same bytes on every run."""
 
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import matplotlib
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 from numpy.typing import NDArray
@@ -40,6 +41,24 @@ def drawing(path: Path, width: float, height: float) -> Iterator[Figure]:
         path.parent.mkdir(parents=True, exist_ok=True)
         for kind, metadata in _UNDATED.items():
             figure.savefig(f"{path}.{kind}", dpi=150, metadata=metadata)
+
+
+def key_beside(figure: Figure) -> None:
+    """Finishes line plots: no box round the panels, and the first one's legend on their right."""
+    for axes in figure.axes:
+        axes.spines[["top", "right"]].set_visible(False)
+    figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="outside right center", fontsize=9, frameon=False)
+
+
+def shaded(
+    figure: Figure, rows: Iterable[Sequence[Number | None]], colours: str, label: str
+) -> tuple[Axes, NDArray[np.float64]]:
+    """A heat map of rates, with its values in percent. A cell that has none is grey, and NaN."""
+    values = 100 * np.array([[number.value if number else None for number in row] for row in rows], dtype=float)
+    axes = figure.subplots()
+    axes.set_facecolor("#dddddd")
+    figure.colorbar(axes.imshow(values, cmap=colours, vmin=0, vmax=100, aspect="auto"), label=label)
+    return axes, values
 
 
 def paired_bars(

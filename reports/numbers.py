@@ -1,11 +1,11 @@
 """Finding a number by its id, and showing it with its interval and n."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import polars as pl
 
-from reports.page import Amount, Cell
+from reports.page import Amount, Cell, Grid, with_best
 from schemas.results import AVERAGE
 
 FEW_ITEMS = 100
@@ -111,6 +111,14 @@ class Numbers:
     def cell(self, model: str, dataset: str, condition: str, metric: str, style: str = "") -> Cell:
         number = self.get(model, dataset, condition, metric)
         return number.cell(style) if number else Cell("")
+
+    def by_model(
+        self, models: Iterable[str], dataset: str, columns: Mapping[str, Sequence[str]], caption: str, name: str
+    ) -> Grid:
+        """A row per model, with the best marked. `columns` gives each heading its condition and metric."""
+        header = ["Model", *columns]
+        rows = [[Cell(model), *(self.cell(model, dataset, *at) for at in columns.values())] for model in models]
+        return Grid(caption, header, with_best(header, rows), name)
 
     def curve(self, auc: Number, kind: str) -> tuple[list[float], list[float]]:
         points = self._curves.filter(id=auc.id, kind=kind)

@@ -7,13 +7,14 @@ from medrepro.engines.entry import Model, Sampling
 from reports.claims import listed
 from reports.numbers import Number
 from schemas.data import Manifest
+from schemas.detection import Asking
 from schemas.profile import Tags, tasks_among
-from schemas.report import Design, RenderSettings, Scope
+from schemas.report import Design, FinetuneDesign, RenderSettings, Scope, StagewiseDesign
 
 _ACCESS = {"open": "", "terms": ", whose terms we accepted", "credentialed": ", and needs credentials"}
 
 
-def sampled(sampling: Sampling) -> str:
+def sampled(sampling: Sampling | Asking) -> str:
     return f"temperature {sampling.temperature:g}, top-p {sampling.top_p:g}, at most {sampling.max_tokens} tokens"
 
 
@@ -21,6 +22,14 @@ def judged_by(name: str, models: Mapping[str, Model], judging: Sampling) -> str:
     return (
         f"{name}, an NLI model that sees no image" if models[name].engine == "nli" else f"{name} ({sampled(judging)})"
     )
+
+
+def judge_caption(judge: Model) -> str:
+    return f"Judge: {judge.name} ({judge.id})."
+
+
+def reference_and_judge(design: StagewiseDesign | FinetuneDesign) -> dict[str, str | None]:
+    return {"Reference model": design.reference, "Judge model": design.judge}
 
 
 def shown_no_images(names: Iterable[str], models: Mapping[str, Model]) -> list[str]:

@@ -112,8 +112,8 @@ def played(design: AgentsDesign, numbers: Numbers) -> Iterator[tuple[str, str]]:
             yield condition, dataset
 
 
-def _grid(name: str, dataset: str, header: list[str], rows: list[list[Cell]]) -> Grid:
-    return Grid(f"{dataset}, MedBench-v5-style.", header, rows, f"agents-{name}-{dataset}")
+def _caption(dataset: str) -> str:
+    return f"{dataset}, MedBench-v5-style."
 
 
 def sections(design: AgentsDesign, models: Mapping[str, Model], numbers: Numbers, folder: Path) -> list[Section]:
@@ -121,13 +121,11 @@ def sections(design: AgentsDesign, models: Mapping[str, Model], numbers: Numbers
         return []
     found = [_overview(design, numbers, runs, folder)]
     for condition, (text, columns) in _TABLES.items():
-        header, grids = ["Model", *columns], []
+        named, grids = {heading: column.split("/") for heading, column in columns.items()}, []
         for dataset in (dataset for name, dataset in runs if name == condition):
-            rows = [
-                [Cell(model), *(numbers.cell(model, dataset, *column.split("/")) for column in columns.values())]
-                for model in design.models
-            ]
-            grids.append(_grid(condition, dataset, header, with_best(header, rows)))
+            grids.append(
+                numbers.by_model(design.models, dataset, named, _caption(dataset), f"agents-{condition}-{dataset}")
+            )
             grids += [_plants(design, numbers, dataset)] if condition == "planted" else []
         title = "RAGAgent's controls" if condition == "rag-no-tool" else TITLES[condition]
         found += [Section(title, text, grids=grids)] if grids else []
@@ -167,4 +165,4 @@ def _plants(design: AgentsDesign, numbers: Numbers, dataset: str) -> Grid:
             for model in design.models
         ]
         rows += with_best(header, rivals)
-    return _grid("plants", dataset, header, rows)
+    return Grid(_caption(dataset), header, rows, f"agents-plants-{dataset}")

@@ -5,18 +5,15 @@ from pathlib import Path
 
 import numpy as np
 
-from reports.figures import COLOURS, GREY, drawing
+from reports.figures import COLOURS, GREY, drawing, key_beside, shaded
 from reports.numbers import Number, Numbers
 from reports.page import Cell
 
 
 def heat_map(rows: Mapping[str, Sequence[Number | None]], models: list[str], path: Path) -> None:
     """White is chance. `rows` gives each detector its AUC under each model."""
-    values = np.array([[np.nan if not n or n.value is None else 100 * n.value for n in row] for row in rows.values()])
     with drawing(path, 3.6 + 1.5 * len(models), 0.7 + 0.42 * len(rows)) as figure:
-        axes = figure.subplots()
-        axes.set_facecolor("#dddddd")
-        figure.colorbar(axes.imshow(values, cmap="RdBu", vmin=0, vmax=100, aspect="auto"), label="AUC (%)")
+        axes, values = shaded(figure, rows.values(), "RdBu", "AUC (%)")
         for y, row in enumerate(rows.values()):
             for x, cell in enumerate(number.cell() if number else Cell("") for number in row):
                 ink = "white" if abs(values[y, x] - 50) > 30 else "black"
@@ -42,5 +39,4 @@ def curves(aucs: Mapping[str, Number | None], numbers: Numbers, prevalence: floa
         pr.set(xlabel="Recall", ylabel="Precision")
         for axes in (roc, pr):
             axes.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
-            axes.spines[["top", "right"]].set_visible(False)
-        figure.legend(loc="outside right center", fontsize=9, frameon=False)
+        key_beside(figure)

@@ -8,6 +8,7 @@ from medrepro.engines.entry import Model
 from reports.detection.figures import curves, heat_map
 from reports.numbers import Numbers, dataset_title
 from reports.page import Cell, Figure, Grid, Section, with_best
+from reports.provenance import sampled
 from schemas.detection import DISCRETE, LENGTH, PRIOR, ProbeTraining
 from schemas.report import DetectionDesign
 from schemas.results import AVERAGE
@@ -82,10 +83,7 @@ def _ranking(design: DetectionDesign, models: Mapping[str, Model], numbers: Numb
         "one question, where that prior gets 50."
     )
     if compared:
-        text += (
-            f" There were {asking.samples} samples per question (temperature {asking.temperature:g}, top-p "
-            f"{asking.top_p:g}, at most {asking.max_tokens} tokens), compared by {compared}."
-        )
+        text += f" There were {asking.samples} samples per question ({sampled(asking)}), compared by {compared}."
     return Section("How well the detectors rank", text, grids=grids, figures=figures)
 
 

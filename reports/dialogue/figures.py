@@ -3,20 +3,14 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-import numpy as np
-
-from reports.figures import drawing
+from reports.figures import drawing, shaded
 from reports.numbers import Number
 
 
 def fingerprint(rows: Mapping[str, Sequence[Number]], nodes: list[str], path: Path) -> None:
     """One hue, darker where the model fails, and every cell also in figures."""
-    values = np.array([[np.nan if n.value is None else 100 * n.value for n in row] for row in rows.values()])
     with drawing(path, 9, 3.9) as figure:
-        axes = figure.subplots()
-        axes.set_facecolor("#dddddd")
-        image = axes.imshow(values, cmap="Blues_r", vmin=0, vmax=100, aspect="auto")
-        figure.colorbar(image, label="Score (%)")
+        axes, values = shaded(figure, rows.values(), "Blues_r", "Score (%)")
         for y, row in enumerate(rows.values()):
             for x, number in enumerate(row):
                 text, ink = f"{number.cell().text}  n={number.n}", "white" if values[y, x] < 35 else "black"

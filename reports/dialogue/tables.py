@@ -8,7 +8,7 @@ from medrepro.engines.entry import Model
 from reports.dialogue.figures import fingerprint
 from reports.dialogue.names import EFFECT_TITLES, KIND_TITLES, NODES, SCORES, title_of
 from reports.numbers import Numbers
-from reports.page import Cell, Figure, Grid, Section, with_best
+from reports.page import Cell, Figure, Grid, Section
 from schemas.dialogue import CONDITIONS, EFFECTS, POOLED
 from schemas.report import DialogueDesign
 
@@ -31,13 +31,10 @@ def _caption(design: DialogueDesign, dataset: str, unit: str) -> str:
 
 
 def _by_model(design: DialogueDesign, numbers: Numbers, name: str, columns: Columns, unit: str) -> list[Grid]:
-    header, grids = ["Model", *columns], []
-    for dataset in design.datasets:
-        rows = [[Cell(m), *(numbers.cell(m, dataset, *column) for column in columns.values())] for m in design.models]
-        grids.append(
-            Grid(_caption(design, dataset, unit), header, with_best(header, rows), f"dialogue-{name}-{dataset}")
-        )
-    return grids
+    return [
+        numbers.by_model(design.models, dataset, columns, _caption(design, dataset, unit), f"dialogue-{name}-{dataset}")
+        for dataset in design.datasets
+    ]
 
 
 def _main(design: DialogueDesign, numbers: Numbers) -> Section:

@@ -5,7 +5,7 @@ from pathlib import Path
 from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
 from reports.factcheck.names import FLOOR_TITLES, strategies, title_of
-from reports.figures import COLOURS, GREY, drawing
+from reports.figures import COLOURS, GREY, drawing, key_beside
 from reports.numbers import Numbers
 from reports.page import Figure
 from schemas.report import FactcheckDesign
@@ -50,6 +50,5 @@ def f1_against_cost(design: FactcheckDesign, numbers: Numbers, dataset: str, mod
             axes.xaxis.set_major_formatter(StrMethodFormatter("{x:,g}"))
             axes.xaxis.set_minor_formatter(NullFormatter())
             axes.tick_params(labelsize=8)
-            axes.spines[["top", "right"]].set_visible(False)
-        figure.legend(*panels[0].get_legend_handles_labels(), loc="outside right center", fontsize=9, frameon=False)
+        key_beside(figure)
     return made

@@ -3,11 +3,9 @@
 from reports.finetune.sections import sections
 from reports.finetune.words import caveats, methods
 from reports.part import Part
+from reports.provenance import reference_and_judge
 from schemas.report import FinetuneDesign
 
-
-def _roles(design: FinetuneDesign) -> dict[str, str | None]:
-    return {"Reference model": design.reference, "Judge model": design.judge}
-
-
-PART = Part("Fine-tuning", lambda _: "percent", lambda *_: [], caveats, sections, methods, _roles, lambda _: [])
+PART = Part(
+    "Fine-tuning", lambda _: "percent", lambda *_: [], caveats, sections, methods, reference_and_judge, lambda _: []
+)

@@ -9,9 +9,10 @@ from matplotlib.ticker import MaxNLocator
 
 from medrepro.engines.entry import Model
 from medrepro.errors import MedreproError
-from reports.figures import COLOURS, drawing
+from reports.figures import COLOURS, drawing, key_beside
 from reports.numbers import Numbers
 from reports.page import Cell, Figure, Grid, Section
+from reports.provenance import judge_caption
 from schemas.finetune import TITLES
 from schemas.report import FinetuneDesign
 
@@ -27,7 +28,7 @@ def sections(design: FinetuneDesign, models: Mapping[str, Model], numbers: Numbe
         traces.append([Cell(name, f"on {entry.base}"), Cell(entry.dataset, entry.split), Cell(source), *funnel])
         ends = (Cell(f"{curves[name]['loss'][at]:.3f}") for at in (0, -1))
         losses.append([Cell(name), Cell(TITLES[entry.variant]), Cell(str(len(curves[name]))), *ends])
-    judge = f"Judge: {design.judge} ({models[design.judge].id})."
+    judge = judge_caption(models[design.judge])
     grids = [
         Grid(f"Training traces. {judge}", ["Adapter", "Data set", "References", *_FUNNEL], traces, "finetune-traces"),
         Grid("Training loss.", ["Adapter", "Taught", "Steps", "First step", "Last step"], losses, "finetune-loss"),
@@ -59,5 +60,4 @@ def _draw(curves: Mapping[str, pl.DataFrame], path: Path) -> None:
             axes.plot(curve["step"], curve["loss"], dots + line, color=colour, linewidth=1.3, label=name)
         axes.set(xlabel="Step", ylabel="Loss", ylim=(0, None))
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-        axes.spines[["top", "right"]].set_visible(False)
-        figure.legend(loc="outside right center", fontsize=9, frameon=False)
+        key_beside(figure)

@@ -1,6 +1,7 @@
 """The stage-wise diagnosis in a report."""
 
 from reports.part import Part
+from reports.provenance import reference_and_judge
 from reports.stagewise.examples import examples
 from reports.stagewise.tables import sections
 from reports.stagewise.words import caveats, findings, methods
@@ -13,8 +14,4 @@ def _style_of(metric: str) -> str:
     return "points" if metric in ("delta_accuracy", "reference_gain") else "percent"
 
 
-def _roles(design: StagewiseDesign) -> dict[str, str | None]:
-    return {"Reference model": design.reference, "Judge model": design.judge}
-
-
-PART = Part("Stage-wise diagnosis", _style_of, findings, caveats, sections, methods, _roles, examples)
+PART = Part("Stage-wise diagnosis", _style_of, findings, caveats, sections, methods, reference_and_judge, examples)

@@ -8,6 +8,7 @@ from medrepro.engines.entry import Model
 from reports.figures import paired_bars
 from reports.numbers import Numbers, dataset_title
 from reports.page import Cell, Figure, Grid, Section, with_best
+from reports.provenance import judge_caption
 from schemas.finetune import TITLES
 from schemas.report import StagewiseDesign
 from schemas.results import AVERAGE, REFERENCES
@@ -21,17 +22,22 @@ _RUNS = {
     "other-vk": "Control: another item's V and K",
     "no-image": "Control: no image",
 }
-# Heading: condition, metric, the metric of the judge's agreement with people.
 _MAIN = {
-    "Accuracy ↑": ("baseline", "accuracy", "kappa_acc"),
-    "H_V ↓": ("rep-k", "h_v", "kappa_h_v"),
-    "H_K ↓": ("rep-v", "h_k", "kappa_h_k"),
-    "H_R ↓": ("rep-vk", "h_r", "kappa_h_r"),
+    "Accuracy ↑": ("baseline", "accuracy"),
+    "H_V ↓": ("rep-k", "h_v"),
+    "H_K ↓": ("rep-v", "h_k"),
+    "H_R ↓": ("rep-vk", "h_r"),
+}
+_KAPPAS = {
+    "Answer": ("baseline", "kappa_acc"),
+    "V": ("rep-k", "kappa_h_v"),
+    "K": ("rep-v", "kappa_h_k"),
+    "R": ("rep-vk", "kappa_h_r"),
 }
 
 
 def sections(design: StagewiseDesign, models: Mapping[str, Model], numbers: Numbers, folder: Path) -> list[Section]:
-    judge = f"Judge: {design.judge} ({models[design.judge].id})."
+    judge = judge_caption(models[design.judge])
     datasets = [AVERAGE, *design.datasets] if len(design.datasets) > 1 else design.datasets
     if not design.models:
         return [_references(design, numbers, judge)]
@@ -47,14 +53,10 @@ def sections(design: StagewiseDesign, models: Mapping[str, Model], numbers: Numb
 
 
 def _main(design: StagewiseDesign, datasets: list[str], numbers: Numbers, judge: str) -> Section:
-    header, grids = ["Model", *_MAIN], []
-    for dataset in datasets:
-        rows = [
-            [Cell(model), *(numbers.cell(model, dataset, run, metric) for run, metric, _ in _MAIN.values())]
-            for model in design.models
-        ]
-        caption = f"{dataset_title(dataset)}. {judge}"
-        grids.append(Grid(caption, header, with_best(header, rows), f"stagewise-main-{dataset}"))
+    grids = [
+        numbers.by_model(design.models, name, _MAIN, f"{dataset_title(name)}. {judge}", f"stagewise-main-{name}")
+        for name in datasets
+    ]
     text = (
         "ClinHallu's main table (Yang et al. 2026, arXiv 2606.14697), from this study's own runs. H_V, H_K and H_R are "
         "the hallucination rates of visual recognition (V), knowledge recall (K) and reasoning (R). In percent, with "
@@ -71,7 +73,7 @@ def _ablation(design: StagewiseDesign, numbers: Numbers, judge: str) -> Section:
         for name in sorted(adapters, key=lambda name: order.index(design.variants[name])):
             taught[name] = TITLES[design.variants[name]]
         rows = [
-            [Cell(name), Cell(title), *(numbers.cell(name, dataset, run, metric) for run, metric, _ in _MAIN.values())]
+            [Cell(name), Cell(title), *(numbers.cell(name, dataset, *column) for column in _MAIN.values())]
             for name, title in taught.items()
         ]
         caption = f"{base} and its adapters on {dataset}. {judge}"
@@ -186,9 +188,9 @@ def _readability(design: StagewiseDesign, numbers: Numbers) -> Section:
 def _agreement(design: StagewiseDesign, numbers: Numbers, judge: str) -> Section:
     rows = []
     for dataset, model in product(design.datasets, design.models):
-        cells = [numbers.cell(model, dataset, condition, kappa) for condition, _, kappa in _MAIN.values()]
+        cells = [numbers.cell(model, dataset, *column) for column in _KAPPAS.values()]
         if any(cell.text for cell in cells):
             rows.append([Cell(model), Cell(dataset), *cells])
-    header = ["Model", "Data set", "Answer", "V", "K", "R"]
+    header = ["Model", "Data set", *_KAPPAS]
     grids = [Grid(f"Cohen's kappa. {judge}", header, rows, "stagewise-agreement")] if rows else []
     return Section("The judge against your labels", grids=grids)
