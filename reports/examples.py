@@ -1,6 +1,6 @@
 """Examples as plain data, and how a few are drawn from one model's run on one data set."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
 from heapq import nsmallest
@@ -72,6 +72,17 @@ class Run:
     def draw(self, keys: Iterable[str]) -> list[str]:
         """Every model's items are drawn in one order, so that the same items, and images, come up for many."""
         return nsmallest(self.cap, keys, key=lambda key: _place(self.seed, key))
+
+    def shelves(
+        self, found: Mapping[Kind, Mapping[str, int]], make: Callable[["Run", set[str]], Mapping[str, Example]]
+    ) -> list[Shelf]:
+        """`found` gives each kind its keys, with the panel that shows why. `make` is asked only for those drawn."""
+        drawn = {kind: self.draw(panels) for kind, panels in found.items()}
+        made = make(self, {key for keys in drawn.values() for key in keys})
+        return [
+            Shelf(kind, len(panels), [(made[key], panels[key]) for key in drawn[kind]])
+            for kind, panels in found.items()
+        ]
 
     def item(self, item_id: str) -> Panel:
         row = self.items.row(by_predicate=pl.col("item_id") == item_id, named=True)

@@ -1,7 +1,5 @@
 """Hallucinated answers, with the samples and scores that might have given them away."""
 
-from collections.abc import Iterator
-
 import polars as pl
 
 from medrepro.files.tables import read_columns
@@ -16,29 +14,28 @@ _KINDS = {
 _BRANCHES = {"clean": "Samples", "distorted": "On distorted images"}
 
 
-def examples(run: Run) -> Iterator[Shelf]:
+def examples(run: Run) -> list[Shelf]:
     evidence = run.evidence("detect").filter(condition="answers")
     found = {
-        kind: evidence.filter(metric=metric, value=1)["item_id"]
+        kind: dict.fromkeys(evidence.filter(metric=metric, value=1)["item_id"], 1)
         for kind, metric in _KINDS.items()
         if metric in evidence["metric"]
     }
-    drawn = {kind: run.draw(items) for kind, items in found.items()}
-    ids = {item_id for some in drawn.values() for item_id in some}
+    return run.shelves(found, _examples)
 
+
+def _examples(run: Run, ids: set[str]) -> dict[str, Example]:
     answers = rows_about(Answers, run.folder / "sample/answers.parquet", ids)
     labels = {row["item_id"]: row for row in rows_about(Labels, run.folder / "label/labels.parquet", ids)}
     scores = read_columns(Scores, run.folder / "detect/scores.parquet", ["item_id", "detector", "score"])
     lower = (pl.col("score").rank("min") - 1).over("detector")
     scores = scores.with_columns(lower=lower, scored=pl.col("score").count().over("detector"))
-    made = {
+    return {
         i: Example(
             run.item(i), _panels([row for row in answers if row["item_id"] == i], labels[i], scores.filter(item_id=i))
         )
         for i in ids
     }
-    for kind, items in found.items():
-        yield Shelf(kind, len(items), [(made[item_id], 1) for item_id in drawn[kind]])
 
 
 def _panels(answers: list[Row], label: Row, scores: pl.DataFrame) -> list[Panel]:

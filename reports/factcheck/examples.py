@@ -1,6 +1,6 @@
 """Texts that a strategy got wrong, with every strategy's last reply."""
 
-from collections.abc import Iterator
+from functools import partial
 
 import polars as pl
 
@@ -20,25 +20,28 @@ _KINDS = {
 }
 
 
-def examples(run: Run) -> Iterator[Shelf]:
+def examples(run: Run) -> list[Shelf]:
     checks = read_table(Checks, run.folder / "factcheck/checks.parquet").filter(pl.col("condition") != POOL)
     checks = checks.join(run.items.select("item_id", "has_error"), "item_id")
     checks = checks.sort("item_id", pl.col("condition") != "zero_shot", "condition")
+    place = pl.int_range(pl.len()).over("item_id")
+    checks = checks.with_columns(panel=pl.max_horizontal(place, 1))  # the first is always in view
     found = {
-        kind: dict(checks.filter(test, status="ok").select("item_id", "condition").reverse().iter_rows())
+        kind: dict(checks.filter(test, status="ok").select("item_id", "panel").reverse().iter_rows())
         for kind, test in _KINDS.items()
     }
-    drawn = {kind: run.draw(first) for kind, first in found.items()}
-    ids = {name for some in drawn.values() for name in some}
+    return run.shelves(found, partial(_examples, checks))
+
+
+def _examples(checks: pl.DataFrame, run: Run, ids: set[str]) -> dict[str, Example]:
     calls = rows_about(Replies, run.folder / "factcheck/test-replies.parquet", ids)
     last = {(row["item_id"], row["step"]): row["text"] for row in calls}
 
-    made, order = {}, checks["condition"].unique(maintain_order=True).to_list()
+    made = {}
     for name in ids:
         panels = [_panel(row, last[name, row["condition"]]) for row in checks.filter(item_id=name).to_dicts()]
         made[name] = Example(_item(run.items.row(by_predicate=pl.col("item_id") == name, named=True)), panels)
-    for kind, first in found.items():
-        yield Shelf(kind, len(first), [(made[name], max(order.index(first[name]), 1)) for name in drawn[kind]])
+    return made
 
 
 def _item(row: Row) -> Panel:

@@ -1,6 +1,6 @@
 """Items with their baseline trace beside the replaced ones."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 
 import polars as pl
 
@@ -14,6 +14,7 @@ _KINDS = {
     Kind("Hallucinated stage", "At least one stage counts as hallucinated, in H_V, H_K or H_R."): ["h_v", "h_k", "h_r"],
 }
 _REPLACED = {"rep-v": "Given V", "rep-k": "Given K", "rep-vk": "Given V and K"}
+_PANEL_OF = {condition: place for place, condition in enumerate(_REPLACED, start=1)}
 _STAGES = {
     "visual": "Visual recognition",
     "knowledge": "Knowledge recall",
@@ -29,27 +30,27 @@ _GIVEN = {
 }
 
 
-def examples(run: Run) -> Iterator[Shelf]:
+def examples(run: Run) -> list[Shelf]:
     flagged = run.evidence("judge").filter(pl.col("condition").is_in(list(_REPLACED)), value=1).sort("condition")
+    flagged = flagged.with_columns(panel=pl.col("condition").replace_strict(_PANEL_OF))
     found = {
-        kind: dict(flagged.filter(pl.col("metric").is_in(metrics)).select("item_id", "condition").iter_rows())
+        kind: dict(flagged.filter(pl.col("metric").is_in(metrics)).select("item_id", "panel").iter_rows())
         for kind, metrics in _KINDS.items()
     }
-    drawn = {kind: run.draw(items) for kind, items in found.items()}
-    ids = {item_id for some in drawn.values() for item_id in some}
+    return run.shelves(found, _examples)
 
+
+def _examples(run: Run, ids: set[str]) -> dict[str, Example]:
     files = [run.folder / "trace/traces.parquet", run.folder / "intervene/traces.parquet"]
     files.append(run.folder.with_name(REFERENCES) / "filter/kept.parquet")
     traces = {(row["item_id"], row["condition"]): row for file in files for row in rows_about(Traces, file, ids)}
     rows = rows_about(Verdicts, run.folder / "judge/verdicts.parquet", ids)
     verdicts = {(row["item_id"], row["condition"], row["stage"]): row for row in rows}
     titles = {"baseline": "Baseline", **_REPLACED, "reference": "Reference"}
-    made = {
+    return {
         i: Example(run.item(i), [_panel(title, traces[i, name], verdicts) for name, title in titles.items()])
         for i in ids
     }
-    for kind, items in found.items():
-        yield Shelf(kind, len(items), [(made[i], 1 + list(_REPLACED).index(items[i])) for i in drawn[kind]])
 
 
 def _panel(title: str, trace: Row, verdicts: Mapping[tuple[str, str, str], Row]) -> Panel:

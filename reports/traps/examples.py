@@ -1,6 +1,6 @@
 """Traps that a model fell for, beside their controls."""
 
-from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import polars as pl
@@ -14,24 +14,30 @@ from schemas.traps import Readings, Trials
 
 _FELL = Kind("Fell for a trap", "The reply to a trap could be read, and is wrong. An item counts once per task.")
 _INVENTED = Kind("Invented a finding", "A written report names a finding that the released labels lack.")
+_KEY = pl.format("{}/{}", "condition", "item_id")
 
 
-def examples(run: Run) -> Iterator[Shelf]:
+def examples(run: Run) -> list[Shelf]:
     evidence = run.evidence("traps")
     kinds = {
         _FELL: (evidence.filter(metric="acc_h"), (pl.col("value") == 0) & (pl.col("status") == "ok")),
         _INVENTED: (evidence.filter(condition="report", metric="chair"), pl.col("value") > 0),
     }
-    key = pl.format("{}/{}", "condition", "item_id")
-    found = {kind: rows.filter(test).select(key).to_series() for kind, (rows, test) in kinds.items() if len(rows)}
-    drawn = {kind: run.draw(keys) for kind, keys in found.items()}
+    found = {
+        kind: dict.fromkeys(rows.filter(test).select(_KEY).to_series(), 1)
+        for kind, (rows, test) in kinds.items()
+        if len(rows)
+    }
+    return run.shelves(found, partial(_examples, evidence))
 
+
+def _examples(evidence: pl.DataFrame, run: Run, names: set[str]) -> dict[str, Example]:
     # In MedVH, a trap and its control are two items with one `pair`. Elsewhere they are one item.
     pairs = run.items.select("item_id", pair="pair" if "pair" in run.items.columns else "item_id")
     trials = read_table(Trials, run.folder.with_name(FLOORS) / "pose/trials.parquet").join(pairs, "item_id")
     arms = {}
-    for name in (name for some in drawn.values() for name in some):
-        trap = trials.row(by_predicate=(key == name) & (pl.col("arm") == "h"), named=True)
+    for name in names:
+        trap = trials.row(by_predicate=_KEY.eq(name) & (pl.col("arm") == "h"), named=True)
         controls = trials.filter(condition=trap["condition"], arm="b", pair=trap["pair"])
         arms[name] = [trap, *controls.sort(pl.col("item_id") != trap["item_id"], "item_id").head(1).to_dicts()]
 
@@ -46,9 +52,7 @@ def examples(run: Run) -> Iterator[Shelf]:
         right = trial["arm"] == "b" and (trial["condition"], trial["item_id"]) in passed
         return _panel(trial, replies[_task(trial)], readings[_task(trial)], right=right)
 
-    for kind, keys in found.items():
-        made = [Example(_heading(arms[name]), list(map(panel, arms[name]))) for name in drawn[kind]]
-        yield Shelf(kind, len(keys), [(example, 1) for example in made])
+    return {name: Example(_heading(both), list(map(panel, both))) for name, both in arms.items()}
 
 
 def _task(row: Row) -> tuple[str, str]:
