@@ -4,7 +4,6 @@ from reports.finetune.sections import sections
 from reports.finetune.words import caveats, methods
 from reports.part import Part
 from reports.provenance import reference_and_judge
-from schemas.report import FinetuneDesign
 
 PART = Part(
     "Fine-tuning", lambda _: "percent", lambda *_: [], caveats, sections, methods, reference_and_judge, lambda _: []

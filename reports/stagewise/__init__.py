@@ -5,7 +5,6 @@ from reports.provenance import reference_and_judge
 from reports.stagewise.examples import examples
 from reports.stagewise.tables import sections
 from reports.stagewise.words import caveats, findings, methods
-from schemas.report import StagewiseDesign
 
 
 def _style_of(metric: str) -> str:
