@@ -9,7 +9,7 @@ from medrepro.errors import MedreproError
 from stages import paths
 from stages.commands.provenance.design import Unpinned, design_of
 from stages.commands.provenance.files import Files
-from stages.commands.provenance.tables import models_in
+from stages.commands.provenance.tables import models_in, reading
 
 
 def hub_commits(files: Files, params: bytes, settings_hash: str) -> dict[Unpinned, str]:
@@ -30,7 +30,7 @@ def _recorded(files: Files) -> defaultdict[str, set[str]]:
     """By the model's id."""
     commits = defaultdict[str, set[str]](set)
     for file in files.listing(str(paths.RUNS)):
-        with suppress(MedreproError):  # a damaged one is reported as such
+        with suppress(MedreproError), reading(file):  # a damaged one is reported as such
             for pins in map(json.loads, models_in(file) if file.endswith(".parquet") else []):
                 if "revision" in pins:
                     commits[pins["id"]].add(pins["revision"])
