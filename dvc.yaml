@@ -9,7 +9,7 @@ stages:
     cmd: sh stages/check/environment.sh && python -m stages check
     deps: [params.yaml, # and all that it runs to learn whether a model without a key has calls to make:
            stages/check, stages/ingest, stages/stagewise, stages/detection, stages/traps, stages/factcheck, stages/dialogue, stages/agents,
-           medrepro/tuning, medrepro/retrieval.py, stages/text_split.py, medrepro/detectors, medrepro/stats, reports/published,
+           medrepro/tuning, medrepro/retrieval.py, medrepro/detectors, medrepro/stats, reports/published,
            stages/calling.py, stages/cases.py, stages/discretion.py, stages/evidence.py, stages/links.py, stages/paths.py, stages/workload.py, schemas,
            medrepro/answers, medrepro/calls, medrepro/engines, medrepro/files, medrepro/images, medrepro/judges]
     outs: # uncached, or the run cache would skip the links
@@ -203,7 +203,7 @@ stages:
     do:
       cmd: python -m stages factcheck.gather ${item}
       deps: [artifacts/config/gather.json, "artifacts/data/${item}", ".sources/corpus-${item}",
-             stages/factcheck/gather.py, stages/factcheck/corpus.py, stages/factcheck/leaks.py, stages/text_split.py,
+             stages/factcheck/gather.py, stages/factcheck/corpus.py, stages/factcheck/leaks.py, stages/cases.py,
              stages/factcheck/texts.py, stages/factcheck/matching.py, stages/factcheck/measures.py,
              stages/evidence.py, stages/paths.py, schemas,
              medrepro/retrieval.py, medrepro/answers, medrepro/calls, medrepro/engines, medrepro/files]
@@ -231,7 +231,7 @@ stages:
            ".sources/model-${item.model}", ".sources/adapter-model-${item.model}", "artifacts/adapters/${item.model}",
            stages/dialogue/talk.py, stages/dialogue/conversation.py, stages/dialogue/prompts, stages/dialogue/script.py,
            stages/dialogue/values.py, stages/dialogue/reading.py, stages/dialogue/claims.py, stages/dialogue/scores.py,
-           stages/dialogue/measures.py, stages/text_split.py,
+           stages/dialogue/measures.py,
            stages/cases.py, stages/evidence.py, stages/calling.py, stages/paths.py, schemas,
            medrepro/answers, medrepro/calls, medrepro/engines, medrepro/files, medrepro/images]
     outs:
@@ -244,7 +244,7 @@ stages:
            ".sources/model-${item.model}", ".sources/adapter-model-${item.model}", "artifacts/adapters/${item.model}",
            .sources/agents-judge, .sources/adapter-agents-judge,
            stages/agents, medrepro/retrieval.py, medrepro/judges,
-           stages/text_split.py, stages/cases.py, stages/evidence.py, stages/calling.py, stages/paths.py, schemas,
+           stages/cases.py, stages/evidence.py, stages/calling.py, stages/paths.py, schemas,
            medrepro/answers, medrepro/calls, medrepro/engines, medrepro/files, medrepro/images]
     outs:
       - artifacts/runs/agents/${item.dataset}/${item.model}/agents: {remote: "${row_remote}"}

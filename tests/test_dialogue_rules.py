@@ -16,6 +16,7 @@ from medrepro.stats import Sample, estimate
 from schemas.dialogue import CONDITIONS, Condition
 from schemas.text_items.cases import Fact
 from stages import ingest
+from stages.cases import text_split
 from stages.dialogue.claims import same, supports, terms
 from stages.dialogue.conversation import converse, restating_id
 from stages.dialogue.measures import Case, measures
@@ -25,7 +26,6 @@ from stages.dialogue.script import Script, script_of
 from stages.dialogue.values import age_of, measurements
 from stages.evidence import Number, Observation, write_evidence
 from stages.score import Name, derive_one
-from stages.text_split import text_split
 
 OPTIONS = {"A": "Pneumonia", "B": "Asthma", "C": "Gout", "D": "Migraine"}
 FACTS = [
