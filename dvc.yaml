@@ -23,7 +23,7 @@ stages:
     do:
       cmd: python -m stages ingest ${key}
       deps: ["artifacts/config/ingest-${key}.json", ".sources/data-${key}",
-             stages/ingest, stages/paths.py, schemas/data, schemas/text_items, schemas/sources, medrepro/files, medrepro/images]
+             stages/ingest, stages/paths.py, schemas/data, schemas/text_items, medrepro/files, medrepro/images]
       outs:
         - artifacts/data/${key}: {remote: "${row_remote}"}
 

@@ -12,6 +12,8 @@ from schemas.protocol import JudgeSettings, Judging, OnASplit
 from schemas.replies import CallSettings
 
 TraceFormat = Literal["one-call", "sections"]
+# Each stage's rate of errors, as a condition and a metric: the run is that in which its errors are its own.
+STAGE_RATES = {"visual": ("rep-k", "h_v"), "knowledge": ("rep-v", "h_k"), "reasoning": ("rep-vk", "h_r")}
 
 
 class Generation(Sampling):

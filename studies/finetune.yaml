@@ -1,4 +1,4 @@
-# One adapter on VQA-RAD, trained on a CPU and diagnosed beside its base. docs/finetuning.md describes every key.
+# One adapter on VQA-RAD, trained on a CPU and diagnosed beside its base. docs/finetuning.md explains it.
 seed: 0
 max_failed: 0
 row_remote: ""

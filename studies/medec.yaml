@@ -1,5 +1,5 @@
 # The MedFact protocol on MEDEC-MS: all seven strategies, with a small model on a CPU. It downloads 2.5 MB of data.
-# Its figures are not MedFact's, and cannot be compared with them. docs/factcheck.md describes every key.
+# Its figures are not MedFact's, and cannot be compared with them. docs/factcheck.md explains it.
 seed: 0
 max_failed: 0
 row_remote: ""

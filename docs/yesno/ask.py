@@ -18,7 +18,7 @@ class Settings(CallSettings):
 def run(dataset: str, model: str) -> None:
     settings = Settings.read(paths.settings("yesno", model))
     out = paths.run_folder("yesno", dataset, model, "yesno")
-    split = split_of(read_cases(dataset), settings.split, settings.seed, protocol="yesno", dataset=dataset)
+    split = split_of(read_cases(dataset), settings.split, settings.seed, key="yesno.split", dataset=dataset)
     cases = [case for case in split if case.question.kind == "yes_no"][: settings.limit]
     programs = {(case.item_id, "ask"): _ask(case, settings) for case in cases}
     outcomes = run_programs(settings, programs, out / "replies.parquet", len(programs))

@@ -12,6 +12,7 @@ from reports.provenance import judge_caption
 from schemas.finetune import TITLES
 from schemas.report import StagewiseDesign
 from schemas.results import AVERAGE, REFERENCES
+from schemas.stagewise import STAGE_RATES
 
 _RUNS = {
     "baseline": "Baseline",
@@ -22,17 +23,11 @@ _RUNS = {
     "other-vk": "Control: another item's V and K",
     "no-image": "Control: no image",
 }
-_MAIN = {
-    "Accuracy ↑": ("baseline", "accuracy"),
-    "H_V ↓": ("rep-k", "h_v"),
-    "H_K ↓": ("rep-v", "h_k"),
-    "H_R ↓": ("rep-vk", "h_r"),
+_MAIN = {"Accuracy ↑": ("baseline", "accuracy")} | {
+    f"{rate.upper()} ↓": (run, rate) for run, rate in STAGE_RATES.values()
 }
-_KAPPAS = {
-    "Answer": ("baseline", "kappa_acc"),
-    "V": ("rep-k", "kappa_h_v"),
-    "K": ("rep-v", "kappa_h_k"),
-    "R": ("rep-vk", "kappa_h_r"),
+_KAPPAS = {"Answer": ("baseline", "kappa_acc")} | {
+    stage[0].upper(): (run, f"kappa_{rate}") for stage, (run, rate) in STAGE_RATES.items()
 }
 
 

@@ -11,8 +11,9 @@ from reports.page import Sentence
 from reports.provenance import judged_by, sampled, shown_no_images, tested
 from schemas.report import StagewiseDesign
 from schemas.results import AVERAGE, REFERENCES
+from schemas.stagewise import STAGE_RATES
 
-_STAGES = {"visual recognition": ("rep-k", "h_v"), "knowledge recall": ("rep-v", "h_k"), "reasoning": ("rep-vk", "h_r")}
+_STAGES = dict(zip(("visual recognition", "knowledge recall", "reasoning"), STAGE_RATES.values(), strict=True))
 _GIVEN = {"rep-v": "visual recognition", "rep-k": "knowledge recall", "rep-vk": "both"}
 
 

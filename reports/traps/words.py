@@ -90,9 +90,10 @@ def caveats(design: TrapsDesign, models: Mapping[str, Model], numbers: Numbers) 
 
 
 def methods(design: TrapsDesign, models: Mapping[str, Model], numbers: Numbers) -> str:
+    sources = [f"the {design.split} split of {name}" if name in design.derived else name for name in design.datasets]
     text = (
         "We posed traps and their controls after MedVH (Gu et al. 2025, arXiv:2407.02730), with prompts of our own "
-        f"wording, from the {design.split} split of {listed(design.datasets)}"
+        f"wording, from {listed(sources)}"
     )
     text += f", in a seeded sample of at most {design.limit} trials per trap and per control." if design.limit else "."
     if design.derived:

@@ -8,13 +8,14 @@ from ruamel.yaml import YAML
 
 from medrepro.files.config import Config
 
-_SOURCES = Path(__file__).parent.parent / "sources"
+# Beside the readers, so that a new source is one folder's work, and makes no model stage stale.
+_SOURCES = Path(__file__).parents[2] / "stages/ingest/sources"
 
 Access = Literal["open", "terms", "credentialed"]
 
 
 class Source(Config):
-    """A source's terms and pins, from sources/<name>.yaml."""
+    """A source's terms and pins, from its manifest."""
 
     title: str
     licence: str

@@ -13,11 +13,11 @@ from medrepro.files.hashing import digest, file_digest
 from schemas import pack as layout
 from schemas.data import Manifest, Source
 from schemas.pack import Holding, Pack, PackedData
-from schemas.params import Params, read_params
+from schemas.params import Params
 from schemas.report import RenderSettings
 from stages import paths
 from stages.check.blockers import study_faults
-from stages.check.protocols import running
+from stages.check.protocols import read_study, running
 from stages.check.settings import resolved_models, stage_settings, wanted_links
 from stages.commands.packs.archive import chunks, write_pack
 from stages.commands.packs.portable import code_digest, packed_params, pins, text_digest
@@ -38,7 +38,7 @@ def run(*arguments: str) -> None:
     if options.file.exists() and not is_zipfile(options.file):
         raise MedreproError(f"{options.file} is in the way, and is no zip. Name another file.")
     os.environ["HF_HUB_OFFLINE"] = "1"
-    params = read_params(paths.PARAMS)
+    params = read_study(paths.PARAMS)
     models = _finished(params)
     held = {name: _holding(entry.terms, options) for name, entry in params.datasets.items()}
     restricted = [name for name in held if held[name] == "clear" and not _shareable(params.datasets[name].terms)]

@@ -55,5 +55,8 @@ def dimension_of(name: Name, tasks: dict[Name, Term]) -> dict[Name, list[Term]]:
     measured = {task: term for task, term in sorted(tasks.items()) if term.scored or term.failed}
     for task, term in measured.items():
         if term.sample.estimator not in ("rate", "ratio", "harmonic"):
-            raise MedreproError(f"params.yaml: profile.{name.condition}: {'/'.join(task)} is no share from 0 to 1.")
+            raise MedreproError(
+                f"params.yaml: profile.{name.condition}: {'/'.join(task)} is no share that a profile can average. "
+                "Name a number whose estimator is rate, ratio or harmonic."
+            )
     return {name: list(measured.values())} if measured else {}

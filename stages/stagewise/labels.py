@@ -7,14 +7,15 @@ from medrepro.errors import MedreproError
 from medrepro.files.config import suggest
 from medrepro.files.hashing import digest
 from medrepro.files.sheets import read_sheet, write_sheet
+from schemas.stagewise import STAGE_RATES
 from stages.cases import Case
 from stages.evidence import Number, Observation
-from stages.stagewise.measures import ISOLATED_IN, RATE_OF
+from stages.stagewise.measures import ISOLATED_IN
 from stages.stagewise.rulings import Rulings
 from stages.stagewise.tracing import Trace
 
 _RUN_OF = {"answer": "baseline"} | ISOLATED_IN
-_KAPPA_OF = {"answer": "kappa_acc"} | {stage: f"kappa_{rate}" for stage, rate in RATE_OF.items()}
+_KAPPA_OF = {"answer": "kappa_acc"} | {stage: f"kappa_{rate}" for stage, (_, rate) in STAGE_RATES.items()}
 _LABELS = dict.fromkeys(["1", "1.0", "1,0", "yes", "true"], 1.0) | dict.fromkeys(
     ["0", "0.0", "0,0", "no", "false"], 0.0
 )

@@ -2,13 +2,12 @@
 
 from collections.abc import Iterator, Mapping
 
+from schemas.stagewise import STAGE_RATES
 from stages.evidence import Number, Observation, resting_on
 from stages.stagewise.rulings import Ruling, Rulings
 from stages.stagewise.tracing import Trace
 
-# The run in which a stage's errors are its own, and the name of their rate.
-ISOLATED_IN = {"visual": "rep-k", "knowledge": "rep-v", "reasoning": "rep-vk"}
-RATE_OF = {"visual": "h_v", "knowledge": "h_k", "reasoning": "h_r"}
+ISOLATED_IN = {stage: condition for stage, (condition, _) in STAGE_RATES.items()}
 
 _Run = Mapping[str, Ruling]  # by item id
 
@@ -17,8 +16,8 @@ def measures(conditions: list[str], traces: Mapping[tuple[str, str], Trace], rul
     def run(condition: str, stage: str = "answer") -> _Run:
         return {item_id: r for (item_id, *where), r in rulings.items() if where == [condition, stage]}
 
-    for stage, condition in ISOLATED_IN.items():
-        yield Number(condition, RATE_OF[stage], _labels(run(condition, stage)))
+    for stage, (condition, rate) in STAGE_RATES.items():
+        yield Number(condition, rate, _labels(run(condition, stage)))
     for condition in ["baseline", *conditions]:
         answers = run(condition)
         written = {item_id: traces[item_id, condition] for item_id in answers}

@@ -10,7 +10,7 @@ from stages.commands.provenance.files import differences
 from stages.commands.provenance.lock import Lock, Stage, inside
 from stages.commands.provenance.settings import Setting, flattened
 from stages.commands.provenance.tables import models_in
-from stages.commands.provenance.workspace import MANIFESTS, Workspace, is_code, kind_of_code
+from stages.commands.provenance.workspace import Workspace, is_code, kind_of_code
 
 _SCORE = str(paths.settings("score"))
 
@@ -46,11 +46,7 @@ class Inputs:
         old, new = self._workspace.code(path, before, [self._commit]), self._workspace.code(path, after)
         states = {path: "changed"} if old is None or new is None else differences(old, new)
         verbs = {"changed": "changed", "extra": "was added", "missing": "was removed"}
-        return [
-            Cause(kind_of_code(file), f"{file} {verbs[state]}")
-            for file, state in states.items()
-            if path == MANIFESTS or not inside(file, MANIFESTS)  # others have them in a folder, and never read them
-        ]
+        return [Cause(kind_of_code(file), f"{file} {verbs[state]}") for file, state in states.items()]
 
     def _settings(self, path: str, old: Stage, new: Stage) -> Iterator[Cause]:
         before = self._workspace.settings(path, old.deps[path], [self._commit])

@@ -34,6 +34,6 @@ def steps(params: Params) -> list[Step]:
         with Repo(scratch, config={"core": {"no_scm": True, "site_cache_dir": str(folder / ".dvc/site")}}) as repo:
             graph, found = repo.index.graph, []
             for stage in TopologicalSorter({stage: list(graph[stage]) for stage in graph}).static_order():
-                module, *arguments = shlex.split(stage.cmd.removeprefix("python -m stages "))
+                module, *arguments = shlex.split(stage.cmd.partition("python -m stages ")[2])
                 found.append(Step(stage.addressing, module, arguments, [Path(dep.def_path) for dep in stage.deps]))
     return found

@@ -20,6 +20,7 @@ from schemas.data import Source
 from schemas.pack import Pin
 from schemas.params import Params, cross_faults, unknown
 from schemas.protocol import Lists
+from stages.check.protocols import study_params
 from stages.check.settings import wanted_links
 
 _NO_SERVER = "http://server.invalid"  # a served model's entry must have an address
@@ -57,8 +58,9 @@ def unpacked_params(text: bytes) -> Params:
     """A protocol that is newer than the pack runs nothing."""
     kinds = {name: field.annotation for name, field in Params.model_fields.items()}
     protocols = [name for name, kind in kinds.items() if isinstance(kind, type) and issubclass(kind, Lists)]
+    idle: dict[str, Any] = {name: {"models": [], "datasets": []} for name in protocols}
     try:
-        params = Params.model_validate({name: {"models": [], "datasets": []} for name in protocols} | json.loads(text))
+        params = study_params().model_validate(idle | json.loads(text))
     except ValidationError as error:
         faults = problems(error)
     else:

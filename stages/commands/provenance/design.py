@@ -8,8 +8,8 @@ from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from medrepro.errors import MedreproError
-from schemas.params import read_params
 from stages import paths
+from stages.check.protocols import read_study
 from stages.check.settings import resolved_models, stage_settings, wanted_links
 from stages.links import Link, absolute, make_links
 
@@ -33,7 +33,7 @@ def design_of(text: bytes, commit_of: Callable[[Unpinned], str | None]) -> Itera
     with TemporaryDirectory() as scratch:
         (file := Path(scratch, paths.PARAMS)).write_bytes(text)
         try:
-            params = read_params(file)
+            params = read_study(file)
             models = resolved_models(params, offline=True)
             unpinned = {
                 name: Unpinned(model.id, params.models[name].revision)

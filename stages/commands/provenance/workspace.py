@@ -19,7 +19,7 @@ from stages.commands.provenance.lock import ARTIFACTS, Lock, Stage, inside, is_g
 if TYPE_CHECKING:
     from stages.commands.provenance.design import Design, Unpinned
 
-MANIFESTS = "schemas/sources"
+_MANIFESTS = "stages/ingest/sources"
 
 
 @dataclass(frozen=True, order=True)
@@ -36,7 +36,7 @@ def is_code(path: str) -> bool:
 
 
 def kind_of_code(path: str) -> str:
-    return "prompt" if "prompts" in path.split("/") else "data" if inside(path, MANIFESTS) else "code"
+    return "prompt" if "prompts" in path.split("/") else "data" if inside(path, _MANIFESTS) else "code"
 
 
 def _params(commit: str | None) -> bytes:
