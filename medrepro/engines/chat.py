@@ -3,38 +3,47 @@
 import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import torch
-from transformers import (
-    AutoModelForCausalLM,
-    AutoModelForImageTextToText,
-    GenerationConfig,
-)
+from transformers import AutoModelForCausalLM, AutoModelForImageTextToText, GenerationConfig
 
 from medrepro.calls.types import Call, Reply
+from medrepro.engines.chat_format import ChatFormat
 from medrepro.engines.checkpoint import load_chat_format
 from medrepro.engines.entry import Model
 from medrepro.engines.reuse import ReusingDecoder
 from medrepro.engines.sampling import Draft, Vocabulary, advance_all
 from medrepro.engines.tap import Tap
-from medrepro.engines.torch_model import TorchEngine
+from medrepro.engines.torch_model import TorchEngine, load_network
+
+
+class ChatModel(NamedTuple):
+    format: ChatFormat
+    network: Any
+    ends: list[int]  # the tokens that end a reply
+    context: int  # the most tokens of prompt and reply together
+
+
+def load_chat_model(model: Model, folder: Path, device: torch.device) -> ChatModel:
+    chat_format = load_chat_format(model, folder)
+    loader = AutoModelForImageTextToText if chat_format.multimodal else AutoModelForCausalLM
+    network = load_network(loader, model, folder, device)
+    listed = network.generation_config.eos_token_id
+    ends = {*(listed if isinstance(listed, list) else [listed]), chat_format.tokenizer.eos_token_id} - {None}
+    positions = getattr(network.config.get_text_config(), "max_position_embeddings", sys.maxsize)
+    return ChatModel(chat_format, network, sorted(ends), min(positions, model.context or positions))
 
 
 class ChatEngine(TorchEngine):
     def __init__(self, model: Model) -> None:
         super().__init__(model)
-        self._format = load_chat_format(model, self.folder)
-        self._network = self.load_weights(
-            AutoModelForImageTextToText if self._format.multimodal else AutoModelForCausalLM
-        )
-
-        tokenizer, ends = self._format.tokenizer, self._network.generation_config.eos_token_id
-        self._ends = sorted({*(ends if isinstance(ends, list) else [ends]), tokenizer.eos_token_id} - {None})
+        self._format, self._network, self._ends, self._context = load_chat_model(model, self.folder, self.device)
+        tokenizer = self._format.tokenizer
         # A checkpoint's own defaults (top-k, repetition penalty) would shape replies unseen.
         self._network.generation_config = GenerationConfig(eos_token_id=self._ends, pad_token_id=tokenizer.pad_token_id)
         self._vocabulary = Vocabulary(tokenizer, self._ends, self._format.special_ids.union(self._ends))
-        positions = getattr(self._network.config.get_text_config(), "max_position_embeddings", sys.maxsize)
-        self._context = min(positions, model.context or positions)
         self._tap = Tap(self._network, model)
         covered = ReusingDecoder.covers(self._network)
         self._reusing = ReusingDecoder(self._network, self._format, self._tap) if covered else None

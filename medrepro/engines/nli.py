@@ -8,7 +8,7 @@ from transformers import AutoModelForSequenceClassification, AutoTokenizer
 from medrepro.calls.types import Call, Reply
 from medrepro.engines.checkpoint import load_part
 from medrepro.engines.entry import NLI_LABELS, Model
-from medrepro.engines.torch_model import TorchEngine
+from medrepro.engines.torch_model import TorchEngine, load_network
 from medrepro.errors import MedreproError
 
 
@@ -16,7 +16,7 @@ class NliEngine(TorchEngine):
     def __init__(self, model: Model) -> None:
         super().__init__(model)
         self._tokenizer = load_part(AutoTokenizer, model, self.folder)
-        self._network = self.load_weights(AutoModelForSequenceClassification)
+        self._network = load_network(AutoModelForSequenceClassification, model, self.folder, self.device)
         config = self._network.config
         self._labels = _labels(model, [config.id2label[index].lower() for index in range(config.num_labels)])
         self._limit = min(self._tokenizer.model_max_length, config.max_position_embeddings)

@@ -75,9 +75,6 @@ class TorchEngine(Engine, ABC):
         self._digest = setup_digest(self.folder)
         self._runtime = runtime_of(model, self.device)
 
-    def load_weights(self, loader: Any) -> Any:
-        return load_network(loader, self.entry, self.folder, self.device)
-
     def reply(self, call: Call, text: str, finish: Finish, prompt: int, written: int) -> Reply:
         return Reply(call.key, text, finish, prompt, written, self._digest, self._runtime)
 

@@ -1,18 +1,16 @@
 """A frozen chat model, and its loss on a reply."""
 
-import sys
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
 import torch
-from transformers import AutoModelForCausalLM, AutoModelForImageTextToText
 
 from medrepro.calls.types import Message, Request
-from medrepro.engines.checkpoint import load_chat_format
+from medrepro.engines.chat import load_chat_model
 from medrepro.engines.entry import Model
 from medrepro.engines.pins import model_files
-from medrepro.engines.torch_model import load_network, pick_device
+from medrepro.engines.torch_model import pick_device
 from medrepro.errors import MedreproError
 from medrepro.tuning.recipe import Lesson
 
@@ -22,12 +20,8 @@ _MARK = "Reply"
 
 class Student:
     def __init__(self, model: Model) -> None:
-        self._model, self.device, folder = model, pick_device(model), model_files(model)
-        self._format = load_chat_format(model, folder)
-        loader = AutoModelForImageTextToText if self._format.multimodal else AutoModelForCausalLM
-        self.network = load_network(loader, model, folder, self.device)
-        positions = getattr(self.network.config.get_text_config(), "max_position_embeddings", sys.maxsize)
-        self._context = min(positions, model.context or positions)
+        self._model, self.device = model, pick_device(model)
+        self._format, self.network, self._ends, self._context = load_chat_model(model, model_files(model), self.device)
         self._images = _Images(getattr(self.network.base_model, "get_image_features", None), self.device)
         if self._images.encode:
             self.network.base_model.get_image_features = self._images
@@ -57,11 +51,10 @@ class Student:
 
     def _end(self, request: Request) -> int:
         """Of the tokens that stop an engine, the one with which the template ends a reply."""
-        own, ends = self._format.tokenizer.eos_token_id, self.network.generation_config.eos_token_id
-        ends = {own, *(ends if isinstance(ends, list) else [ends])}
         turns = (Message("user", ("?",)), Message("assistant", (_MARK,)), Message("user", ("?",)))
         after = self._format.text(replace(request, messages=turns)).rpartition(_MARK)[2]
-        return int(next((token for token in self._ids(after) if token in ends), own))
+        own = self._format.tokenizer.eos_token_id
+        return int(next((token for token in self._ids(after) if token in self._ends), own))
 
     def loss(self, request: Request, reply: list[int]) -> torch.Tensor:
         """Summed over the reply's tokens alone."""
