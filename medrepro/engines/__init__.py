@@ -5,6 +5,7 @@ from medrepro.engines.entry import Model
 
 
 def load_engine(model: Model) -> Engine:
+    """Import statements, not names in a table, so that the test of dvc.yaml's code lists can follow them."""
     if model.replicas:
         from medrepro.engines.replicas import RayEngine
 
@@ -21,7 +22,8 @@ def load_engine(model: Model) -> Engine:
         from medrepro.engines.nli import NliEngine
 
         return NliEngine(model)
+    if model.engine == "transformers":
+        from medrepro.engines.chat import ChatEngine
 
-    from medrepro.engines.chat import ChatEngine
-
-    return ChatEngine(model)
+        return ChatEngine(model)
+    raise NotImplementedError(f"load_engine has no branch for `engine: {model.engine}`")

@@ -4,20 +4,12 @@ import re
 from typing import Any, Literal, Self
 from urllib.parse import urlsplit
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from medrepro.calls.types import Decoding
-from medrepro.files.config import Config
+from medrepro.engines.kinds import KINDS, Kind
+from medrepro.files.config import Config, suggest
 
-_WEIGHTS = {"revision", "sha256", "dtype", "batch_size", "replicas", "ray_address"}
-_CHAT = _WEIGHTS | {"processor", "quantization", "chat_template", "context", "adapter"}
-_CONNECTION = {"base_url", "api_key_env", "concurrency", "timeout", "retries"}
-_KEYS_OF = {
-    "transformers": _CHAT | {"device"},
-    "nli": _WEIGHTS | {"device", "labels"},
-    "vllm": _CHAT | {"tensor_parallel", "options"},
-    "openai": _CONNECTION | {"version", "server", "logprobs", "json_schema", "extra_body"},
-}
 # The study sets these, and the record of each call says so. `extra_body` may only drop one, with null.
 _OUR_FIELDS = {
     *("model", "messages", "n", "stream", "temperature", "top_p", "max_tokens", "seed", "stop", "logprobs"),
@@ -43,7 +35,7 @@ _CREDENTIAL = re.compile(r"(?i)(api.?key|secret|password|authorization|(hf|acces
 
 
 class ModelEntry(Config):
-    engine: Literal["transformers", "nli", "vllm", "openai"]
+    engine: str
     id: str = Field(min_length=1)
     vision: bool = True
     approved_for: list[str] = Field(default_factory=list)  # data sets whose rows may leave this machine for it
@@ -76,9 +68,16 @@ class ModelEntry(Config):
     retries: int = Field(default=5, ge=0, le=100)
     extra_body: dict[str, Any] = Field(default_factory=dict)
 
+    @field_validator("engine")
+    @classmethod
+    def _known_engine(cls, engine: str) -> str:
+        if engine not in KINDS:
+            raise ValueError(f"unknown engine, {suggest(engine, list(KINDS))}")
+        return engine
+
     @model_validator(mode="after")
     def _fits_its_engine(self) -> Self:
-        foreign = set().union(*_KEYS_OF.values()) - _KEYS_OF[self.engine]
+        foreign = {key for kind in KINDS.values() for key in kind.keys if key not in self.kind.keys}
         if keys := sorted(foreign & set(self.model_dump(exclude_defaults=True))):
             raise ValueError(f"`engine: {self.engine}` takes no {', '.join(keys)}")
         if self.engine == "transformers" and self.quantization not in (None, "int8"):
@@ -99,7 +98,7 @@ class ModelEntry(Config):
             raise ValueError(f"options cannot set {', '.join(keys)}; see docs/models.md")
         if keys := sorted(key for key in _OUR_FIELDS if self.extra_body.get(key) is not None):
             raise ValueError(f"extra_body cannot set {', '.join(keys)}, which the study sets")
-        if self.engine == "openai":
+        if "base_url" in self.kind.keys:
             url = urlsplit(self.base_url or "")
             if url.scheme not in ("http", "https") or not url.hostname or url.port == 0:
                 raise ValueError("base_url must be given, such as http://127.0.0.1:8000/v1")
@@ -108,30 +107,32 @@ class ModelEntry(Config):
         return self
 
     @property
+    def kind(self) -> Kind:
+        return KINDS[self.engine]
+
+    @property
     def sees_images(self) -> bool:
         return self.vision and self.engine != "nli"
 
     @property
     def continues_replies(self) -> bool:
         """Whether a reply can be begun for it. The OpenAI protocol has no way to."""
-        return self.engine != "openai" or self.server == "vllm"
+        return self.kind.continues_replies or self.server == "vllm"
 
     @property
     def follows_schemas(self) -> bool:
         """Whether its replies can be held to a JSON schema. Some servers take one and ignore it."""
-        return self.engine in ("transformers", "vllm") or self.server == "vllm" or self.json_schema
+        return self.kind.follows_schemas or self.server == "vllm" or self.json_schema
 
     @property
     def gives(self) -> frozenset[str]:
         """The fields of a reply that it can fill beyond the text."""
-        if self.engine == "transformers":
-            return frozenset({"logprobs", "entropies", "hidden"})
-        return frozenset({"logprobs"} if "vllm" in (self.engine, self.server) or self.logprobs else ())
+        return frozenset(self.kind.gives | ({"logprobs"} if self.server == "vllm" or self.logprobs else set()))
 
     @property
     def leaves_this_machine(self) -> bool:
         """Whether its prompts may. A server on loopback may be a tunnel."""
-        return self.engine == "openai" or bool(self.ray_address) or not self.options.keys() <= _LOCAL_OPTIONS
+        return self.kind.served or bool(self.ray_address) or not self.options.keys() <= _LOCAL_OPTIONS
 
     @property
     def int8(self) -> bool:
@@ -140,15 +141,12 @@ class ModelEntry(Config):
 
     @property
     def precision(self) -> str:
-        usual = "bfloat16" if self.int8 else "float32"
-        return self.dtype or {"vllm": "auto", "openai": "served"}.get(self.engine, usual)
+        return self.dtype or ("bfloat16" if self.int8 else self.kind.precision)
 
     @property
     def calls_at_once(self) -> int:
         """For one replica."""
-        if self.engine == "openai":
-            return self.concurrency
-        return self.batch_size or (256 if self.engine == "vllm" else 16)
+        return self.concurrency if self.kind.served else self.batch_size or self.kind.batch_size
 
 
 class Model(ModelEntry):

@@ -10,7 +10,6 @@ from medrepro.engines.entry import ModelEntry
 from medrepro.engines.pins import local_folder
 from medrepro.files.hub import cached
 
-_EXTRAS = {"vllm": ["vllm"], "int8": ["bitsandbytes", "accelerate"], "ray": ["ray"]}
 NO_SCHEMAS = "its replies cannot be held to a JSON schema (if its server can do that, set `json_schema: true`)"
 
 
@@ -19,12 +18,12 @@ def blockers(name: str, entry: ModelEntry) -> list[str]:
     if entry.api_key_env and not re.fullmatch(r"[!-~]+", key := os.environ.get(entry.api_key_env, "").strip()):
         fault = "holds spaces or other characters that no key has" if key else "is not set"
         found.append(f"models.{name}: the environment variable {entry.api_key_env} {fault}. Export the key under it.")
-    here = not entry.ray_address  # on a cluster, the workers run the model, and this machine need not be able to
-    needed = {"vllm": here and entry.engine == "vllm", "int8": here and entry.int8, "ray": entry.replicas}
-    for extra, packages in _EXTRAS.items():
-        if needed[extra] and (missing := next((package for package in packages if not find_spec(package)), None)):
-            found.append(f"models.{name}: {missing} is not installed. Run: pip install {' '.join(packages)}")
-    if entry.engine in ("transformers", "vllm") and entry.vision and _reads_text_only(entry):
+    packages = ["ray"] if entry.replicas else []
+    if not entry.ray_address:  # on a cluster, the workers run the model, and this machine need not be able to
+        packages += [*entry.kind.packages, *(["bitsandbytes", "accelerate"] if entry.int8 else [])]
+    if missing := next((package for package in packages if not find_spec(package)), None):
+        found.append(f"models.{name}: {missing} is not installed. Run: pip install {' '.join(packages)}")
+    if entry.sees_images and not entry.kind.served and _reads_text_only(entry):
         found.append(text_only(name, entry))
     return found
 
@@ -35,7 +34,7 @@ def unmet(call: Call, entry: ModelEntry) -> Failure | None:
         return Failure(call.key, NO_SCHEMAS)
     if not (lacking := call.request.wants - entry.gives):
         return None
-    hint = " (if its server does, set `logprobs: true`)" if entry.engine == "openai" and lacking == {"logprobs"} else ""
+    hint = " (if its server does, set `logprobs: true`)" if lacking <= entry.kind.keys else ""
     return Failure(call.key, f"this `engine: {entry.engine}` model gives no {' or '.join(sorted(lacking))}{hint}")
 
 
