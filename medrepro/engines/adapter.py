@@ -6,7 +6,7 @@ from peft import LoraConfig, PeftConfig, PeftModel
 
 from medrepro.engines.entry import Model
 from medrepro.engines.pins import adapter_files
-from medrepro.errors import MedreproError
+from medrepro.errors import MedreproError, one_line
 
 
 def add_adapter(network: Any, model: Model) -> None:
@@ -27,5 +27,4 @@ def add_adapter(network: Any, model: Model) -> None:
         if unfit := [*report.missing_keys, *report.unexpected_keys]:  # peft would go on without them
             raise ValueError(f"its weights do not match the layers that it names, such as {unfit[0]}")
     except Exception as error:
-        cause = " ".join(str(error).split())[:400]
-        raise MedreproError(f"models.{model.name}: cannot load the adapter in {folder}: {cause}") from error
+        raise MedreproError(f"models.{model.name}: cannot load the adapter in {folder}: {one_line(error)}") from error

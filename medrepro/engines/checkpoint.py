@@ -15,7 +15,7 @@ from medrepro.calls.types import Decoding, Message, Request
 from medrepro.engines.chat_format import ChatFormat
 from medrepro.engines.entry import Model
 from medrepro.engines.needs import text_only
-from medrepro.errors import MedreproError
+from medrepro.errors import MedreproError, one_line
 from medrepro.files.config import suggest
 
 
@@ -27,7 +27,7 @@ def load_part(loader: Any, model: Model, folder: Path, **options: Any) -> Any:
 
 
 def cannot_load(model: Model, error: Exception) -> MedreproError:
-    return MedreproError(f"models.{model.name}: cannot load {model.id}: {' '.join(str(error).split())[:400]}")
+    return MedreproError(f"models.{model.name}: cannot load {model.id}: {one_line(error)}")
 
 
 def processor_class(config_class: Any) -> Any:

@@ -13,7 +13,7 @@ from medrepro.engines.cluster import connect
 from medrepro.engines.entry import Model
 from medrepro.engines.pins import adapter_files, checkpoint_files
 from medrepro.engines.replica import Replica
-from medrepro.errors import MedreproError
+from medrepro.errors import MedreproError, one_line
 
 _CHUNK_BYTES = 64 * 2**20
 _PLACEMENT_SECONDS = 600
@@ -130,7 +130,6 @@ class RayEngine(Engine):
         self._workers = [other for other in self._workers if other is not worker]
         queue.extendleft(worker.calls.values())
         self._deaths += 1
-        cause = " ".join(str(error).split())[:400]
         if self._deaths >= _DEATHS_PER_REPLICA * self._replicas:
-            raise MedreproError(f"The Ray workers of {self._model.name} keep dying: {cause}")
+            raise MedreproError(f"The Ray workers of {self._model.name} keep dying: {one_line(error)}")
         print(f"warning: a Ray worker died, and its {len(worker.calls)} calls go to the others.", file=sys.stderr)
