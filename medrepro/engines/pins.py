@@ -3,7 +3,6 @@
 import hashlib
 import json
 import re
-from fnmatch import fnmatch
 from functools import cache
 from pathlib import Path
 
@@ -76,9 +75,10 @@ def model_files(model: Model) -> Path:
     if not _matching(folder, WEIGHTS):
         raise MedreproError(f"models.{model.name}: {model.id} has no model*.safetensors, the only weights we load.")
     if model.sha256 and (found := weights_digest(folder)) != model.sha256:
+        mend = "Put the pinned weights there" if model.folder else "Set `revision` to a commit with the pinned weights"
         raise MedreproError(
             f"models.{model.name}: the weights in {folder} have sha256 {found}, but params.yaml pins {model.sha256}. "
-            "Set `revision` to a commit with the pinned weights, or change the pin if you mean to run these."
+            f"{mend}, or change the pin if you mean to run these."
         )
     return folder
 
@@ -109,4 +109,4 @@ def setup_digest(folder: Path) -> str:
 
 
 def _matching(folder: Path, patterns: list[str]) -> list[Path]:
-    return sorted(path for path in folder.iterdir() if any(fnmatch(path.name, pattern) for pattern in patterns))
+    return sorted(path for pattern in patterns for path in folder.glob(pattern))

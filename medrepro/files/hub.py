@@ -5,7 +5,7 @@ import os
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from medrepro.errors import MedreproError
+from medrepro.errors import MedreproError, one_line
 from medrepro.files.hashing import file_digest
 
 
@@ -28,14 +28,41 @@ def cached(repo: str, kind: str, revision: str | None, patterns: list[str]) -> P
 
 def download(repo: str, kind: str, revision: str | None, patterns: list[str]) -> Path:
     """Fetch what the cache lacks. With no connection, the cached copy serves."""
+    from medrepro.files.hub_client import give_up_early  # slow to import
+
+    give_up_early()
     try:
         return _fetch(repo, kind, revision, patterns, local_files_only=offline())
     except Exception as error:  # the client raises its transport's errors as well as its own
-        cause = str(error).strip().partition("\n")[0]
         raise DownloadError(
-            f"Cannot download the {kind} {repo}: {type(error).__name__}: {cause} "
-            "Check its name and your connection, or point params.yaml at a local copy."
+            f"Cannot download the {kind} {repo}: {_why(error, revision)}, or point params.yaml at a local copy."
         ) from error
+
+
+def _why(error: Exception, revision: str | None) -> str:
+    """The cause, and what to do about it."""
+    from httpx2 import TransportError
+    from huggingface_hub import errors
+
+    uncached = isinstance(error, errors.LocalEntryNotFoundError)
+    cause = (uncached and error.__cause__) or error
+    status = cause.response.status_code if isinstance(cause, errors.HfHubHTTPError) else None
+    if isinstance(cause, errors.GatedRepoError):
+        return "it is gated. Accept its terms on the hub and set HF_TOKEN"
+    if isinstance(cause, errors.RevisionNotFoundError):
+        return f"it has no revision {revision}. Check `revision`"
+    if isinstance(cause, errors.HFValidationError) or status in (401, 404):  # 401 hides whether a name exists
+        return "the hub has none of that name, or it is private. Check the spelling and HF_TOKEN"
+    if uncached and offline():
+        return "the cache has no whole copy, and HF_HUB_OFFLINE is set. Unset it"
+    if isinstance(cause, TransportError | errors.OfflineModeIsEnabled):
+        return (
+            f"the hub does not answer ({one_line(cause) or type(cause).__name__}), and the cache has no whole copy. "
+            "Check your connection, proxy and HF_ENDPOINT"
+        )
+    if status:
+        return f"the hub answered with HTTP {status}. Run again later"
+    return f"{type(cause).__name__}: {one_line(cause).rstrip('.')}. Run again"
 
 
 def verified_dataset(repo: str, commit: str, patterns: list[str]) -> Path:
