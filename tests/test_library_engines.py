@@ -1,0 +1,63 @@
+"""The table of engines, and the token measures that the transformers engine records."""
+
+import pytest
+from pydantic import ValidationError
+
+from medrepro import detectors
+from medrepro.calls.types import Call, Decoding, Message, Request
+from medrepro.engines import load_engine
+from medrepro.engines.entry import Model, ModelEntry
+from medrepro.engines.kinds import KINDS, Kind
+from medrepro.engines.needs import blockers
+from medrepro.engines.pins import resolve
+from tests.detector_oracle import oracle_cases
+
+
+def test_a_mistyped_engine_gets_the_nearest():
+    with pytest.raises(ValidationError, match="did you mean 'transformers'"):
+        ModelEntry(engine="transformer", id="m")
+
+
+def test_each_optional_key_belongs_to_an_engine():
+    taken = {key for kind in KINDS.values() for key in kind.keys}
+    assert taken == set(ModelEntry.model_fields) - {"engine", "id", "vision", "approved_for"}
+
+
+def test_a_new_engine_is_pinned_gated_and_checked_from_its_row(monkeypatch):
+    monkeypatch.setitem(KINDS, "new", Kind(keys={"version"}, served=True, precision="served", packages=["absent_sdk"]))
+    model = resolve("m", ModelEntry(engine="new", id="m", version="1"))
+    assert (model.pinned, model.leaves_this_machine, model.gives) == (True, True, set())
+    assert blockers("m", model) == ["models.m: absent_sdk is not installed. Run: pip install absent_sdk"]
+    with pytest.raises(ValidationError, match="takes no dtype"):
+        ModelEntry(engine="new", id="m", dtype="float16")
+    with pytest.raises(NotImplementedError, match="engine: new"):
+        load_engine(model)
+
+
+def test_one_command_installs_all_that_an_entry_needs(monkeypatch):
+    monkeypatch.setattr("medrepro.engines.needs.find_spec", lambda _: None)
+    model = Model(name="m", engine="vllm", id="example/m", vision=False, replicas=2)
+    assert blockers("m", model) == ["models.m: ray is not installed. Run: pip install ray vllm"]
+
+
+@oracle_cases("token_stats")
+def test_a_draft_measures_its_tokens_as_the_oracle_does(given, expected, monkeypatch):
+    import torch
+
+    from medrepro.engines import sampling
+
+    tokens = iter(given["token_ids"])
+    monkeypatch.setattr(sampling, "pick_token", lambda *_: next(tokens))
+    request = Request((Message("user", ("?",)),), Decoding(0.7, 0.9, 9), "test", logprobs=True, entropies=True)
+    draft = sampling.Draft(Call("key", 0, request), 1, 99, sampling.Vocabulary(None, [], given["special_ids"]))
+    for logits in given["logits"]:
+        draft.advance(torch.tensor(logits, dtype=torch.float64))
+    inputs = {
+        "avgprob": draft.logprobs,
+        "maxprob": draft.logprobs,
+        "avgent": draft.entropies,
+        "maxent": draft.entropies,
+    }
+    assert {name: getattr(detectors, name)(values) for name, values in inputs.items()} == pytest.approx(
+        expected, abs=1e-9
+    )
