@@ -81,7 +81,7 @@ def _first_frame(dataset: Dataset) -> tuple[Samples, str]:
         return frame, "RGB" if is_rgb else str(properties["photometric_interpretation"])
     unable = {"pillow", "gdcm"} if syntax == uid.JPEGExtended12Bit else {"pillow"}
     if syntax in _DECODER_PACKAGES and set(decoder.available_plugins) <= unable:
-        raise ValueError(
+        raise ImportError(
             f"no installed decoder reads {dataset.BitsStored}-bit '{syntax.name}'; "
             f"run `pip install {_DECODER_PACKAGES[syntax]}`"
         )

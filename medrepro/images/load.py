@@ -28,7 +28,10 @@ def load_image(path: str | os.PathLike[str]) -> Image.Image:
 
 
 def decode_image(data: bytes, name: str) -> Image.Image:
-    """`load_image` for a file's bytes. `name` appears only in error messages."""
+    """`load_image` for a file's bytes. `name` appears only in error messages.
+
+    If the fault is a decoder that is not installed, and not the file's, the error's `__cause__` is an ImportError.
+    """
     try:
         with _truncation_is_an_error():
             image = _decode(data)
