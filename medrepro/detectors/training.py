@@ -1,6 +1,5 @@
 """The probe's settings and folds, which need no torch."""
 
-import math
 from collections import Counter
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
@@ -8,24 +7,15 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Training:
-    width: int = 1024
-    heads: int = 8
-    dropout: float = 0.1
-    rate: float = 1e-4
-    batch: int = 128
-    epochs: int = 5
-    folds: int = 5
+    """The `probe` section of params.yaml, whose schema holds the defaults and the limits."""
 
-    def __post_init__(self) -> None:
-        for name, least in {"width": 1, "heads": 1, "batch": 1, "epochs": 1, "folds": 2}.items():
-            if getattr(self, name) < least:
-                raise ValueError(f"{name} must be at least {least}")
-        if self.width % self.heads:
-            raise ValueError(f"width ({self.width}) must be a multiple of heads ({self.heads})")
-        if not 0 <= self.dropout < 1:
-            raise ValueError("dropout must be at least 0 and below 1")
-        if not 0 < self.rate < math.inf:
-            raise ValueError("rate must be above 0")
+    width: int  # a multiple of heads
+    heads: int
+    dropout: float
+    rate: float
+    batch: int
+    epochs: int
+    folds: int
 
 
 @dataclass(frozen=True)
