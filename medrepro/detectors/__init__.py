@@ -6,8 +6,8 @@ fit together raise ValueError. The trained detector, which needs torch, is in `m
 
 from medrepro.detectors.clusters import Rule, cluster, clustering
 from medrepro.detectors.consistency import confabulation, discrete_semantic_entropy, radflag, semantic_entropy, vase
-from medrepro.detectors.contradiction import selfcheck, selfcheck_logits, sentences
-from medrepro.detectors.tokens import avgent, avgprob, maxent, maxprob, token_statistics, topk_entropy
+from medrepro.detectors.contradiction import selfcheck, sentences
+from medrepro.detectors.tokens import avgent, avgprob, maxent, maxprob
 
 __all__ = [
     "Rule",
@@ -21,10 +21,7 @@ __all__ = [
     "maxprob",
     "radflag",
     "selfcheck",
-    "selfcheck_logits",
     "semantic_entropy",
     "sentences",
-    "token_statistics",
-    "topk_entropy",
     "vase",
 ]
