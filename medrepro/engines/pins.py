@@ -3,7 +3,6 @@
 import hashlib
 import json
 import re
-from fnmatch import fnmatch
 from functools import cache
 from pathlib import Path
 
@@ -27,7 +26,7 @@ _NOT_IN_KEY = {
 def resolve(name: str, entry: ModelEntry, *, offline: bool = False) -> Model:
     """Settle what an entry points at. Only an unpinned one needs the hub."""
     fields = entry.model_dump() | {"name": name}
-    if entry.engine == "openai":
+    if entry.kind.served:
         return Model.model_validate(fields | {"pinned": entry.version is not None})
     if folder := local_folder(entry):
         return Model.model_validate(fields | {"id": folder.resolve().name, "folder": str(folder.resolve())})
@@ -42,7 +41,7 @@ def local_folder(entry: ModelEntry) -> Path | None:
     if isinstance(entry, Model):  # resolved: its id is only the folder's name
         return Path(entry.folder) if entry.folder else None
     path = Path(entry.id).expanduser()
-    return path if entry.engine != "openai" and (path.is_dir() or entry.id.startswith((".", "/", "~"))) else None
+    return path if not entry.kind.served and (path.is_dir() or entry.id.startswith((".", "/", "~"))) else None
 
 
 def same_weights(one: Model, other: Model) -> bool:
@@ -76,9 +75,10 @@ def model_files(model: Model) -> Path:
     if not _matching(folder, WEIGHTS):
         raise MedreproError(f"models.{model.name}: {model.id} has no model*.safetensors, the only weights we load.")
     if model.sha256 and (found := weights_digest(folder)) != model.sha256:
+        mend = "Put the pinned weights there" if model.folder else "Set `revision` to a commit with the pinned weights"
         raise MedreproError(
             f"models.{model.name}: the weights in {folder} have sha256 {found}, but params.yaml pins {model.sha256}. "
-            "Set `revision` to a commit with the pinned weights, or change the pin if you mean to run these."
+            f"{mend}, or change the pin if you mean to run these."
         )
     return folder
 
@@ -109,4 +109,4 @@ def setup_digest(folder: Path) -> str:
 
 
 def _matching(folder: Path, patterns: list[str]) -> list[Path]:
-    return sorted(path for path in folder.iterdir() if any(fnmatch(path.name, pattern) for pattern in patterns))
+    return sorted(path for pattern in patterns for path in folder.glob(pattern))
