@@ -1,7 +1,7 @@
 import subprocess
 import sys
 from itertools import product
-from math import copysign, exp, inf, log, nan
+from math import copysign, inf, log, nan
 from pathlib import Path
 
 import numpy as np
@@ -16,25 +16,12 @@ def near(expected):
     return pytest.approx(expected, abs=1e-9)
 
 
-@oracle_cases("token_stats")
-def test_token_statistics(given, expected):
-    logprobs, entropies = d.token_statistics(**given)
-    found = {"avgprob": d.avgprob(logprobs), "maxprob": d.maxprob(logprobs)}
-    assert found | {"avgent": d.avgent(entropies), "maxent": d.maxent(entropies)} == near(expected)
-
-
-@oracle_cases("topk_entropy")
-def test_topk_entropy(given, expected):
-    assert d.topk_entropy(**given) == near(expected["entropy"])
-
-
 @oracle_cases("selfcheck_nli")
 def test_selfcheck(given, expected):
     labels, odds = given["labels"], np.exp(given["logits"])
     rows = [[dict(zip(labels, pair / pair.sum(), strict=True)) for pair in row] for row in odds]
     assert d.selfcheck(rows) == near(expected["score"])
     assert [d.selfcheck([row]) for row in rows] == near(expected["sentence_scores"])
-    assert d.selfcheck_logits(**given) == near(expected["score"])
 
 
 @oracle_cases("cluster")
@@ -95,13 +82,9 @@ def test_sentences():
 
 
 def test_certainty_is_a_plain_positive_zero():
-    logprobs, entropies = d.token_statistics([[3.0, -inf]], [0], [])
     scores = [
-        *logprobs,
-        *entropies,
         *(detector(np.array([0.0, -0.0, 1e-7], dtype=np.float32)) for detector in (d.avgprob, d.maxprob)),
         *(detector([-0.0, -1e-7]) for detector in (d.avgent, d.maxent)),
-        d.topk_entropy([0.0, -inf]),
         d.semantic_entropy(np.array([2, 2, 2]), np.array([[-0.1], [-0.7], [-1.3]])),
         d.discrete_semantic_entropy([4] * 7),
         d.radflag([3, 3]),
@@ -113,16 +96,15 @@ def test_certainty_is_a_plain_positive_zero():
 
 def test_order_changes_no_bit():
     rng = np.random.default_rng(0)
-    ids, logprobs, logits = rng.integers(4, size=10), -rng.exponential(size=(10, 7)), rng.normal(size=500)
+    ids, logprobs = rng.integers(4, size=10), -rng.exponential(size=(10, 7))
     found = set()
     for _ in range(20):
-        order, names, vocabulary = rng.permutation(10), rng.permutation(4), rng.permutation(500)
+        order, names = rng.permutation(10), rng.permutation(4)
         renamed, shuffled = names[ids[order]], rng.permuted(logprobs[order], axis=1)
         scores = (
             d.avgprob(shuffled.ravel()),
             d.semantic_entropy(renamed, shuffled),
             d.vase([3, *renamed, *renamed], shuffled, 2 * shuffled),
-            *map(tuple, d.token_statistics([logits[vocabulary]], [vocabulary.argmin()], [])),
         )
         found.add(scores)
     assert len(found) == 1
@@ -137,22 +119,15 @@ def test_equal_scores_tie():
 
 def test_extreme_inputs():
     assert d.avgprob([-1, -inf]) == d.maxprob([-1, -inf]) == inf
-    assert d.token_statistics([[0, 0, -inf]], [2], []) == ([-inf], [near(log(2))])
-    assert d.token_statistics([[50, 0]], [0], [])[0] == [pytest.approx(-exp(-50), abs=0, rel=1e-9)]
     assert d.semantic_entropy([0, 1, 2, 3], [[-1], [-1, -inf], [], [-1]]) == near(log(2))
-    assert d.selfcheck_logits([[[0, 2000, log(3)]]], ["entailment", "neutral", "contradiction"]) == near(0.75)
 
 
 def test_undefined_scores_are_none():
-    assert d.token_statistics([], [], []) == ([], [])
     assert d.cluster([], "loose") == []
     scores = [
-        d.topk_entropy([]),
         d.selfcheck([]),
         d.selfcheck([[]]),
         d.selfcheck([[{"entailment": 0, "neutral": 1, "contradiction": 0}]]),
-        d.selfcheck_logits([], ["entailment", "contradiction"]),
-        d.selfcheck_logits([[[-inf, -inf]]], ["entailment", "contradiction"]),
         d.semantic_entropy([], []),
         d.semantic_entropy([0, 1], [[], [-inf]]),
         d.discrete_semantic_entropy([]),
@@ -172,16 +147,9 @@ def test_undefined_scores_are_none():
         (d.avgprob, ([[-1], [-2]],), "flat list"),
         (d.avgent, ([-0.5],), "not negative"),
         (d.maxent, ([inf],), "finite"),
-        (d.topk_entropy, ([-0.1, -0.1],), "add up to 1.81"),
-        (d.token_statistics, ([[0, 1]], [0, 1], []), "one row"),
-        (d.token_statistics, ([[0, 1]], [2], []), "outside"),
-        (d.token_statistics, ([[0, 1]], [-1], []), "whole numbers"),
-        (d.token_statistics, ([[0, nan]], [0], []), "NaN"),
         (d.selfcheck, ([[{"entailment": 0.5, "neutral": 0.5}]],), "must name"),
         (d.selfcheck, ([[{"entailment": 2, "contradiction": -1}]],), "not probabilities"),
         (d.selfcheck, ([[{"entailment": 1, "contradiction": 0}], []],), "same number"),
-        (d.selfcheck_logits, ([[[0, 1, 2]]], ["entailment", "contradiction"]), "2 classes"),
-        (d.selfcheck_logits, ([[[0, nan]]], ["entailment", "contradiction"]), "NaN"),
         (d.cluster, (["EE", "E"], "loose"), "square"),
         (d.cluster, (["EX", "EE"], "loose"), "'X'"),
         (d.cluster, (["E"], "lax"), "'lax'"),

@@ -9,8 +9,9 @@ from medrepro.detectors.network import initial_weights, log_odds
 from medrepro.detectors.probe import Training, load_probe, train_probe, untrainable
 from medrepro.detectors.training import make_folds
 from medrepro.errors import MedreproError
+from schemas.detection import ProbeTraining
 
-SMALL = Training(width=16, heads=2, rate=1e-2, batch=64, epochs=4, folds=3)
+SMALL = Training(width=16, heads=2, dropout=0.1, rate=1e-2, batch=64, epochs=4, folds=3)
 
 
 def rows(count, seed, signal="everywhere"):
@@ -158,7 +159,7 @@ def test_bad_input_is_refused(probe, tmp_path):
             probe.scores([np.ones((1, 12)), row])
     for setting in ({"heads": 3}, {"folds": 1}, {"dropout": 1}, {"rate": 0}, {"epochs": 0}):
         with pytest.raises(ValueError, match=next(iter(setting))):
-            Training(**setting)
+            ProbeTraining(**setting)
     states, labels, groups = rows(40, 0)
     for message, arguments in {
         "39 rows": (states[1:], labels, groups, SMALL),

@@ -95,7 +95,7 @@ class ModelEntry(Config):
         if self.replicas and ":" in self.device:
             raise ValueError("Ray gives each replica its GPU, so `device` cannot name one")
         if keys := sorted(_OUR_OPTIONS & set(self.options)):
-            raise ValueError(f"options cannot set {', '.join(keys)}; see docs/models.md")
+            raise ValueError(f"options cannot set {', '.join(keys)}; see docs/engines.md")
         if keys := sorted(key for key in _OUR_FIELDS if self.extra_body.get(key) is not None):
             raise ValueError(f"extra_body cannot set {', '.join(keys)}, which the study sets")
         if "base_url" in self.kind.keys:

@@ -7,20 +7,20 @@ from threading import Event
 from typing import Any
 
 import httpx2
-from huggingface_hub import constants, set_client_factory
+from huggingface_hub import constants, get_session, set_client_factory
 from huggingface_hub.errors import OfflineModeIsEnabled
-from huggingface_hub.utils._http import hf_request_event_hook
 
 
 def give_up_early() -> None:
     """Call it before each download."""
     answered = Event()  # the library makes a new client after a failed connection
-    set_client_factory(lambda: _Client(answered))
+    hooks = get_session().event_hooks  # its own, which keep HF_HUB_OFFLINE
+    set_client_factory(lambda: _Client(hooks, answered))
 
 
 class _Client(httpx2.Client):
-    def __init__(self, answered: Event) -> None:
-        super().__init__(event_hooks={"request": [hf_request_event_hook]}, follow_redirects=True, timeout=None)
+    def __init__(self, hooks: dict[str, Any], answered: Event) -> None:
+        super().__init__(event_hooks=hooks, follow_redirects=True, timeout=None)
         self._answered = answered
 
     def send(self, request: httpx2.Request, **options: Any) -> httpx2.Response:

@@ -63,5 +63,7 @@ def _decode(data: bytes, name: str) -> Image.Image:
     try:
         return decode_image(data, name)
     except MedreproError as error:
+        if isinstance(error.__cause__, ImportError):  # as a reject, it would make the items depend on the machine
+            raise MedreproError(f"Cannot read an image: {error.__cause__}.") from error
         detail = str(error).removeprefix("Cannot read image ").removesuffix(".")
         raise ContentError("the image is damaged, too large or of an unsupported kind", detail) from error

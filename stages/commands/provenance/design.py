@@ -38,7 +38,7 @@ def design_of(text: bytes, commit_of: Callable[[Unpinned], str | None]) -> Itera
             unpinned = {
                 name: Unpinned(model.id, params.models[name].revision)
                 for name, model in models.items()
-                if not model.pinned and model.engine != "openai"
+                if not model.pinned and not model.kind.served
             }
             for name, entry in unpinned.items():
                 if commit := commit_of(entry):
