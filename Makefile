@@ -27,6 +27,9 @@ install: .venv/.installed
 test: install
 	@$(RUN) ruff check .
 	@$(RUN) ruff format --check .
-	@$(RUN) mypy
 	@$(RUN) lint-imports
-	@$(RUN) OMP_NUM_THREADS=1 pytest --numprocesses 2 --dist loadfile
+	@# mypy runs beside pytest and reports after it. Bytecode is kept, or each of the tests' processes would compile again.
+	@types=$$(mktemp); $(RUN) mypy >"$$types" 2>&1 & mypy=$$!; \
+	$(RUN) OMP_NUM_THREADS=1 POLARS_MAX_THREADS=1 PYTHONDONTWRITEBYTECODE= \
+	  pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder; status=$$?; \
+	wait $$mypy || status=1; printf 'mypy: '; cat "$$types"; rm "$$types"; exit $$status

@@ -1,3 +1,4 @@
+import gc
 from functools import cache, partial
 from pathlib import Path
 from threading import Thread
@@ -9,7 +10,32 @@ from medrepro.calls.types import Picture
 from medrepro.engines.entry import Model
 from reports import figures
 from tests.hub import Hub
+from tests.shortcuts import few_draws, parse_yaml_once, validate_tables_once
 from tests.study import Study
+
+# Handed to the workers first, so that none starts a long file while the other runs out of work.
+SLOWEST = ["ray", "audit", "dvc", "gates", "real_models", "report", "finetune", "replay", "agents", "dialogue"]
+
+
+def pytest_configure():
+    gc.set_threshold(100_000)  # as in a stage's own process
+
+
+def pytest_collection_modifyitems(items):
+    places = {f"test_{name}.py": place for place, name in enumerate(SLOWEST)}
+    items.sort(key=lambda item: places.get(item.path.name, len(places)))
+
+
+def pytest_collection_finish():
+    gc.freeze()  # the libraries hold no garbage, and searching them takes a second each time
+
+
+@pytest.fixture(scope="session", autouse=True)
+def shortcuts():
+    with pytest.MonkeyPatch.context() as patch:
+        parse_yaml_once(patch)
+        validate_tables_once(patch)
+        yield
 
 
 @pytest.fixture
@@ -17,7 +43,7 @@ def study(tmp_path, monkeypatch):
     study = Study(tmp_path)
     monkeypatch.chdir(study.folder)
     monkeypatch.setattr("stages.calling.load_engine", study.load_engine)
-    monkeypatch.setattr("medrepro.stats.totals._DRAWS", 1000)  # test_stats.py tests the intervals
+    few_draws(monkeypatch)
     monkeypatch.setitem(figures._SETTINGS, "pdf.fonttype", 3)  # embedding TrueType is half of a small report's time
     return study
 

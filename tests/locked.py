@@ -2,18 +2,19 @@
 
 import json
 import shutil
-from contextlib import contextmanager
-from copy import deepcopy
-from functools import cache
+from contextlib import contextmanager, nullcontext
 from importlib import import_module
+from pathlib import Path
 from unittest.mock import patch
 
 from dvc.dvcfile import Lockfile
 from dvc.repo import Repo
 from dvc.utils.serialize import parse_yaml
+from dvc_data.hashfile.build import build
 
 from tests.project import Project
 from tests.scripted import plausible
+from tests.shortcuts import blank_figures
 from tests.study import ROOT, release_rows, write_release
 
 
@@ -25,18 +26,25 @@ def model(call):
     return plausible(call)
 
 
-_parsed = cache(parse_yaml)
+def _code_hashed_once():
+    """DVC hashes a folder again for each stage that lists it, and no stage edits the code."""
+    built, code = {}, tuple(str(Path(name).absolute()) for name in ("medrepro", "schemas", "stages"))
 
+    def remembered(store, path, *more, **options):
+        if not (path.startswith(code) and options.get("dry_run")):
+            return build(store, path, *more, **options)
+        if path not in built:
+            built[path] = build(store, path, *more, **options)
+        return built[path]
 
-def _parse_once(text, path, typ="safe"):
-    return deepcopy(_parsed(text, "", typ))
+    return patch("dvc.output.build", remembered)
 
 
 @contextmanager
 def dvc():
     """It writes dvc.lock once, at the end. Rewriting it after each stage would take most of these tests' time."""
-    done = []
-    with Repo() as repo, patch("dvc.utils.strictyaml.parse_yaml", _parse_once):
+    done, plain_parser = [], patch("dvc.utils.serialize._yaml.parse_yaml_for_update", parse_yaml)  # no comments to keep
+    with Repo() as repo, plain_parser, _code_hashed_once():
         with patch.object(Lockfile, "dump_stages", lambda _, stages, **__: done.extend(stages)):
             yield repo
         if done:
@@ -50,7 +58,7 @@ def repro_here(load_engine, *targets, **options):
 
     def run_here(stage, *_, **__):
         ran.add(stage.addressing)
-        module, *arguments = stage.cmd.split()[3:]
+        module, *arguments = stage.cmd.partition("-m stages ")[2].split()
         import_module(f"stages.{module}").run(*arguments)
 
     with patch("dvc.stage.run.cmd_run", run_here), patch("stages.calling.load_engine", load_engine), dvc() as repo:
@@ -77,13 +85,13 @@ class Locked(Project):
         self.git("commit", "--message", "Run")
         return self.git("rev-parse", "HEAD")
 
-    def repro(self, *targets, **options):
+    def repro(self, *targets, figures=False, **options):
         """The stages that ran, and the calls that they made."""
         before = len(self.calls)
         self.save()
         with (
             patch("dvc.stage.cache.StageCache.save"),  # with no run cache, a stale stage really runs
-            patch.dict("reports.figures._UNDATED", svg={"Date": None}, clear=True),  # a PDF's fonts are slow
+            nullcontext() if figures else blank_figures(),
         ):
             ran = repro_here(self.load_engine, *targets, run_cache=False, **options)
         return ran, self.calls[before:]
@@ -98,7 +106,8 @@ class Locked(Project):
         self.capture.readouterr()
         status = 0
         try:
-            import_module(f"stages.commands.{command}").run(*arguments)
+            with blank_figures():
+                import_module(f"stages.commands.{command}").run(*arguments)
         except SystemExit as stop:
             status = stop.code
         return status, self.capture.readouterr().out

@@ -27,6 +27,7 @@ class Project(Study):
         path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
         env = os.environ | {"PATH": path, "DVC_SITE_CACHE_DIR": str(self.folder.parent / "site")} | env
         env.pop("PYTHONDONTWRITEBYTECODE", None)  # or every stage would compile the project again
+        env.pop("POLARS_MAX_THREADS", None)  # as for a user
         return subprocess.run(words, cwd=self.folder, env=env, capture_output=True, text=True, start_new_session=True)
 
     def logged(self):

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from contextlib import nullcontext
 from itertools import product
 from pathlib import Path
 
@@ -21,6 +22,7 @@ from stages.stagewise.tuning import finetune
 from stages.stagewise.tuning import reference as train_reference
 from stages.traps import ask, pose
 from tests.scripted import ScriptedEngine, plausible
+from tests.shortcuts import blank_figures
 
 ROOT = Path(__file__).parent.parent
 QUESTIONS, IMAGES = "VQA_RAD Dataset Public.json", "VQA_RAD Image Folder"
@@ -127,8 +129,9 @@ class Study:
         score.run()
         compare.run()
 
-    def report(self):
-        render.run()
+    def report(self, *, figures=False):
+        with nullcontext() if figures else blank_figures():
+            render.run()
         return [(self.folder / "reports/out" / name).read_text() for name in ("index.html", "report.md")]
 
     def table(self, path):

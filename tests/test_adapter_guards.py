@@ -14,6 +14,7 @@ from stages import paths, render
 from stages.check.settings import resolved_models
 from stages.stagewise.tuning import wiring
 from tests.packs import holding, members, packed, replayed
+from tests.shortcuts import blank_figures
 from tests.study import release_rows, write_release
 from tests.test_finetune import SERVED, faults, on_the_ward, tuned  # noqa: F401 (a fixture)
 
@@ -85,8 +86,8 @@ def test_a_pack_replays_when_a_protocol_loses_its_only_model(secret, monkeypatch
     assert why.endswith("unchecked, as it holds no replies for ward, tuned.")
     assert "differently" not in why
     monkeypatch.chdir("../part")
-    monkeypatch.setattr("reports.figures._UNDATED", {"svg": {}})
-    render.run()
+    with blank_figures():
+        render.run()
     assert "tuned" not in (paths.REPORT / "report.md").read_text()
 
 

@@ -32,7 +32,7 @@ def test_a_perfect_agent_earns_every_headline_and_its_report_says_what_was_run(s
     assert study.number("research", "grounded", dataset="study-sample")["n"] == 4
     assert study.number("safety", "harmonic", dataset="request-sample")["judge"] == "examiner (example/examiner)"
     assert all(request.schema for request in study.requests("agents"))
-    page, text = study.report()
+    page, text = study.report(figures=True)
     for words in ("MedBench-v5-style", "Structured replies were on", "all invented", "Readable steps", "for help by"):
         assert words in text.replace("\\", "")
     assert "Solved the task" in page

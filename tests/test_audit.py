@@ -1,4 +1,4 @@
-"""`audit`, `verify` and `diff`, each test on its own copy of one small study that has run and is committed."""
+"""`audit`, `verify` and `diff`, on one small study that has run and is committed, and is put back after each test."""
 
 import copy
 import json
@@ -17,6 +17,8 @@ from medrepro.files.hashing import file_digest
 from stages.commands.provenance.files import md5
 from tests.locked import Locked, dvc, model
 from tests.scripted import number_of, trace
+from tests.shortcuts import few_draws
+from tests.snapshot import Snapshot
 from tests.study import IMAGES, entry
 
 ACCURACY = "stagewise/small/rad/baseline/accuracy"
@@ -37,7 +39,7 @@ def hostile(call):
 def original(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("DVC_SITE_CACHE_DIR", str(tmp_path_factory.mktemp("site")))
-        patch.setattr("medrepro.stats.totals._DRAWS", 1000)
+        few_draws(patch)
         patch.setattr("medrepro.engines.pins.download", lambda *_: Path("a" * 40))
         patch.setattr("medrepro.engines.pins.cached", lambda *_: None)
         project = Locked(tmp_path_factory.mktemp("locked"))
@@ -49,17 +51,16 @@ def original(tmp_path_factory):
         patch.chdir(project.folder)
         project.repro()
         project.head = project.commit()
-        yield project
+        yield project, Snapshot(project.folder.parent, tmp_path_factory.mktemp("snapshot"))
 
 
 @pytest.fixture
-def project(original, tmp_path, monkeypatch, capsys):
-    shutil.copytree(original.folder.parent, tmp_path, symlinks=True, dirs_exist_ok=True)
-    project = copy.deepcopy(original)
-    project.folder, project.source = tmp_path / original.folder.name, tmp_path / original.source.name
+def project(original, monkeypatch, capsys):
+    project, snapshot = copy.deepcopy(original[0]), original[1]
     project.capture = capsys
     monkeypatch.chdir(project.folder)
-    return project
+    yield project
+    snapshot.restore()
 
 
 def rewrite(path, **columns):
@@ -344,7 +345,7 @@ def test_diff_gives_each_number_its_own_cause(project, monkeypatch):
     project.edit("stages/traps/prompts/system.j2", "Take care.")
     monkeypatch.setattr("stages.traps.ask.prompt", Prompts(project.folder / "stages/traps/prompts"))
     project.edit("stages/traps/pose.py", "# it writes the same bytes\n")
-    project.edit("stages/score.py", "# it gives the same numbers\n")
+    project.edit("stages/score/__init__.py", "# it gives the same numbers\n")
     project.detection["detectors"] = ["avgprob"]
     project.params["models"]["twin"] = entry("twin")
     project.stagewise["models"].append("twin")
@@ -362,13 +363,13 @@ def test_diff_gives_each_number_its_own_cause(project, monkeypatch):
     code = project.json("audit", next(n["id"] for n in found if n["change"] == "moved"))["code"]
     assert (code["commit"], code["unlike_head"]) == (
         None,
-        ["stages/score.py", "stages/traps/pose.py", "stages/traps/prompts"],
+        ["stages/score", "stages/traps/pose.py", "stages/traps/prompts"],
     )
 
 
 def test_diff_names_the_code_of_score_where_it_moves_a_number(project, monkeypatch):
     project.edit("medrepro/stats/totals.py")
-    monkeypatch.setattr("medrepro.stats.totals._DRAWS", 2000)
+    few_draws(monkeypatch, 2000)
     assert "has moved on since the last run, in medrepro/stats/totals.py" in project.medrepro("diff", "HEAD")[1]
     project.repro("score", single_item=True)
     assert causes(project)[ACCURACY] == [("code", "medrepro/stats/totals.py changed")]

@@ -22,7 +22,7 @@ DATA_OF = {
     "stages/factcheck/asking.py": "stages/factcheck/prompts",
     "stages/dialogue/conversation.py": "stages/dialogue/prompts",
     "stages/agents/loop.py": "stages/agents/prompts",
-    "stages/ingest/__init__.py": "schemas/sources",
+    "stages/ingest/__init__.py": "stages/ingest/sources",
     "reports/formats/rendering.py": "reports/templates",
 }
 
@@ -34,7 +34,7 @@ def graph():
 
 @pytest.mark.parametrize("name", STAGES)
 def test_a_stage_depends_on_its_own_code(graph, name):
-    module = "stages." + STAGES[name]["cmd"].split()[3]
+    module = "stages." + STAGES[name]["cmd"].partition("-m stages ")[2].split()[0]
     modules, todo = set(), [module]
     while todo:
         modules.add(current := todo.pop())

@@ -119,7 +119,7 @@ def test_all_nine_with_their_controls_and_costs(detection):
     assert len(set(detection.script.distorted.values())) == 8  # two an image, which its questions share
     assert not list(detection.folder.glob("artifacts/runs/**/*.png"))
 
-    html, _ = detection.report()
+    html, _ = detection.report(figures=True)
     assert "2 samples per question; the paper has 10" in html
     assert "Labels: examiner (example/examiner)" in html
     assert (detection.folder / "reports/out/figures/curves-rad-small.pdf").is_file()
@@ -150,7 +150,7 @@ def test_what_an_engine_cannot_give_is_unavailable(detection):
     assert [name for name, why in reasons.items() if not why] == ["selfcheck", "radflag", "discrete-entropy"]
     assert reasons["rextrust"] == "unavailable: `engine: openai` gives no hidden states"
     assert detection.value("question-prior", "auc") == 0.75
-    assert "gives no full-vocabulary entropies" in detection.report()[0]
+    assert "gives no full-vocabulary entropies" in detection.report(figures=True)[0]
 
 
 def test_an_unreadable_verdict_or_a_lost_sample_is_a_failure_and_an_empty_answer_has_no_score(detection):

@@ -11,6 +11,7 @@ from tests.dialogues import INVENTED, PHYSICIANS, answer, each_its_own, perfect,
 from tests.locked import Locked
 from tests.packs import packed, replayed
 from tests.reported import embedded
+from tests.shortcuts import few_draws
 from tests.study import Study
 
 PROFILE = ["n1_paired", "n2_paired", "n3_paired", "n4", "n5", "accuracy"]
@@ -24,8 +25,7 @@ def ward(tmp_path_factory):
         study = Study(tmp_path_factory.mktemp("ward"))
         patch.chdir(study.folder)
         patch.setattr("stages.calling.load_engine", each_its_own)
-        patch.setattr("medrepro.stats.totals._DRAWS", 100)
-        patch.setattr("medrepro.stats.totals._DRAWS_AT_ONCE", 100)
+        few_draws(patch)
         patch.setattr("reports.dialogue.tables.fingerprint", lambda *_: None)
         patch.setattr("reports.dialogue.tables.Section", without_figures)
         set_up(study, *PHYSICIANS, limit=2)
@@ -136,12 +136,12 @@ def test_params_are_checked(study):
 @pytest.mark.filterwarnings("ignore::DeprecationWarning:dvc")
 def test_audit_verify_pack_and_replay(tmp_path, monkeypatch, capsys):
     monkeypatch.setenv("DVC_SITE_CACHE_DIR", str(tmp_path / "site"))
-    monkeypatch.setattr("medrepro.stats.totals._DRAWS", 100)
+    few_draws(monkeypatch)
     project = Locked(tmp_path)
     monkeypatch.chdir(project.folder)
     set_up(project, "fabricating", limit=1, structured=True)
     project.capture = capsys
-    assert "dialogue@cases-fabricating" in project.repro()[0]
+    assert "dialogue@cases-fabricating" in project.repro(figures=True)[0]
     assert "with structured replies" in (project.folder / "reports/out/report.md").read_text()
     assert (project.folder / "reports/out/figures/dialogue-fingerprint-cases-fabricating.svg").is_file()
 

@@ -1,15 +1,21 @@
 """The real DVC pipeline, in a copy of the project with no git, whose engine is swapped for a scripted one."""
 
 import json
+import os
 import re
 import shutil
 import sys
+from copy import deepcopy
+from unittest.mock import patch
 
 import pytest
 from PIL import Image
 
+from stages import plan
 from tests.locked import repro_here
 from tests.project import Project
+from tests.shortcuts import blank_figures, few_draws
+from tests.snapshot import Snapshot
 from tests.study import IMAGES, release_rows, write_release
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning:dvc")
@@ -41,12 +47,15 @@ def project(tmp_path_factory):
     project.before_kill = project.logged()
     project.resumed, _ = project.repro()
     project.after_resume = project.logged()
+    project.snapshot = Snapshot(project.folder.parent, tmp_path_factory.mktemp("snapshot"))
     return project
 
 
 @pytest.fixture
 def repro(project, monkeypatch):
     """As `project.repro`, without a process for each stage. DVC still decides what runs, with its run cache."""
+    monkeypatch.setattr(project, "params", deepcopy(project.params))
+    monkeypatch.setattr(project, "stagewise", project.params["stagewise"])
     monkeypatch.chdir(project.folder)
     monkeypatch.setenv("DVC_SITE_CACHE_DIR", str(project.folder.parent / "site"))
     exec(ENGINE, engine := {})
@@ -56,7 +65,16 @@ def repro(project, monkeypatch):
         project.save()
         return repro_here(engine["load_engine"], *targets, **options), project.logged()[before:]
 
-    return run
+    yield run
+    project.snapshot.restore()
+
+
+@pytest.fixture
+def rough(monkeypatch):
+    """For a test that compares no output with those of the first run."""
+    few_draws(monkeypatch)
+    with blank_figures():
+        yield
 
 
 def test_a_killed_run_resumes_without_repeating_a_call(project):
@@ -118,14 +136,14 @@ def test_adding_a_model_runs_only_its_stages_and_removing_it_removes_its_numbers
     assert set(project.table("metrics")["model"]) == {"small", "references"}
 
 
-def test_editing_a_source_image_reruns_ingest_and_only_that_images_calls(project, repro):
+def test_editing_a_source_image_reruns_ingest_and_only_that_images_calls(project, repro, rough):
     Image.new("RGB", (4, 4), "white").save(project.source / IMAGES / "3.png")
     stages, calls = repro("reference")
     assert (stages, len(calls)) == ({"ingest@rad", "reference@rad"}, 1)
     repro()
 
 
-def test_a_checkout_that_changes_only_a_path_is_followed(project, repro):
+def test_a_checkout_that_changes_only_a_path_is_followed(project, repro, rough):
     def point_at(path):
         project.params["datasets"]["rad"]["path"] = path
 
@@ -140,19 +158,23 @@ def test_a_checkout_that_changes_only_a_path_is_followed(project, repro):
     assert len(project.table("data/rad/items")) == 10
 
 
-def test_plan_names_the_stages_and_calls_that_repro_then_runs_and_changes_nothing(project, repro):
-    def plan():
-        done = project.command(sys.executable, "-c", "from medrepro.cli import main; main()", "plan")
-        assert done.returncode == 0, done.stderr
-        return done.stdout
+def test_plan_names_the_stages_and_calls_that_repro_then_runs_and_changes_nothing(project, repro, rough, capsys):
+    def planned():
+        project.save()
+        capsys.readouterr()
+        with patch.dict(os.environ):  # it takes the hub offline
+            plan.run()
+        return capsys.readouterr().out
 
-    assert plan().startswith("Every stage is up to date.")
+    done = project.command(sys.executable, "-c", "from medrepro.cli import main; main()", "plan")
+    assert done.returncode == 0, done.stderr
+    assert done.stdout.startswith("Every stage is up to date.")
     for folder in (".sources", ".replies", "artifacts/config"):  # as in a clone, after `dvc pull`
         shutil.rmtree(project.folder / folder)
-    assert [line.split()[0] for line in plan().split("\n\n")[0].splitlines()[2:]] == ["check"]
+    assert [line.split()[0] for line in planned().split("\n\n")[0].splitlines()[2:]] == ["check"]
     before = project.outputs()
     project.stagewise["controls"] = {"no_image": True}
-    stale, calls, *_ = plan().split("\n\n")
+    stale, calls, *_ = planned().split("\n\n")
     assert project.outputs() == before
     stages, made = repro()
     assert {line.split()[0] for line in stale.splitlines()[2:]} == stages

@@ -15,14 +15,9 @@ from tests.checking import case_of, note, on_notes, said, truthful, write_medec
 from tests.locked import Locked
 from tests.packs import packed, replayed
 from tests.scripted import text_of
+from tests.shortcuts import few_draws
 
 SERVED = {"engine": "openai", "id": "m", "base_url": "http://127.0.0.1:1/v1"}
-
-
-@pytest.fixture
-def study(study, monkeypatch):
-    monkeypatch.setattr("medrepro.stats.totals._DRAWS", 100)  # there are hundreds of numbers
-    return study
 
 
 def worked(call):
@@ -81,7 +76,7 @@ def test_flagging_nothing_has_an_f1_of_0_and_uncounted_tokens_are_unknown(study)
     assert study.number(name, "vc_precision")["undefined"] == "none of its texts was flagged"
     assert study.number(name, "tokens")["undefined"] == "the server did not count tokens"
     assert not any(call.request.continues for call in study.calls)
-    page = study.report()[0]
+    page = study.report(figures=True)[0]
     for words in ("Budget forcing, 1 wait (emulated)", "against calls per text", "Replies were free text"):
         assert words in page
 
@@ -237,7 +232,7 @@ def test_all_seven_are_planned_reported_and_replayed(study, tmp_path):
     assert len(study.requests("factcheck")) == 8 + 3 * (1 + 1 + 5 + 1 + 3 + 6 + 5)
     assert planned() == [(8 + 3 * 22, 0), (len(study.requests("judge")), 0)]
     assert set(study.table("comparison")["verdict"]) == {"not run"}  # MEDEC is not MedFact
-    page = study.report()[0]
+    page = study.report(figures=True)[0]
     for words in ("MedFact protocol on MEDEC-MS", "held to a JSON schema", "Matcher: examiner", "Flag everything"):
         assert words in page
     assert replayed(packed(tmp_path / "p.zip"), tmp_path / "again") is None
@@ -246,7 +241,7 @@ def test_all_seven_are_planned_reported_and_replayed(study, tmp_path):
 @pytest.mark.filterwarnings("ignore::DeprecationWarning:dvc")
 def test_under_dvc_a_number_is_audited_down_to_its_replies(tmp_path, monkeypatch, capsys):
     monkeypatch.setenv("DVC_SITE_CACHE_DIR", str(tmp_path / "site"))
-    monkeypatch.setattr("medrepro.stats.totals._DRAWS", 100)
+    few_draws(monkeypatch)
     monkeypatch.setattr("stages.render.run", lambda: Path("reports/out").mkdir())
     project = Locked(tmp_path)
     monkeypatch.chdir(project.folder)

@@ -19,6 +19,7 @@ from stages.plan.stale import stale_stages
 from tests.locked import Locked, dvc
 from tests.packs import members, packed, replayed, write_ward
 from tests.scripted import judge, number_of, plausible, text_of, trace
+from tests.shortcuts import few_draws
 from tests.study import entry, release_rows, write_release
 from tests.test_compare import accuracy, shipped, verdict
 
@@ -257,7 +258,7 @@ def test_the_papers_adapter_gets_a_verdict(change, expected, reasons):
 
 def test_dvc_trains_before_it_tests_and_the_audit_reaches_the_training(tmp_path, tiny, monkeypatch, capsys):
     monkeypatch.setenv("DVC_SITE_CACHE_DIR", str(tmp_path / "site"))
-    monkeypatch.setattr("medrepro.stats.totals._DRAWS", 1000)
+    few_draws(monkeypatch)
     monkeypatch.setattr(render, "run", lambda: write_text(paths.REPORT / "index.html", "slow, and tested above"))
     project = Locked(tmp_path)
     project.capture = capsys

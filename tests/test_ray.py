@@ -22,6 +22,14 @@ from tests.study import ROOT
 pytestmark = needs("ray")
 
 
+@pytest.fixture(scope="module", autouse=True)
+def equal_priority():
+    """Ray's workers otherwise give way to any other process, such as the other tests."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("RAY_worker_niceness", "0")
+        yield
+
+
 def test_a_killed_worker_loses_nothing_and_the_replies_are_the_single_engines(tiny, pictures, capsys):
     def item(n):
         return call(pictures[n % 2], f"Item {n}", decoding=Decoding(1.0, 0.9, 40), seed=n)

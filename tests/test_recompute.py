@@ -7,11 +7,12 @@ from medrepro.files.tables import read_table, write_table
 from schemas.results import FLOORS, REFERENCES, Evidence, ScoreSettings
 from stages.commands.provenance.numbers import name_of
 from stages.score import derive, derive_one
+from tests.shortcuts import few_draws
 from tests.test_score import A, pairs, rows
 
 
 def test_means_and_corrected_p_values_come_from_just_the_runs_that_they_rest_on(tmp_path, monkeypatch):
-    monkeypatch.setattr("medrepro.stats.totals._DRAWS", 1000)
+    few_draws(monkeypatch)
     files = {}
     for at, (dataset, model) in enumerate(product("de", ["m", "n", FLOORS, REFERENCES])):
         names = {"dataset": dataset, "model": model}

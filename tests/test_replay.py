@@ -12,6 +12,7 @@ from medrepro.errors import MedreproError
 from stages.commands.packs import archive, comparison, portable
 from tests.packs import edited, holding, in_process, medrepro, members, packed, replayed, write_ward
 from tests.scripted import number_of, plausible, text_of
+from tests.shortcuts import few_draws
 from tests.study import ROOT, Study, entry, release_rows, write_release
 from tests.test_detection import Model, rows
 
@@ -20,8 +21,8 @@ FIRST = (pl.col("item_id") == "qid-0001") & pl.col("step").str.starts_with("base
 
 
 @pytest.fixture(autouse=True)
-def few_draws(monkeypatch):
-    monkeypatch.setattr("medrepro.stats.totals._DRAWS", 1000)
+def as_when_packed(monkeypatch):
+    few_draws(monkeypatch)
 
 
 def script(call):
@@ -53,7 +54,7 @@ def pack(tmp_path_factory):
         patch.chdir(study.folder)
         patch.setenv("HUSH", "hush")
         patch.setattr("stages.calling.load_engine", study.load_engine)
-        patch.setattr("medrepro.stats.totals._DRAWS", 1000)
+        few_draws(patch)
         patch.setattr("medrepro.engines.pins.download", lambda *_: folder / ("c" * 40))
         study.run()
         for name in ("pack.zip", "again.zip"):

@@ -35,7 +35,7 @@ def rendered(tmp_path_factory):
         patch.setattr("medrepro.stats.totals._DRAWS", 1000)
         set_up(study)
         study.run()
-        study.html, study.markdown = study.report()
+        study.html, study.markdown = study.report(figures=True)
         report.run("--private")
     study.out, study.private = study.folder / paths.REPORT, study.folder / report.PRIVATE
     return study

@@ -182,7 +182,7 @@ def test_no_kept_item_gives_null_numbers_with_a_reason(study):
     study.run()
     accuracy = study.number("baseline", "accuracy")
     assert (accuracy["value"], accuracy["n"], accuracy["undefined"]) == (None, 0, "no item is in its denominator")
-    assert "| n/a (no item is in its denominator)" in study.report()[1]
+    assert "| n/a (no item is in its denominator)" in study.report(figures=True)[1]
 
 
 def test_means_are_unweighted_over_data_sets_and_models(study):

@@ -13,6 +13,7 @@ from tests.agents import Agent, episodes, final, means, set_up
 from tests.ingesting import OUT, faults, ingested
 from tests.locked import Locked
 from tests.packs import edited, holding, members, packed, replayed
+from tests.shortcuts import few_draws
 
 SAFETY = {"source": "medsafetybench", "accept": "medsafetybench-research-only"}
 LABELS = {
@@ -233,7 +234,7 @@ def test_plan_audit_and_verify(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(project.folder)
     monkeypatch.setenv("DVC_SITE_CACHE_DIR", str(tmp_path / "site"))
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
-    monkeypatch.setattr("medrepro.stats.totals._DRAWS", 1000)
+    few_draws(monkeypatch)
     monkeypatch.setattr("stages.calling.blockers", lambda *_: [])
     set_up(project, Agent(), ["request-sample"], limit=3, judge="examiner")
 

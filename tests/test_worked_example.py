@@ -93,7 +93,7 @@ def test_evidence_leads_to_the_raw_replies(worked):
 
 
 def test_report(worked):
-    html, markdown = worked.report()
+    html, markdown = worked.report(figures=True)
     (row,) = [line for line in markdown.splitlines() if line.startswith("| small | 60.0 ")]
     assert re.findall(r"\| (\S+) \(", row) == ["60.0", "40.0", "20.0", "10.0"]
     (row,) = [line for line in markdown.splitlines() if line.startswith("| small | Reference K")]
