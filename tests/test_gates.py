@@ -88,7 +88,8 @@ def test_plan_quotes_no_row(gated):
     params = read_params(gated.folder / "params.yaml")
     _, _, (blocker,) = rehearse(params, stage_settings(params, resolved_models(params)), [])
     assert MARK not in blocker
-    assert MARK in (gated.folder / blocker.split()[-1]).read_text()
+    assert "read it in .replies/last-error.txt" in blocker
+    assert MARK in (gated.folder / ".replies/last-error.txt").read_text()
 
 
 def test_rows_that_git_would_add_are_refused(gated):
