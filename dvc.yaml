@@ -6,9 +6,9 @@ vars:
 
 stages:
   check:
-    cmd: sh stages/check/environment.sh && python -m stages check
+    cmd: /bin/sh stages/check/environment.sh && python -m stages check
     deps: [params.yaml, # and all that it runs to learn whether a model without a key has calls to make:
-           stages/check, stages/ingest, stages/stagewise, stages/detection, stages/traps, stages/factcheck, stages/dialogue, stages/agents,
+           stages/__init__.py, stages/check, stages/ingest, stages/stagewise, stages/detection, stages/traps, stages/factcheck, stages/dialogue, stages/agents,
            medrepro/tuning, medrepro/retrieval.py, medrepro/detectors, medrepro/stats, reports/published,
            stages/calling.py, stages/cases.py, stages/discretion.py, stages/evidence.py, stages/links.py, stages/paths.py, stages/workload.py, schemas,
            medrepro/answers, medrepro/calls, medrepro/engines, medrepro/files, medrepro/images, medrepro/judges]

@@ -29,7 +29,10 @@ DATA_OF = {
 
 @pytest.fixture(scope="module")
 def graph():
-    return grimp.build_graph(*PACKAGES, cache_dir=None, exclude_type_checking_imports=True)
+    graph = grimp.build_graph(*PACKAGES, cache_dir=None, exclude_type_checking_imports=True)
+    for wiring in ROOT.glob("stages/*/wiring.py"):  # found, and not named in an import
+        graph.add_import(importer="stages.check.protocols", imported=f"stages.{wiring.parent.name}.wiring")
+    return graph
 
 
 @pytest.mark.parametrize("name", STAGES)

@@ -26,7 +26,7 @@ repro_here(load_engine)
 run_stage("commands.audit", "yesno/small/rad/all/accuracy")
 run_stage("commands.verify")
 run_stage("commands.pack", "../study.zip")
-run_stage("commands.replay", "../study.zip", "../replayed", "--data", "rad=../source")
+run_stage("commands.replay", "../study.zip", "../replayed")
 run_stage("plan")
 """
 
