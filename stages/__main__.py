@@ -3,6 +3,7 @@
 import gc
 import os
 import shutil
+import signal
 import sys
 import traceback
 from importlib import import_module
@@ -33,7 +34,11 @@ def main(stage: str, *arguments: str) -> None:
     gc.set_threshold(100_000)  # at the default of 700, a fifth of an import goes to looking for garbage
     try:
         run_stage(stage, *arguments)
+        sys.stdout.flush()
     except (MedreproError, OSError) as error:
+        if isinstance(error, BrokenPipeError) and stage.partition(".")[0] in ("plan", "commands"):
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the last flush fails too
+            sys.exit(128 + signal.SIGPIPE)  # `head` or a pager has read enough
         sys.exit(f"error: {error}")
     except ModuleNotFoundError as error:
         sys.exit(f"error: {error}. Activate the environment that medrepro is installed in, such as .venv.")

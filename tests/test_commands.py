@@ -1,5 +1,7 @@
 """The commands know no protocol by name, and agree on when two numbers are the same."""
 
+import os
+import subprocess
 import sys
 from pathlib import Path
 from types import SimpleNamespace
@@ -15,6 +17,7 @@ from stages import paths
 from stages.commands import pack, replay, verify
 from stages.commands.packs.comparison import compare
 from stages.commands.provenance.numbers import Run
+from tests.study import ROOT
 
 OWN_TABLE = """
 import pandera.polars as pa
@@ -72,3 +75,14 @@ def test_a_replay_leaves_unchecked_only_what_rests_on_a_withheld_run(tmp_path, m
         [{"id": name, **dict(zip(NAMES, name.split("/"), strict=True))} for name in beyond + checked]
     )
     assert replay._resting_on([Run("traps", "ward", "m")], numbers) == beyond
+
+
+def test_a_reader_that_leaves_early_is_no_error(tmp_path):
+    (tmp_path / paths.REPORT).mkdir(parents=True)
+    (tmp_path / paths.REPORT / "index.html").touch()
+    reader, writer = os.pipe()
+    os.close(reader)
+    command, env = [sys.executable, "-m", "stages", "commands.report"], os.environ | {"PYTHONPATH": str(ROOT)}
+    done = subprocess.run(command, cwd=tmp_path, env=env, stdout=writer, stderr=subprocess.PIPE, text=True)
+    os.close(writer)
+    assert (done.returncode, done.stderr) == (141, "")

@@ -2,7 +2,9 @@
 
 import pytest
 
-from stages.commands.match import verdict
+from stages.check.protocols import read_study
+from stages.commands.match import RECORDS, verdict
+from tests.study import ROOT
 
 
 def number(value, low=None, high=None, n=9):
@@ -24,3 +26,11 @@ def number(value, low=None, high=None, n=9):
 )
 def test_one_numbers_verdict(recorded, ours, expected):
     assert verdict(recorded, ours) == expected
+
+
+@pytest.mark.parametrize(("name", "shipped"), [("quick", "params.yaml")])
+def test_a_record_is_of_the_study_that_we_ship(name, shipped):
+    """Or `make` would find nothing to match."""
+    recorded, study = (read_study(ROOT / file) for file in (RECORDS / name / "params.yaml", shipped))
+    paths = {"datasets": {"__all__": {"path"}}}
+    assert recorded.model_dump(exclude=paths) == study.model_dump(exclude=paths)
