@@ -7,15 +7,17 @@ from collections import Counter
 
 import pytest
 import torch
+import transformers
 import transformers as tf
 
 from medrepro.answers import visible_text
 from medrepro.calls.types import Decoding, Failure
 from medrepro.engines import load_engine
+from medrepro.engines.checkpoint import processor_class
 from medrepro.engines.entry import Model
 from medrepro.engines.pins import identity, model_files
 from medrepro.engines.sampling import Draft, Vocabulary, pick_token
-from medrepro.engines.torch_model import pick_device
+from medrepro.engines.torch_model import pick_device, runtime_of
 from medrepro.errors import MedreproError
 from tests.engine_calls import GREEDY, call, results
 from tests.tiny_models import oracle
@@ -260,3 +262,15 @@ def test_reasoning_that_the_template_opens_is_marked_as_reasoning(tiny):
     template = "{{ bos_token }}{{ messages[0].content }}<end>assistant: <think>\n"
     (reply,) = results(load_engine(tiny("llama", chat_template=template)), [call("What is it?")])
     assert (reply.text[:7], visible_text(reply.text)) == ("<think>", "")
+
+
+def test_a_video_processor_is_left_out_only_where_it_is_optional():
+    assert processor_class(transformers.Qwen2_5_VLConfig).get_attributes() == ["image_processor", "tokenizer"]
+    assert processor_class(transformers.SmolVLMConfig) is transformers.AutoProcessor
+
+
+def test_the_runtime_names_torchvision_where_it_resizes(tiny, monkeypatch):
+    monkeypatch.setattr("medrepro.engines.torch_model.is_torchvision_available", lambda: True)
+    monkeypatch.setattr("medrepro.engines.torch_model.version", lambda _: "9.9")
+    assert runtime_of(tiny("idefics3"), torch.device("cpu")).endswith(" torchvision 9.9")
+    assert "torchvision" not in runtime_of(tiny("llama"), torch.device("cpu"))

@@ -1,5 +1,6 @@
 """Opening a checkpoint with transformers, and refusing one that does not fit its entry."""
 
+from inspect import Parameter, signature
 from pathlib import Path
 from typing import Any
 
@@ -34,6 +35,8 @@ def processor_class(config_class: Any) -> Any:
     """Without the video processor that Qwen-VL and others have: it needs torchvision, and no study sends video."""
     stock: Any = PROCESSOR_MAPPING.get(config_class, None)
     if not hasattr(stock, "get_attributes") or stock.get_attributes()[-1] != "video_processor":
+        return AutoProcessor
+    if signature(stock).parameters["video_processor"].default is Parameter.empty:  # SmolVLM2 and Gemma 4 need theirs
         return AutoProcessor
     return type(stock.__name__, (stock,), {"get_attributes": staticmethod(lambda: stock.get_attributes()[:-1])})
 

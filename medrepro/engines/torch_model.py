@@ -13,7 +13,7 @@ from typing import Any
 
 import torch
 import transformers
-from transformers.utils.import_utils import is_accelerate_available
+from transformers.utils.import_utils import is_accelerate_available, is_torchvision_available
 
 from medrepro.calls.types import Call, Engine, Failure, Finish, Reply, Results
 from medrepro.engines.checkpoint import load_part
@@ -37,8 +37,11 @@ def pick_device(model: Model) -> torch.device:
 
 def runtime_of(model: Model, device: torch.device) -> str:
     precision = f"{model.precision} int8 bitsandbytes {version('bitsandbytes')}" if model.int8 else model.precision
+    libraries = f"torch {torch.__version__} transformers {transformers.__version__}"
+    if model.sees_images and is_torchvision_available():  # transformers then resizes with it, and not with Pillow
+        libraries += f" torchvision {version('torchvision')}"
     adapter = f" peft {version('peft')}" if model.adapter else ""
-    return f"{device.type} {precision} torch {torch.__version__} transformers {transformers.__version__}{adapter}"
+    return f"{device.type} {precision} {libraries}{adapter}"
 
 
 def load_network(loader: Any, model: Model, folder: Path, device: torch.device) -> Any:
