@@ -28,7 +28,7 @@ def test_one_numbers_verdict(recorded, ours, expected):
     assert verdict(recorded, ours) == expected
 
 
-@pytest.mark.parametrize(("name", "shipped"), [("quick", "params.yaml")])
+@pytest.mark.parametrize(("name", "shipped"), [("quick", "params.yaml"), ("vqa-rad", "studies/vqa-rad.yaml")])
 def test_a_record_is_of_the_study_that_we_ship(name, shipped):
     """Or `make` would find nothing to match."""
     recorded, study = (read_study(ROOT / file) for file in (RECORDS / name / "params.yaml", shipped))
