@@ -65,6 +65,7 @@ class _Handler(BaseHTTPRequestHandler):
             headers |= {"Content-Range": f"bytes {self.start}-{len(body) - 1}/{len(body)}"} if self.start else {}
         body = body[self.start :] if status < 400 else b""
         self.send_response(status)
+        self.send_header("Connection", "close")  # or wget may ask again on a closing socket, and lose a try
         for name, value in (headers | {"Content-Length": len(body)}).items():
             self.send_header(name, str(value))
         self.end_headers()
