@@ -7,7 +7,6 @@ from collections import Counter
 
 import pytest
 import torch
-import transformers
 import transformers as tf
 
 from medrepro.answers import visible_text
@@ -265,8 +264,8 @@ def test_reasoning_that_the_template_opens_is_marked_as_reasoning(tiny):
 
 
 def test_a_video_processor_is_left_out_only_where_it_is_optional():
-    assert processor_class(transformers.Qwen2_5_VLConfig).get_attributes() == ["image_processor", "tokenizer"]
-    assert processor_class(transformers.SmolVLMConfig) is transformers.AutoProcessor
+    assert processor_class(tf.Qwen2_5_VLConfig).get_attributes() == ["image_processor", "tokenizer"]
+    assert processor_class(tf.SmolVLMConfig) is tf.AutoProcessor
 
 
 def test_the_runtime_names_torchvision_where_it_resizes(tiny, monkeypatch):
