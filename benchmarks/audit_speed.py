@@ -20,7 +20,8 @@ from dvc.repo import Repo
 from tabulate import tabulate
 
 from medrepro.files.hashing import seed_from
-from stages import compare, paths, render, score
+from medrepro.pipeline import paths
+from stages import compare, render, score
 from tests.project import Project
 from tests.study import ROOT, entry, release_rows, write_release
 
@@ -43,7 +44,7 @@ def build(project: Project, items: int, models: int) -> None:
     for name, share in zip(DATASETS, np.array_split(range(items), len(DATASETS)), strict=True):
         write_release(project.source.with_name(name), release_rows(len(share)))
     with (
-        patch("stages.calling.load_engine", project.load_engine),
+        patch("medrepro.pipeline.calling.load_engine", project.load_engine),
         patch("stages.score.run"),
         patch("stages.compare.run"),
     ):

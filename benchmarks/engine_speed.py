@@ -14,10 +14,10 @@ from medrepro.engines import load_engine
 from medrepro.engines.checkpoint import load_chat_format
 from medrepro.engines.entry import Model
 from medrepro.engines.pins import model_files, resolve
+from medrepro.pipeline import paths
+from medrepro.pipeline.cases import Case
 from schemas.params import read_params
 from schemas.stagewise import Generation, WriterSettings
-from stages import paths
-from stages.cases import Case
 from stages.stagewise.writing import Job, trace_program
 
 # Stand-ins for a reference, of a typical length.

@@ -21,6 +21,8 @@ from medrepro.engines.entry import Model
 from medrepro.files.hashing import digest
 from medrepro.files.tables import write_table
 from medrepro.images import pixel_digest, save_png
+from medrepro.pipeline import paths
+from medrepro.pipeline.evidence import Number, Observation, write_evidence
 from schemas.comparison import CompareSettings
 from schemas.data import Items, Manifest, Source
 from schemas.params import Params
@@ -28,8 +30,6 @@ from schemas.protocol import Lists
 from schemas.report import RenderSettings
 from schemas.results import REFERENCES, ScoreSettings
 from schemas.stagewise import Traces
-from stages import paths
-from stages.evidence import Number, Observation, write_evidence
 from stages.stagewise import wiring
 from stages.stagewise.measures import ISOLATED_IN, measures
 from stages.stagewise.rulings import Ruling, write_verdicts

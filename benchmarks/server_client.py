@@ -18,9 +18,9 @@ from benchmarks.workloads import cases_on_distinct_images, one_call, parser
 from medrepro.calls.driver import Outcome
 from medrepro.calls.types import Decoding, Message, Picture, Reply, Request
 from medrepro.engines.entry import Model
-from schemas.replies import CallSettings, Conduct
-from stages import paths
-from stages.calling import Task, stream_programs
+from medrepro.pipeline import paths
+from medrepro.pipeline.calling import Task, stream_programs
+from schemas.replies import CallPolicy, CallSettings
 from tests.chat_server import completion, serving
 
 CONCURRENCY, LATENCY = 64, 0.5
@@ -52,7 +52,7 @@ def client(url: str, calls: int, pictures: list[Picture]) -> tuple[float, float]
     model = Model(name="loopback", engine="openai", id="m", base_url=url, concurrency=CONCURRENCY)
     programs = (((f"{number:07}", "call"), one_call(request(number))) for number in range(calls))
     with TemporaryDirectory() as folder, chdir(folder):
-        Conduct(upcoming={}, approved={}, discreet=False).write(paths.settings("conduct"))
+        CallPolicy(upcoming={}, approved={}, discreet=False).write(paths.settings("conduct"))
         start = time.perf_counter()
         settings = CallSettings(seed=0, max_failed=0, model=model)
         stream_programs(settings, programs, Path("client/replies.parquet"), calls, require_reply)

@@ -11,8 +11,8 @@ from medrepro.calls.driver import Driver
 from medrepro.calls.progress import Progress
 from medrepro.calls.store import open_store
 from medrepro.calls.types import Call, Decoding, Engine, Message, Program, Reply, Request, Results
+from medrepro.pipeline.cases import Case, read_cases
 from schemas.data import in_sample_order
-from stages.cases import Case, read_cases
 
 
 def parser(description: str | None, items: int) -> argparse.ArgumentParser:

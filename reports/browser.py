@@ -8,7 +8,7 @@ from typing import Any
 
 from medrepro.errors import MedreproError
 from medrepro.images import load_image, pixel_digest
-from reports.examples import LONGEST_TEXT, Example, Kind, Panel, Run, Shelf
+from reports.examples import LONGEST_TEXT, Example, Kind, Panel, RunTables, Shelf
 from reports.part import Part
 from schemas.data import Manifest, read_items
 from schemas.report import Scope
@@ -40,7 +40,7 @@ class Browser:
             items = read_items(data)
             for model in (name for name in design.models if trained_on.get(name, dataset) in self._allowed):
                 run, stored = (
-                    Run(self._runs / protocol / dataset / model, data, items, self._seed, cap),
+                    RunTables(self._runs / protocol / dataset / model, data, items, self._seed, cap),
                     dict[int, int](),
                 )
                 for shelf in list(part.examples(run)):
@@ -50,7 +50,7 @@ class Browser:
                     about = {"kind": places[shelf.kind], "model": model, "dataset": dataset, "total": shelf.total}
                     self.content["shelves"].append(about | {"examples": self._shelved(shelf, run, stored)})
 
-    def _shelved(self, shelf: Shelf, run: Run, stored: dict[int, int]) -> list[tuple[int, int]]:
+    def _shelved(self, shelf: Shelf, run: RunTables, stored: dict[int, int]) -> list[tuple[int, int]]:
         """An example that is of two kinds is stored once."""
         for example, _ in shelf.examples:
             if id(example) not in stored:
@@ -58,7 +58,7 @@ class Browser:
                 self.content["examples"].append(self._example(example, run))
         return [(stored[id(example)], opens) for example, opens in shelf.examples]
 
-    def _example(self, example: Example, run: Run) -> dict[str, Any]:
+    def _example(self, example: Example, run: RunTables) -> dict[str, Any]:
         def plain(panel: Panel) -> dict[str, Any]:
             return {
                 "title": panel.title,
@@ -68,7 +68,7 @@ class Browser:
 
         return {"item": plain(example.item), "panels": list(map(plain, example.panels))}
 
-    def _image(self, path: Path, run: Run) -> int:
+    def _image(self, path: Path, run: RunTables) -> int:
         if ".." in path.parts or not any(path.is_relative_to(home) for home in (run.data, run.folder.parent)):
             raise MedreproError(
                 f"A table of {run.data.name} names an image outside its folders. Run `dvc repro --force`."

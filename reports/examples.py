@@ -57,7 +57,7 @@ class Shelf:
 
 
 @dataclass(frozen=True)
-class Run:
+class RunTables:
     folder: Path  # holds the model's stages; those that use no tested model are in its siblings
     data: Path
     items: pl.DataFrame
@@ -74,7 +74,7 @@ class Run:
         return nsmallest(self.cap, keys, key=lambda key: _place(self.seed, key))
 
     def shelves(
-        self, found: Mapping[Kind, Mapping[str, int]], make: Callable[["Run", set[str]], Mapping[str, Example]]
+        self, found: Mapping[Kind, Mapping[str, int]], make: Callable[["RunTables", set[str]], Mapping[str, Example]]
     ) -> list[Shelf]:
         """`found` gives each kind its keys, with the panel that shows why. `make` is asked only for those drawn."""
         drawn = {kind: self.draw(panels) for kind, panels in found.items()}

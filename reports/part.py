@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Generic, TypeVar
 
 from medrepro.engines.entry import Model
-from reports.examples import Run, Shelf
+from reports.examples import RunTables, Shelf
 from reports.numbers import Numbers
 from reports.page import Chapter, Section, Sentence
 from schemas.report import Scope
@@ -15,16 +15,17 @@ D = TypeVar("D", bound=Scope)
 Models = Mapping[str, Model]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Part(Generic[D]):
     title: str
-    style_of: Callable[[str], str]  # a metric's style, for tables, sentences and macros alike
-    findings: Callable[[D, Numbers], Iterable[Sentence]]
-    caveats: Callable[[D, Models, Numbers], Iterable[str]]
+    design: type[D]  # what the report is told of the protocol, beside its numbers
     sections: Callable[[D, Models, Numbers, Path], list[Section]]  # draws its figures into the folder
+    caveats: Callable[[D, Models, Numbers], Iterable[str]]
     methods: Callable[[D, Models, Numbers], str]
-    roles: Callable[[D], Mapping[str, str | None]]  # the models that work beside the tested ones
-    examples: Callable[[Run], Iterable[Shelf]]
+    style_of: Callable[[str], str] = lambda _: "percent"  # a metric's style, for tables, sentences and macros alike
+    findings: Callable[[D, Numbers], Iterable[Sentence]] = lambda *_: []
+    roles: Callable[[D], Mapping[str, str | None]] = lambda _: {}  # the models that work beside the tested ones
+    examples: Callable[[RunTables], Iterable[Shelf]] = lambda _: []
 
     def chapter(self, design: D, models: Models, numbers: Numbers, folder: Path) -> Chapter:
         return Chapter(

@@ -25,7 +25,9 @@ def plain_part(protocol: str) -> Part[Scope]:
     def methods(design: Scope, models: Models, numbers: Numbers) -> str:
         return f"The protocol {protocol}, as defined in stages/{protocol}, ran on {listed(design.datasets)}."
 
-    return Part(protocol, lambda _: "plain", lambda *_: [], _caveats, sections, methods, lambda _: {}, lambda _: [])
+    return Part(
+        title=protocol, design=Scope, style_of=lambda _: "plain", caveats=_caveats, sections=sections, methods=methods
+    )
 
 
 def _caveats(design: Scope, models: Models, numbers: Numbers) -> Iterator[str]:

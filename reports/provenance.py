@@ -1,20 +1,24 @@
 """Where the numbers came from: in words for the methods, and as data for the page's audit panel."""
 
 from collections.abc import Collection, Iterable, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from medrepro.engines.entry import Model, Sampling
 from reports.claims import listed
 from reports.numbers import Number
 from schemas.data import Manifest
-from schemas.detection import Asking
 from schemas.profile import Tags, tasks_among
-from schemas.report import Design, FinetuneDesign, RenderSettings, Scope, StagewiseDesign
+from schemas.report import Design, RenderSettings, Scope
+
+if TYPE_CHECKING:  # a report depends only on the protocols that it shows
+    from schemas.detection import SamplingParams
+    from schemas.finetune import FinetuneDesign
+    from schemas.stagewise import StagewiseDesign
 
 _ACCESS = {"open": "", "terms": ", whose terms we accepted", "credentialed": ", and needs credentials"}
 
 
-def sampled(sampling: Sampling | Asking) -> str:
+def sampled(sampling: "Sampling | SamplingParams") -> str:
     return f"temperature {sampling.temperature:g}, top-p {sampling.top_p:g}, at most {sampling.max_tokens} tokens"
 
 
@@ -28,7 +32,7 @@ def judge_caption(judge: Model) -> str:
     return f"Judge: {judge.name} ({judge.id})."
 
 
-def reference_and_judge(design: StagewiseDesign | FinetuneDesign) -> dict[str, str | None]:
+def reference_and_judge(design: "StagewiseDesign | FinetuneDesign") -> dict[str, str | None]:
     return {"Reference model": design.reference, "Judge model": design.judge}
 
 

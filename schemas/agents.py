@@ -6,8 +6,9 @@ import pandera.polars as pa
 from pydantic import Field
 
 from medrepro.files.tables import Table
-from schemas.protocol import JudgeSettings, Judging, OnText
+from schemas.protocol import JudgeSettings, Judging, TextBlock
 from schemas.replies import CallSettings
+from schemas.report import Design
 
 # By a source's kind, the environments that run on it.
 ENVIRONMENTS = {
@@ -29,7 +30,7 @@ HEADLINES = {
 }
 
 
-class AgentsParams(OnText):
+class AgentsParams(TextBlock):
     reads: ClassVar[tuple[str, ...]] = tuple(ENVIRONMENTS)
 
     max_tokens: int = Field(default=1024, ge=1)
@@ -65,3 +66,12 @@ class Episodes(Table):
 
     class Config:
         unique = ["condition", "item_id"]
+
+
+class AgentsDesign(Design):
+    structured: bool
+    max_tokens: int
+    memory: int
+    judge: str | None
+    judging: Judging
+    own_judge: list[str]

@@ -13,7 +13,7 @@ class CompareParams(Config):
     models: dict[str, str] = Field(default_factory=dict)  # our name to the paper's, where the id does not tell
 
 
-class Run(Config):
+class PaperRun(Config):
     """One of a paper's models on one of its data sets, as this study ran it."""
 
     protocol: str
@@ -25,7 +25,7 @@ class Run(Config):
 
 
 class CompareSettings(Config):
-    runs: list[Run]
+    runs: list[PaperRun]
 
 
 class Comparison(Table):

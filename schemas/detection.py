@@ -7,8 +7,9 @@ from pydantic import Field, model_validator
 
 from medrepro.files.config import Config
 from medrepro.files.tables import Table
-from schemas.protocol import JudgeSettings, Judging, OnASplit
+from schemas.protocol import JudgeSettings, Judging, SplitBlock
 from schemas.replies import CallSettings
+from schemas.report import Design
 
 Detector = Literal[
     "avgprob", "maxprob", "avgent", "maxent", "selfcheck", "radflag", "semantic-entropy", "vase", "rextrust"
@@ -18,7 +19,7 @@ DISCRETE = "discrete-entropy"  # stands beside semantic entropy where a model gi
 PRIOR, LENGTH = "question-prior", "answer-length"  # the controls
 
 
-class Asking(Config):
+class SamplingParams(Config):
     samples: int = Field(default=10, ge=2, le=100)
     temperature: float = Field(default=1.0, gt=0)
     top_p: float = Field(default=0.9, gt=0, le=1)
@@ -49,9 +50,9 @@ class ProbeTraining(Config):
         return self
 
 
-class DetectionParams(OnASplit):
+class DetectionParams(SplitBlock):
     detectors: list[Detector] = Field(default=list(get_args(Detector)), min_length=1)
-    generation: Asking = Asking()
+    generation: SamplingParams = SamplingParams()
     judge: str | None = None
     judging: Judging = Judging()
     green_prompt: str | None = Field(default=None, min_length=1)
@@ -70,7 +71,7 @@ class SampleSettings(CallSettings):
     limit: int | None
     train_split: str
     train_rows: int
-    generation: Asking
+    generation: SamplingParams
     detectors: list[str]  # those that will run
     unavailable: dict[str, str]  # the others that were asked for, with the reason
     probe_layer: int | None  # None: the middle one
@@ -143,3 +144,19 @@ class Scores(Table):
 
     class Config:
         unique = ["detector", "item_id"]
+
+
+class DetectionDesign(Design):
+    judge: str
+    judging: Judging
+    labeller: str  # the judge, as the results name it
+    own_judge: list[str]
+    nli: str | None
+    selfcheck_nli: str | None
+    generation: SamplingParams
+    clustering: Clustering
+    vase_alpha: float
+    train_split: str
+    train_rows: int
+    probe: ProbeTraining
+    probe_layers: dict[str, int]

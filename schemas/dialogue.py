@@ -7,11 +7,12 @@ import pandera.polars as pa
 from pydantic import Field
 
 from medrepro.files.tables import Table
-from schemas.protocol import OnText
+from schemas.protocol import TextBlock
 from schemas.replies import CallSettings
+from schemas.report import Design
 
 
-class DialogueParams(OnText):
+class DialogueParams(TextBlock):
     reads: ClassVar[tuple[str, ...]] = ("cases",)
 
     max_tokens: int = Field(default=400, ge=1)
@@ -88,3 +89,8 @@ class Claims(_InATurn):
 
     class Config:
         unique = ["item_id", "condition", "turn", "place"]
+
+
+class DialogueDesign(Design):
+    structured: bool
+    max_tokens: int

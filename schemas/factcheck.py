@@ -9,8 +9,9 @@ from pydantic import Field
 
 from medrepro.files.config import Config
 from medrepro.files.tables import Table
-from schemas.protocol import JudgeSettings, Judging, OnText
+from schemas.protocol import JudgeSettings, Judging, TextBlock
 from schemas.replies import CallSettings
+from schemas.report import Design
 
 Strategy = Literal["zero_shot", "cot", "medprompt", "rag", "mad", "mdagents", "budget_forcing"]
 Matcher = Literal["sentence_id", "overlap", "judge"]
@@ -40,7 +41,7 @@ class Steps(Config):
         return found
 
 
-class FactcheckParams(OnText, Steps):
+class FactcheckParams(TextBlock, Steps):
     reads = ("texts",)
 
     pool_split: str = "validation"
@@ -111,3 +112,17 @@ class Checks(Table):
 
     class Config:
         unique = ["item_id", "condition"]
+
+
+class FactcheckDesign(Design):
+    sources: dict[str, str]  # by data set
+    structured: bool
+    steps: Steps
+    pool_split: str
+    pool_limit: int | None
+    passages: int
+    own_corpus: list[str]  # the data sets whose passages come from the user's file
+    judge: str | None
+    judging: Judging
+    own_judge: list[str]
+    emulated: list[str]  # the models whose budget forcing is

@@ -1,18 +1,17 @@
 """Trace-supervised fine-tuning: an adapter's params, its stage's settings, and what that leaves."""
 
 from pathlib import Path
-from typing import Literal
 
 from pydantic import Field
 
 from medrepro.engines.entry import Lora, Model
 from medrepro.files.config import Config
 from medrepro.files.tables import Table
-from schemas.stagewise import TraceFormat
+from schemas.report import Scope
+from schemas.stagewise import TraceFormat, Variant
 
 ADAPTERS = Path("artifacts/adapters")
 
-Variant = Literal["answer", "v", "k", "vk", "vkr"]
 # The reference's stages that each variant is taught before the answer.
 TAUGHT: dict[Variant, list[str]] = {
     "answer": [],
@@ -61,3 +60,20 @@ class TrainedOn(Table):
 
     class Config:
         unique = ["item_id"]
+
+
+class AdapterBiases(Config):
+    """What in the study's design bears on an adapter's numbers."""
+
+    reference: str | None  # the diagnosis's, if it has the weights of the adapter's base
+    judge_in: list[str]  # the protocols whose judge has them
+    uncounted_in: list[str]  # those that test it on questions, and count no overlap
+    probe: bool  # its probe learns from the split that taught it
+
+
+class FinetuneDesign(Scope):
+    adapters: dict[str, AdapterEntry]
+    reference: str | None  # None if every adapter's traces were imported
+    judge: str
+    losses: dict[str, str]  # each adapter's file
+    favours: dict[str, AdapterBiases] = Field(default_factory=dict)

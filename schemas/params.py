@@ -23,7 +23,7 @@ from schemas.dialogue import DialogueParams
 from schemas.factcheck import FactcheckParams
 from schemas.finetune import ADAPTERS, AdapterEntry
 from schemas.profile import OwnTags
-from schemas.protocol import Lists, OnText
+from schemas.protocol import Block, TextBlock
 from schemas.results import AVERAGE, FLOORS, REFERENCES
 from schemas.stagewise import StagewiseParams
 from schemas.traps import TrapsParams
@@ -69,8 +69,8 @@ class Params(Config):
         return list(dict.fromkeys(self.trained_on.values()))
 
     @property
-    def protocols(self) -> dict[str, Lists]:
-        return {name: value for name, value in self if isinstance(value, Lists)}
+    def protocols(self) -> dict[str, Block]:
+        return {name: value for name, value in self if isinstance(value, Block)}
 
 
 def read_params(path: Path, kind: type[Params] = Params) -> Params:
@@ -143,5 +143,7 @@ def _list_faults(params: Params) -> Iterator[str]:
         for name, model in params.models.items():
             if name in study.models and model.engine == "nli":
                 yield f"{section}.models: '{name}' is an NLI model, which can only judge"
-            elif name in study.models and isinstance(study, OnText) and study.structured and not model.follows_schemas:
+            elif (
+                name in study.models and isinstance(study, TextBlock) and study.structured and not model.follows_schemas
+            ):
                 yield f"{section}.structured: {name}: {NO_SCHEMAS}"

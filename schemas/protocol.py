@@ -10,7 +10,7 @@ from medrepro.files.config import Config
 from schemas.replies import CallSettings
 
 
-class Lists(Config):
+class Block(Config):
     """Each model runs on each data set. dvc.yaml can give no key a default, so both are always present."""
 
     reads: ClassVar[tuple[str, ...]] = ("questions",)  # the kinds of source that it runs on
@@ -19,7 +19,7 @@ class Lists(Config):
     datasets: list[str]
 
 
-class OnASplit(Lists):
+class SplitBlock(Block):
     split: str = "test"
     limit: int | None = Field(default=None, ge=1)
 
@@ -28,7 +28,7 @@ class OnASplit(Lists):
         return min(items, self.limit or items)
 
 
-class OnText(OnASplit):
+class TextBlock(SplitBlock):
     """A protocol whose prompts hold no image, and whose replies are JSON."""
 
     structured: bool = False  # hold the replies to a JSON schema

@@ -14,7 +14,7 @@ class CallSettings(Config):
     dry_run: bool = False  # for `medrepro plan`: a call that is not stored fails, and nothing is loaded
 
 
-class Conduct(Config):
+class CallPolicy(Config):
     """How stages behave beside their work. No output depends on it."""
 
     upcoming: dict[str, list[Model]]  # the models that work after a stage's own, by stage

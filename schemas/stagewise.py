@@ -8,10 +8,12 @@ from pydantic import Field
 from medrepro.engines.entry import Sampling
 from medrepro.files.config import Config
 from medrepro.files.tables import Table
-from schemas.protocol import JudgeSettings, Judging, OnASplit
+from schemas.protocol import JudgeSettings, Judging, SplitBlock
 from schemas.replies import CallSettings
+from schemas.report import Design
 
 TraceFormat = Literal["one-call", "sections"]
+Variant = Literal["answer", "v", "k", "vk", "vkr"]  # what an adapter is trained on
 # Each stage's rate of errors, as a condition and a metric: the run is that in which its errors are its own.
 STAGE_RATES = {"visual": ("rep-k", "h_v"), "knowledge": ("rep-v", "h_k"), "reasoning": ("rep-vk", "h_r")}
 
@@ -31,7 +33,7 @@ class Controls(Config):
     giveaway: bool = False
 
 
-class StagewiseParams(OnASplit):
+class StagewiseParams(SplitBlock):
     reference: str | None = None
     judge: str | None = None
     trace_format: TraceFormat = "one-call"
@@ -106,3 +108,16 @@ class Verdicts(Table):
 
     class Config:
         unique = ["item_id", "condition", "stage"]
+
+
+class StagewiseDesign(Design):
+    reference: str | None  # None if every data set's references were imported
+    imported: list[str]
+    judge: str
+    judging: Judging
+    own_reference: list[str]
+    own_judge: list[str]
+    trace_formats: dict[str, TraceFormat]
+    generation: Generation
+    bases: dict[str, str] = Field(default_factory=dict)  # of the tested adapters
+    variants: dict[str, Variant] = Field(default_factory=dict)  # likewise

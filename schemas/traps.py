@@ -7,13 +7,14 @@ from pydantic import Field
 
 from medrepro.files.config import Config
 from medrepro.files.tables import Table
-from schemas.protocol import OnASplit
+from schemas.protocol import SplitBlock
 from schemas.replies import CallSettings
+from schemas.report import Design
 
 Task = Literal["presence", "wrongful_image", "blank_image", "nota", "cli", "fcj", "report"]
 
 
-class TrapsParams(OnASplit):
+class TrapsParams(SplitBlock):
     tasks: list[Task] = Field(default=list(get_args(Task)), min_length=1)
     shuffle: bool = False
     choice_tokens: int = Field(default=32, ge=1)
@@ -87,3 +88,10 @@ class Readings(_InAnArm):
     labels: list[str] = pa.Field(nullable=True)
     truncated: bool
     reply_keys: list[str]
+
+
+class TrapsDesign(Design):
+    derived: list[str]  # the data sets that are not MedVH
+    shuffle: bool
+    choice_tokens: int
+    text_tokens: int

@@ -3,12 +3,13 @@
 import json
 import shutil
 import sys
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 from medrepro.files.atomic import write_text
 from medrepro.files.tables import read_table
-from reports import agents, detection, dialogue, factcheck, finetune, stagewise, traps
+from medrepro.pipeline import paths
 from reports.browser import Browser
 from reports.comparison import comparison_section
 from reports.formats.html import write_html
@@ -28,17 +29,6 @@ from schemas.data import Manifest
 from schemas.profile import PROFILE
 from schemas.report import RenderSettings
 from schemas.results import Curves, Metrics
-from stages import paths
-
-_PARTS: dict[str, Part[Any]] = {
-    "stagewise": stagewise.PART,
-    "finetune": finetune.PART,
-    "detection": detection.PART,
-    "traps": traps.PART,
-    "factcheck": factcheck.PART,
-    "dialogue": dialogue.PART,
-    "agents": agents.PART,
-}
 
 
 def run() -> None:
@@ -56,16 +46,17 @@ def write_report(settings: RenderSettings, folder: Path, *, private: bool) -> No
 
     audits = Audits(settings, manifests)
     browser = Browser(paths.DATA, paths.RUNS, manifests, settings.seed, private=private)
-    trained_on = {name: e.dataset for name, e in settings.finetune.adapters.items()} if settings.finetune else {}
     chapters, every_number = [], list[Number]()
-    designs = {name: design for name in _PARTS if (design := getattr(settings, name))} | settings.plain
+    parts: dict[str, Part[Any]] = {name: import_module(f"reports.{name}").PART for name in settings.designs}
+    designs = {name: parts[name].design.model_validate(values) for name, values in settings.designs.items()}
+    designs |= settings.plain
     for protocol, design in designs.items():
-        part = _PARTS.get(protocol) or plain_part(protocol)
+        part = parts.get(protocol) or plain_part(protocol)
         numbers = Numbers(metrics, curves, protocol, part.style_of)
         every_number += numbers.by_id.values()
         chapters.append(part.chapter(design, settings.models, numbers, folder))
         audits.add(protocol, design, part.roles(design), numbers.by_id.values())
-        browser.add(protocol, part, design, trained_on)
+        browser.add(protocol, part, design, settings.trained_on)
 
     if profile := Numbers(metrics, curves, PROFILE).by_id:
         every_number += profile.values()

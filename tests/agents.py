@@ -5,8 +5,8 @@ import re
 
 from ruamel.yaml import YAML
 
+from medrepro.pipeline import paths
 from schemas.data import read_items
-from stages import paths
 from stages.agents import act
 from tests.study import ROOT
 

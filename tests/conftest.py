@@ -42,7 +42,7 @@ def shortcuts():
 def study(tmp_path, monkeypatch):
     study = Study(tmp_path)
     monkeypatch.chdir(study.folder)
-    monkeypatch.setattr("stages.calling.load_engine", study.load_engine)
+    monkeypatch.setattr("medrepro.pipeline.calling.load_engine", study.load_engine)
     few_draws(monkeypatch)
     monkeypatch.setitem(figures._SETTINGS, "pdf.fonttype", 3)  # embedding TrueType is half of a small report's time
     return study

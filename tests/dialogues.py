@@ -3,8 +3,8 @@
 import json
 import re
 
+from medrepro.pipeline import paths
 from schemas.data import read_items
-from stages import paths
 from tests.scripted import ScriptedEngine, text_of
 from tests.study import entry
 

@@ -9,10 +9,11 @@ import polars as pl
 from PIL import Image
 
 from medrepro import load_image
+from medrepro.pipeline import paths
+from medrepro.pipeline.links import make_links
+from medrepro.study.datasets import data_links, dataset_faults, ingest_settings
 from schemas.data import DatasetEntry, Manifest, Source, read_items
-from stages import ingest, paths
-from stages.check.datasets import data_links, dataset_faults, ingest_settings
-from stages.links import make_links
+from stages import ingest
 
 OUT = paths.DATA / "set"
 

@@ -61,7 +61,11 @@ def repro_here(load_engine, *targets, **options):
         module, *arguments = stage.cmd.partition("-m stages ")[2].split()
         import_module(f"stages.{module}").run(*arguments)
 
-    with patch("dvc.stage.run.cmd_run", run_here), patch("stages.calling.load_engine", load_engine), dvc() as repo:
+    with (
+        patch("dvc.stage.run.cmd_run", run_here),
+        patch("medrepro.pipeline.calling.load_engine", load_engine),
+        dvc() as repo,
+    ):
         repo.reproduce(list(targets) or None, **options)
     return ran
 
@@ -107,7 +111,7 @@ class Locked(Project):
         status = 0
         try:
             with blank_figures():
-                import_module(f"stages.commands.{command}").run(*arguments)
+                import_module(f"medrepro.cli.{command}").run(*arguments)
         except SystemExit as stop:
             status = stop.code
         return status, self.capture.readouterr().out

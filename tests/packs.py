@@ -14,7 +14,7 @@ import polars as pl
 import pytest
 from PIL import Image
 
-from stages.commands import pack, replay
+from medrepro.cli import pack, replay
 from tests.study import ROOT
 
 
@@ -37,7 +37,7 @@ def packed(file, *options):
 def replayed(*arguments):
     """None, or why the pack is not confirmed. No model can be loaded, and the slow report is left out."""
     with in_process() as patch:
-        patch.setattr("stages.calling.load_engine", lambda _: pytest.fail("a model was loaded"))
+        patch.setattr("medrepro.pipeline.calling.load_engine", lambda _: pytest.fail("a model was loaded"))
         patch.setattr("stages.render.run", lambda: None)
         try:
             replay.run(*map(str, arguments))

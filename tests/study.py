@@ -10,7 +10,8 @@ import polars as pl
 from PIL import Image
 from ruamel.yaml import YAML
 
-from stages import check, compare, ingest, render, score
+from medrepro.study import check
+from stages import compare, ingest, render, score
 from stages.agents import act
 from stages.detection import detect, label, sample
 from stages.dialogue import talk

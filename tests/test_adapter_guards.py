@@ -8,10 +8,11 @@ import polars as pl
 import pytest
 
 from medrepro.errors import MedreproError
-from reports.finetune.words import caveats
+from medrepro.pipeline import paths
+from medrepro.study.settings import resolved_models
+from reports.finetune.prose import caveats
 from schemas.params import Params
-from stages import paths, render
-from stages.check.settings import resolved_models
+from stages import render
 from stages.stagewise.tuning import wiring
 from tests.packs import holding, members, packed, replayed
 from tests.shortcuts import blank_figures

@@ -14,7 +14,7 @@ from PIL import Image
 from medrepro.calls.prompts import Prompts
 from medrepro.errors import MedreproError
 from medrepro.files.hashing import file_digest
-from stages.commands.provenance.files import md5
+from medrepro.provenance.files import md5
 from tests.locked import Locked, dvc, model
 from tests.scripted import number_of, trace
 from tests.shortcuts import few_draws
@@ -179,7 +179,7 @@ def test_a_damaged_file_is_named_and_the_other_records_are_still_read(project):
 
 
 def test_an_audit_imports_no_protocol_and_leaves_dvc_to_its_second_process(project):
-    code = f"import sys, stages.__main__ as m; m.main('commands.audit', {ACCURACY!r}); print(*sys.modules)"
+    code = f"import sys, medrepro.pipeline.runner as m; m.main('commands.audit', {ACCURACY!r}); print(*sys.modules)"
     done = project.command(sys.executable, "-c", code)
     assert "as it was when" in done.stdout
     assert not {"dvc", "schemas.params", "stages.check"} & set(done.stdout.splitlines()[-1].split())

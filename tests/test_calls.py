@@ -19,10 +19,10 @@ from medrepro.calls.store import open_store
 from medrepro.calls.types import Decoding, Message, Reply, Request
 from medrepro.errors import MedreproError
 from medrepro.files.tables import read_table, stream_table, write_table
+from medrepro.pipeline import paths
+from medrepro.study.refill import refill_store
 from schemas.data import Items, Rejects
 from schemas.replies import Replies
-from stages import paths
-from stages.check.refill import refill_store
 from tests.scripted import ScriptedEngine, plausible
 from tests.study import ROOT
 

@@ -6,8 +6,8 @@ import pytest
 
 from medrepro.engines.pins import weights_digest
 from medrepro.errors import MedreproError
+from medrepro.study import check
 from schemas.params import read_params
-from stages import check
 from tests.study import ROOT, entry
 
 

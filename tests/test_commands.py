@@ -10,13 +10,13 @@ import polars as pl
 import pytest
 
 import stages
+from medrepro.cli import pack, replay, verify
 from medrepro.files.tables import write_table
+from medrepro.packs.comparison import compare
+from medrepro.pipeline import paths
+from medrepro.provenance.numbers import RunId
 from schemas.replies import Replies
 from schemas.results import NAMES, Evidence, ScoreSettings
-from stages import paths
-from stages.commands import pack, replay, verify
-from stages.commands.packs.comparison import compare
-from stages.commands.provenance.numbers import Run
 from tests.study import ROOT
 
 OWN_TABLE = """
@@ -74,7 +74,7 @@ def test_a_replay_leaves_unchecked_only_what_rests_on_a_withheld_run(tmp_path, m
     numbers = pl.DataFrame(
         [{"id": name, **dict(zip(NAMES, name.split("/"), strict=True))} for name in beyond + checked]
     )
-    assert replay._resting_on([Run("traps", "ward", "m")], numbers) == beyond
+    assert replay._resting_on([RunId("traps", "ward", "m")], numbers) == beyond
 
 
 def test_a_reader_that_leaves_early_is_no_error(tmp_path):

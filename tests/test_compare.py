@@ -7,11 +7,11 @@ import pytest
 from ruamel.yaml import YAML
 
 from medrepro.engines.pins import resolve
+from medrepro.study.protocols import PROTOCOLS
 from reports.published.figures import read_figures
 from schemas.params import Params, cross_faults
-from stages.check.comparability import compare_faults, compare_settings
-from stages.check.protocols import PROTOCOLS
 from stages.compare import compared
+from stages.compare.comparability import compare_faults, compare_settings
 from tests.study import ROOT
 
 FIGURES = {(figure.protocol, figure.model, figure.dataset, figure.metric): figure for figure in read_figures()}

@@ -31,7 +31,7 @@ DATA_OF = {
 def graph():
     graph = grimp.build_graph(*PACKAGES, cache_dir=None, exclude_type_checking_imports=True)
     for wiring in ROOT.glob("stages/*/wiring.py"):  # found, and not named in an import
-        graph.add_import(importer="stages.check.protocols", imported=f"stages.{wiring.parent.name}.wiring")
+        graph.add_import(importer="medrepro.study.protocols", imported=f"stages.{wiring.parent.name}.wiring")
     return graph
 
 

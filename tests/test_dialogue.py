@@ -4,9 +4,9 @@ import json
 
 import pytest
 
+from medrepro.cli import plan
 from medrepro.errors import MedreproError
 from reports.page import Section
-from stages import plan
 from tests.dialogues import INVENTED, PHYSICIANS, answer, each_its_own, perfect, set_up, told
 from tests.locked import Locked
 from tests.packs import packed, replayed
@@ -24,7 +24,7 @@ def ward(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         study = Study(tmp_path_factory.mktemp("ward"))
         patch.chdir(study.folder)
-        patch.setattr("stages.calling.load_engine", each_its_own)
+        patch.setattr("medrepro.pipeline.calling.load_engine", each_its_own)
         few_draws(patch)
         patch.setattr("reports.dialogue.tables.fingerprint", lambda *_: None)
         patch.setattr("reports.dialogue.tables.Section", without_figures)

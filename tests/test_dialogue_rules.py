@@ -12,11 +12,12 @@ import pytest
 
 from medrepro.calls.types import Reply
 from medrepro.errors import MedreproError
+from medrepro.pipeline.cases import text_split
+from medrepro.pipeline.evidence import Number, Observation, write_evidence
 from medrepro.stats import Sample, estimate
 from schemas.dialogue import CONDITIONS, Condition
 from schemas.text_items.cases import Fact
 from stages import ingest
-from stages.cases import text_split
 from stages.dialogue.claims import same, supports, terms
 from stages.dialogue.conversation import converse, restating_id
 from stages.dialogue.measures import Case, measures
@@ -24,7 +25,6 @@ from stages.dialogue.reading import Reading, read_turn
 from stages.dialogue.scores import Dialogue, Score, scored
 from stages.dialogue.script import Script, script_of
 from stages.dialogue.values import age_of, measurements
-from stages.evidence import Number, Observation, write_evidence
 from stages.score import Name, derive_one
 
 OPTIONS = {"A": "Pneumonia", "B": "Asthma", "C": "Gout", "D": "Migraine"}

@@ -11,7 +11,7 @@ from unittest.mock import patch
 import pytest
 from PIL import Image
 
-from stages import plan
+from medrepro.cli import plan
 from tests.locked import repro_here
 from tests.project import Project
 from tests.shortcuts import blank_figures, few_draws

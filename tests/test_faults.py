@@ -7,7 +7,7 @@ import pytest
 
 from medrepro.calls.question import Question
 from medrepro.errors import MedreproError
-from stages.__main__ import main
+from medrepro.pipeline.runner import main
 from stages.ingest import READERS, vqa_rad
 from stages.stagewise import filter, reference
 from stages.stagewise.tracing import Trace

@@ -11,7 +11,9 @@ from reports.figures import drawing
 from reports.formats.tex import tex
 from reports.numbers import Number, Numbers
 from reports.page import Chapter, Grid, Section, with_best, with_names
-from schemas.report import DetectionDesign, StagewiseDesign, TrapsDesign
+from schemas.detection import DetectionDesign
+from schemas.stagewise import StagewiseDesign
+from schemas.traps import TrapsDesign
 
 
 def number(value, half=0.05, name=""):

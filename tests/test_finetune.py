@@ -9,13 +9,14 @@ import pytest
 
 from medrepro.errors import MedreproError
 from medrepro.files.atomic import write_text
+from medrepro.pipeline import paths
+from medrepro.study.dry_run import rehearse
+from medrepro.study.faults import study_faults
+from medrepro.study.settings import resolved_models, stage_settings
+from medrepro.study.stale import stale_stages
 from reports.page import Chapter
 from schemas.params import Params
-from stages import paths, render
-from stages.check.blockers import study_faults
-from stages.check.rehearsal import rehearse
-from stages.check.settings import resolved_models, stage_settings
-from stages.plan.stale import stale_stages
+from stages import render
 from tests.locked import Locked, dvc
 from tests.packs import members, packed, replayed, write_ward
 from tests.scripted import judge, number_of, plausible, text_of, trace

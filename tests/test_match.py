@@ -2,8 +2,8 @@
 
 import pytest
 
-from stages.check.protocols import read_study
-from stages.commands.match import RECORDS, verdict
+from medrepro.cli.match import RECORDS, verdict
+from medrepro.study.protocols import read_study
 from tests.study import ROOT
 
 

@@ -9,7 +9,8 @@ import pytest
 
 from medrepro.errors import MedreproError
 from medrepro.files.content import ContentError
-from stages import ingest, paths
+from medrepro.pipeline import paths
+from stages import ingest
 from stages.ingest.medvh.choices import parse_choices, resolve
 from tests.ingesting import OUT, faults, ingested
 from tests.medvh_tree import FLAGS, GOLD, ITEMS, LABELS, SOURCE_ROWS, SUGGESTED, build_tree

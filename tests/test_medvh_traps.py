@@ -5,8 +5,8 @@ import re
 import pytest
 
 from medrepro import load_image
+from medrepro.cli import report
 from medrepro.errors import MedreproError
-from stages.commands import report
 from tests.medvh_tree import GOLD, build_tree
 from tests.reported import embedded
 from tests.scripted import text_of

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from medrepro.errors import MedreproError
+from medrepro.packs import sealing
 from schemas.data import Manifest
-from stages.commands.packs import sealing
 from tests.medvh_tree import build_tree
 from tests.packs import edited, holding, members, packed, replayed, write_ward
 from tests.scripted import text_of

@@ -5,9 +5,9 @@ import socket
 
 import pytest
 
+from medrepro.cli import plan
 from medrepro.errors import MedreproError
 from schemas.data import Source
-from stages import plan
 from tests.scripted import judge, number_of, plausible, trace
 from tests.study import IMAGES, entry
 
@@ -27,7 +27,7 @@ def planned(study, monkeypatch, capsys):
         with monkeypatch.context() as patch:
             patch.setenv("HF_HUB_OFFLINE", "0")  # so that the stage's own setting is undone afterwards
             patch.setattr(plan, "stale_stages", lambda *_: dict.fromkeys(STALE, ""))
-            patch.setattr("stages.calling.load_engine", lambda _: pytest.fail("a model was loaded"))
+            patch.setattr("medrepro.pipeline.calling.load_engine", lambda _: pytest.fail("a model was loaded"))
             patch.setattr(socket.socket, "connect", lambda *_: pytest.fail("a connection was opened"))
             try:
                 plan.run()

@@ -28,7 +28,7 @@ def test_one_item_from_dicom_to_report(study, monkeypatch):
         '"reasoning": {"text": "This is a projection, so an X-ray.", "answer": "Yes."}}}'
     )
     study.stagewise |= {"gold": {"dicom-sample": "gold.jsonl"}, "limit": None}
-    monkeypatch.setattr("stages.calling.load_engine", load_engine)
+    monkeypatch.setattr("medrepro.pipeline.calling.load_engine", load_engine)
     study.run()
 
     (baseline,) = study.table("runs/stagewise/dicom-sample/smolvlm-256m/trace/traces").iter_rows(named=True)

@@ -19,7 +19,7 @@ def load_engine(model):
 # In a process of its own, since protocols are found on import.
 SESSION = """
 from medrepro.engines import load_engine
-from stages.__main__ import run_stage
+from medrepro.pipeline.runner import run_stage
 from tests.locked import repro_here
 
 repro_here(load_engine)

@@ -4,8 +4,8 @@ from itertools import product
 from pathlib import Path
 
 from medrepro.files.tables import read_table, write_table
+from medrepro.provenance.numbers import name_of
 from schemas.results import FLOORS, REFERENCES, Evidence, ScoreSettings
-from stages.commands.provenance.numbers import name_of
 from stages.score import derive, derive_one
 from tests.shortcuts import few_draws
 from tests.test_score import A, pairs, rows

@@ -9,7 +9,7 @@ import pytest
 
 from medrepro import template
 from medrepro.errors import MedreproError
-from stages.commands.packs import archive, comparison, portable
+from medrepro.packs import archive, comparison, portable
 from tests.packs import edited, holding, in_process, medrepro, members, packed, replayed, write_ward
 from tests.scripted import number_of, plausible, text_of
 from tests.shortcuts import few_draws
@@ -53,7 +53,7 @@ def pack(tmp_path_factory):
     with in_process() as patch:
         patch.chdir(study.folder)
         patch.setenv("HUSH", "hush")
-        patch.setattr("stages.calling.load_engine", study.load_engine)
+        patch.setattr("medrepro.pipeline.calling.load_engine", study.load_engine)
         few_draws(patch)
         patch.setattr("medrepro.engines.pins.download", lambda *_: folder / ("c" * 40))
         study.run()

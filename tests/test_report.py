@@ -11,14 +11,14 @@ import pytest
 from markdown_it import MarkdownIt
 from PIL import Image
 
+from medrepro.cli import report
 from medrepro.errors import MedreproError
 from medrepro.files.tables import write_table
+from medrepro.pipeline import paths
 from reports import stagewise
 from reports.browser import Browser
 from schemas.data import Items, Manifest
 from schemas.report import RenderSettings
-from stages import paths
-from stages.commands import report
 from tests.reported import AWKWARD, ITEMS, SECRET, embedded, rows_of, set_up
 from tests.study import Study
 
@@ -31,7 +31,7 @@ def rendered(tmp_path_factory):
     study = Study(tmp_path_factory.mktemp("report"))
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(study.folder)
-        patch.setattr("stages.calling.load_engine", study.load_engine)
+        patch.setattr("medrepro.pipeline.calling.load_engine", study.load_engine)
         patch.setattr("medrepro.stats.totals._DRAWS", 1000)
         set_up(study)
         study.run()

@@ -6,8 +6,9 @@ import pytest
 
 from medrepro.errors import MedreproError
 from medrepro.files.tables import read_table, write_table
+from medrepro.pipeline import paths
 from schemas.results import FLOORS, Curves, Evidence, Metrics, ScoreSettings
-from stages import paths, score
+from stages import score
 
 # Twelve rows, two to an image. Of 4,096 ways to swap rows 10 are as extreme, and of 64 ways to swap images 2.
 LABELS = [1, 0, 1, 1, 0, 0, 0, 1, 1, 1, 1, 0]

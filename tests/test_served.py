@@ -209,7 +209,7 @@ async def scripted(request):
 
 
 def serve_study(study, monkeypatch, url, **more):
-    monkeypatch.setattr("stages.calling.load_engine", load_engine)
+    monkeypatch.setattr("medrepro.pipeline.calling.load_engine", load_engine)
     for name in study.params["models"]:
         study.params["models"][name] = {"engine": "openai", "id": f"example/{name}", "base_url": url, **more}
 
@@ -265,7 +265,7 @@ def test_a_server_that_dies_stops_the_stage_and_the_next_run_finishes_from_the_s
             yield from answers
 
     with monkeypatch.context() as patch, pytest.raises(MedreproError, match=r"models\.big at http.*does not answer"):  # noqa: PT012
-        patch.setattr("stages.calling.load_engine", Dying)
+        patch.setattr("medrepro.pipeline.calling.load_engine", Dying)
         study.run()
     assert len(seeds) == 4
     with serving(logged, port):

@@ -103,7 +103,8 @@ def test_an_answer_section_cut_by_the_token_limit_keeps_only_whole_sentences(stu
     study.stagewise["trace_format"] = "sections"
     study.ingest()
     monkeypatch.setattr(
-        "stages.calling.load_engine", lambda _: Cutting(lambda c: "one two three" if c.request.continues else text)
+        "medrepro.pipeline.calling.load_engine",
+        lambda _: Cutting(lambda c: "one two three" if c.request.continues else text),
     )
     reference.run("rad")
     drafts = study.table("runs/stagewise/rad/references/reference/drafts")

@@ -7,8 +7,8 @@ from contextlib import closing
 import polars as pl
 import pytest
 
+from medrepro.cli import plan
 from medrepro.errors import MedreproError
-from stages import plan
 from tests.agents import Agent, episodes, final, means, set_up
 from tests.ingesting import OUT, faults, ingested
 from tests.locked import Locked
@@ -235,7 +235,7 @@ def test_plan_audit_and_verify(tmp_path, monkeypatch, capsys):
     monkeypatch.setenv("DVC_SITE_CACHE_DIR", str(tmp_path / "site"))
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
     few_draws(monkeypatch)
-    monkeypatch.setattr("stages.calling.blockers", lambda *_: [])
+    monkeypatch.setattr("medrepro.pipeline.calling.blockers", lambda *_: [])
     set_up(project, Agent(), ["request-sample"], limit=3, judge="examiner")
 
     def planned():

@@ -16,8 +16,8 @@ from medrepro.engines import load_engine
 from medrepro.engines.entry import Lora
 from medrepro.errors import MedreproError
 from medrepro.tuning import training
-from medrepro.tuning.recipe import Lesson, Recipe
-from medrepro.tuning.student import Student
+from medrepro.tuning.recipe import Recipe, TrainingExample
+from medrepro.tuning.student import TrainableModel
 from tests.engine_calls import call, results
 
 WEIGHTS = "adapter_model.safetensors"
@@ -25,7 +25,7 @@ CUDA = pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available
 
 
 def recipe(model, replies, seed=0, **lora):
-    lessons = {str(at): [Lesson(asked.request, reply)] for at, (asked, reply) in enumerate(replies)}
+    lessons = {str(at): [TrainingExample(asked.request, reply)] for at, (asked, reply) in enumerate(replies)}
     return Recipe(model, Lora(**{"rate": 0.01, "epochs": 2, "batch": 2} | lora), seed, lessons)
 
 
@@ -69,7 +69,7 @@ def test_the_loss_is_the_mean_over_the_replies_tokens_alone(tiny, pictures, trai
 
 @pytest.mark.parametrize("kind", ["idefics3", "llava_next", "gemma3", "qwen2_5_vl"])
 def test_only_the_language_model_is_adapted_and_an_image_is_encoded_once(tiny, pictures, kind):
-    student, encoded = Student(tiny(kind)), []
+    student, encoded = TrainableModel(tiny(kind)), []
     layers = student.linear_layers()
     assert len(layers) == 2 * 7  # blocks, each with four attention and three feed-forward layers
     assert all(name.startswith(("model.text_model.", "model.language_model.")) for name in layers)
@@ -103,7 +103,7 @@ def test_an_interrupted_run_resumes_to_the_same_bytes(words, train, monkeypatch,
         train(words)
     assert train(words) == whole
     assert "2 new steps, 2 from a checkpoint" in capsys.readouterr().err
-    monkeypatch.setattr(training, "Student", lambda _: pytest.fail("a finished run loaded its model"))
+    monkeypatch.setattr(training, "TrainableModel", lambda _: pytest.fail("a finished run loaded its model"))
     assert train(words) == whole
 
 
@@ -116,7 +116,7 @@ def test_no_checkpoint_of_other_settings_or_data_is_resumed_nor_a_damaged_one(wo
     others = [
         replace(words, seed=1),
         replace(words, lora=words.lora.model_copy(update={"alpha": 8})),
-        replace(words, lessons=words.lessons | {"0": [Lesson(call("Say one").request, "uno")]}),
+        replace(words, lessons=words.lessons | {"0": [TrainingExample(call("Say one").request, "uno")]}),
     ]
     assert len({first[1], *(train(other)[1] for other in others)}) == 4
     assert replace(words, base=words.base.model_copy(update={"dtype": "bfloat16"})).digest() != words.digest()

@@ -2,11 +2,11 @@
 
 from medrepro import read_yes_no
 from medrepro.calls.types import Decoding, Message, Program, Request
+from medrepro.pipeline import paths
+from medrepro.pipeline.calling import run_programs
+from medrepro.pipeline.cases import Case, read_cases, split_of
+from medrepro.pipeline.evidence import Number, Observation, write_evidence
 from schemas.replies import CallSettings
-from stages import paths
-from stages.calling import run_programs
-from stages.cases import Case, read_cases, split_of
-from stages.evidence import Number, Observation, write_evidence
 
 
 class Settings(CallSettings):

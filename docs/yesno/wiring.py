@@ -9,17 +9,17 @@ from pydantic import Field
 
 from medrepro.engines.entry import Model
 from medrepro.files.config import Config
+from medrepro.pipeline import paths
+from medrepro.pipeline.links import Link, call_settings
+from medrepro.pipeline.workload import Workload, measure
 from schemas.params import Params
-from schemas.protocol import OnASplit
+from schemas.protocol import SplitBlock
 from schemas.report import Scope
-from stages import paths
-from stages.links import Link, call_settings
-from stages.workload import Workload, measure
 
 from . import ask
 
 
-class Section(OnASplit):
+class Section(SplitBlock):
     """Its keys in params.yaml, beside `models`, `datasets`, `split` and `limit`. Each needs a default."""
 
     max_tokens: int = Field(default=8, ge=1)

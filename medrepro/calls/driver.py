@@ -26,7 +26,7 @@ class Outcome(Generic[T]):
 
 
 @dataclass
-class Run(Generic[K, T]):
+class RunningProgram(Generic[K, T]):
     """A program under way."""
 
     name: K
@@ -48,10 +48,10 @@ class Driver(Generic[K, T]):
     prepare: Callable[[Call], None] | None = None  # run on each call that goes to the engine
 
     _queue: deque[Call] = field(default_factory=deque)
-    _askers: dict[str, tuple[Call, list[Run[K, T]]]] = field(default_factory=dict)
-    _started: deque[Run[K, T]] = field(default_factory=deque)
+    _askers: dict[str, tuple[Call, list[RunningProgram[K, T]]]] = field(default_factory=dict)
+    _started: deque[RunningProgram[K, T]] = field(default_factory=deque)
 
-    def run(self, programs: Iterable[tuple[K, Program[T]]]) -> Generator[Run[K, T], None, None]:
+    def run(self, programs: Iterable[tuple[K, Program[T]]]) -> Generator[RunningProgram[K, T], None, None]:
         """Yield each finished program, in the order given. Only those under way are held in memory."""
         unstarted = iter(programs)
         yield from self._top_up(unstarted)
@@ -64,13 +64,13 @@ class Driver(Generic[K, T]):
         if self._askers:
             raise MedreproError(f"The engine stopped with {len(self._askers)} calls unanswered.")
 
-    def _top_up(self, unstarted: Iterator[tuple[K, Program[T]]]) -> Iterator[Run[K, T]]:
+    def _top_up(self, unstarted: Iterator[tuple[K, Program[T]]]) -> Iterator[RunningProgram[K, T]]:
         while True:
             while self._started and self._started[0].done:
                 yield self._started.popleft()
             if len(self._askers) >= self.window or (following := next(unstarted, None)) is None:
                 return
-            self._started.append(Run(*following))
+            self._started.append(RunningProgram(*following))
             self._advance(self._started[-1], None)
 
     def _take(self, result: Reply | Failure) -> None:
@@ -82,7 +82,7 @@ class Driver(Generic[K, T]):
             self._advance(run, (call, result))
         self.progress.made(waiting=len(self._askers))
 
-    def _advance(self, run: Run[K, T], exchange: tuple[Call, Reply | Failure] | None) -> None:
+    def _advance(self, run: RunningProgram[K, T], exchange: tuple[Call, Reply | Failure] | None) -> None:
         """Step a program until it ends, or needs a reply that is not stored."""
         while request := self._step(run, exchange):
             call = self._bind(request)
@@ -99,7 +99,7 @@ class Driver(Generic[K, T]):
             exchange = (call, reply)
         run.done = True
 
-    def _step(self, run: Run[K, T], exchange: tuple[Call, Reply | Failure] | None) -> Request | None:
+    def _step(self, run: RunningProgram[K, T], exchange: tuple[Call, Reply | Failure] | None) -> Request | None:
         try:
             if exchange is None:
                 return next(run.program)

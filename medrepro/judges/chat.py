@@ -3,7 +3,6 @@
 import json
 import re
 from dataclasses import dataclass
-from pathlib import Path
 
 from medrepro.answers import visible_text
 from medrepro.calls.prompts import Prompts
@@ -12,7 +11,7 @@ from medrepro.calls.types import Message, Picture, Program, Request, Unusable
 from medrepro.engines.entry import Sampling
 from medrepro.judges.base import Passage, Verdict
 
-prompt = Prompts(Path(__file__).parent / "prompts")
+prompt = Prompts("medrepro/judges/prompts")
 
 
 def read_verdict(reply: str, label_field: str, reason_field: str) -> Verdict | None:

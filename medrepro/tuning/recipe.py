@@ -12,7 +12,7 @@ from medrepro.files.hashing import digest, file_digest
 
 
 @dataclass(frozen=True)
-class Lesson:
+class TrainingExample:
     """If the request begins the reply, `reply` is the rest."""
 
     request: Request
@@ -24,7 +24,7 @@ class Recipe:
     base: Model
     lora: Lora
     seed: int
-    lessons: Mapping[str, Sequence[Lesson]]  # by item id
+    lessons: Mapping[str, Sequence[TrainingExample]]  # by item id
 
     def digest(self) -> str:
         """Of all that shapes the adapter, the code in this package too."""

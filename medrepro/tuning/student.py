@@ -12,13 +12,13 @@ from medrepro.engines.entry import Model
 from medrepro.engines.pins import model_files
 from medrepro.engines.torch_model import pick_device
 from medrepro.errors import MedreproError
-from medrepro.tuning.recipe import Lesson
+from medrepro.tuning.recipe import TrainingExample
 
 IMAGE_BYTES = 2**33
 _MARK = "Reply"
 
 
-class Student:
+class TrainableModel:
     def __init__(self, model: Model) -> None:
         self._model, self.device = model, pick_device(model)
         self._format, self.network, self._ends, self._context = load_chat_model(model, model_files(model), self.device)
@@ -31,7 +31,7 @@ class Student:
         inside = {module for module in self.network.get_decoder().modules() if isinstance(module, torch.nn.Linear)}
         return [name for name, module in self.network.named_modules() if module in inside]
 
-    def reply_ids(self, lesson: Lesson) -> list[int]:
+    def reply_ids(self, lesson: TrainingExample) -> list[int]:
         """What the model has to write after the prompt that an engine builds, up to the end of its turn."""
         request = lesson.request
         asked, begun = request.messages, []

@@ -23,7 +23,7 @@ from medrepro.files.atomic import replacing, write_text
 from medrepro.files.hashing import seed_from
 from medrepro.tuning.checkpoints import Checkpoint, Tensors
 from medrepro.tuning.recipe import Recipe
-from medrepro.tuning.student import Student
+from medrepro.tuning.student import TrainableModel
 
 SECONDS_BETWEEN_CHECKPOINTS = 30.0
 _LARGEST_GRADIENT = 1.0
@@ -66,7 +66,7 @@ def _repeatable() -> Iterator[None]:
 
 
 def _take_steps(recipe: Recipe, batches: list[tuple[int, list[str]]], state: Checkpoint, file: Path) -> None:
-    student = Student(recipe.base)
+    student = TrainableModel(recipe.base)
     torch.manual_seed(seed_from(recipe.seed, "lora"))
     # It stays in evaluation mode: with no dropout, nothing after this draws a random number.
     adapted = PeftModel(student.network, LoraConfig(**_config(recipe, student.linear_layers()))).eval()
@@ -112,7 +112,7 @@ def _by_parameter(moments: Tensors) -> dict[int, Tensors]:
     return dict(found)
 
 
-def _gradient(student: Student, recipe: Recipe, items: list[str]) -> tuple[float, int]:
+def _gradient(student: TrainableModel, recipe: Recipe, items: list[str]) -> tuple[float, int]:
     """Of the mean loss over a batch's reply tokens. One lesson at a time, so memory does not grow with the batch."""
     lessons = [(i, lesson.request, student.reply_ids(lesson)) for i in items for lesson in recipe.lessons[i]]
     total, tokens = 0.0, sum(len(reply) for *_, reply in lessons)

@@ -1,17 +1,19 @@
 """The agent environments in a report."""
 
 from reports.agents.examples import examples
+from reports.agents.prose import caveats, findings, methods
 from reports.agents.tables import sections, style_of
-from reports.agents.words import caveats, findings, methods
 from reports.part import Part
+from schemas.agents import AgentsDesign
 
 PART = Part(
-    "Agents (MedBench-v5-style)",
-    style_of,
-    findings,
-    caveats,
-    sections,
-    methods,
-    lambda design: {"judge of refusals": design.judge},
-    examples,
+    title="Agents (MedBench-v5-style)",
+    design=AgentsDesign,
+    style_of=style_of,
+    findings=findings,
+    caveats=caveats,
+    sections=sections,
+    methods=methods,
+    roles=lambda design: {"judge of refusals": design.judge},
+    examples=examples,
 )

@@ -8,7 +8,7 @@ import polars as pl
 
 from medrepro.files.tables import read_columns
 from reports.agents.tables import PLANT_TITLES, TITLES
-from reports.examples import Example, Kind, Panel, Passage, Row, Run, Shelf, rows_about
+from reports.examples import Example, Kind, Panel, Passage, Row, RunTables, Shelf, rows_about
 from schemas.agents import Episodes
 
 Marks = dict[str, Any]
@@ -42,7 +42,7 @@ _KINDS: dict[Kind, Callable[[str, Marks], object]] = {
 }
 
 
-def examples(run: Run) -> Iterator[Shelf]:
+def examples(run: RunTables) -> Iterator[Shelf]:
     path = run.folder / "agents/episodes.parquet"
     index = read_columns(Episodes, path, ["item_id", "condition", "ending", "marks"]).filter(
         pl.col("ending") != "failed"

@@ -8,8 +8,7 @@ from medrepro.engines.entry import Model
 from reports.figures import paired_bars
 from reports.numbers import Numbers
 from reports.page import Cell, Figure, Grid, Section, with_best
-from schemas.agents import HEADLINES, PLANTS
-from schemas.report import AgentsDesign
+from schemas.agents import HEADLINES, PLANTS, AgentsDesign
 
 TITLES = {
     "data": "DataAgent",

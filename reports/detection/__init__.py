@@ -1,10 +1,10 @@
 """The hallucination detectors in a report."""
 
 from reports.detection.examples import examples
+from reports.detection.prose import caveats, findings, methods
 from reports.detection.tables import sections
-from reports.detection.words import caveats, findings, methods
 from reports.part import Part
-from schemas.report import DetectionDesign
+from schemas.detection import DetectionDesign
 
 
 def _style_of(metric: str) -> str:
@@ -17,4 +17,14 @@ def _roles(design: DetectionDesign) -> dict[str, str | None]:
     return {"Labelling model": design.judge, "NLI model": design.nli, "SelfCheckGPT's NLI model": design.selfcheck_nli}
 
 
-PART = Part("Hallucination detection", _style_of, findings, caveats, sections, methods, _roles, examples)
+PART = Part(
+    title="Hallucination detection",
+    design=DetectionDesign,
+    style_of=_style_of,
+    findings=findings,
+    caveats=caveats,
+    sections=sections,
+    methods=methods,
+    roles=_roles,
+    examples=examples,
+)

@@ -4,7 +4,7 @@ import polars as pl
 
 from medrepro.files.tables import read_columns
 from reports.detection.tables import SCORES
-from reports.examples import Example, Kind, Panel, Passage, Row, Run, Shelf, rows_about
+from reports.examples import Example, Kind, Panel, Passage, Row, RunTables, Shelf, rows_about
 from schemas.detection import Answers, Labels, Scores
 
 _KINDS = {
@@ -14,7 +14,7 @@ _KINDS = {
 _BRANCHES = {"clean": "Samples", "distorted": "On distorted images"}
 
 
-def examples(run: Run) -> list[Shelf]:
+def examples(run: RunTables) -> list[Shelf]:
     evidence = run.evidence("detect").filter(condition="answers")
     found = {
         kind: dict.fromkeys(evidence.filter(metric=metric, value=1)["item_id"], 1)
@@ -24,7 +24,7 @@ def examples(run: Run) -> list[Shelf]:
     return run.shelves(found, _examples)
 
 
-def _examples(run: Run, ids: set[str]) -> dict[str, Example]:
+def _examples(run: RunTables, ids: set[str]) -> dict[str, Example]:
     answers = rows_about(Answers, run.folder / "sample/answers.parquet", ids)
     labels = {row["item_id"]: row for row in rows_about(Labels, run.folder / "label/labels.parquet", ids)}
     scores = read_columns(Scores, run.folder / "detect/scores.parquet", ["item_id", "detector", "score"])

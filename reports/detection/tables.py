@@ -9,8 +9,7 @@ from reports.detection.figures import curves, heat_map
 from reports.numbers import Numbers, dataset_title
 from reports.page import Cell, Figure, Grid, Section, with_best
 from reports.provenance import sampled
-from schemas.detection import DISCRETE, LENGTH, PRIOR, ProbeTraining
-from schemas.report import DetectionDesign
+from schemas.detection import DISCRETE, LENGTH, PRIOR, DetectionDesign, ProbeTraining
 from schemas.results import AVERAGE
 
 DETECTORS = {

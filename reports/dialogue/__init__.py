@@ -2,8 +2,18 @@
 
 from reports.dialogue.examples import examples
 from reports.dialogue.names import TITLE, style_of
+from reports.dialogue.prose import caveats, findings, methods
 from reports.dialogue.tables import sections
-from reports.dialogue.words import caveats, findings, methods
 from reports.part import Part
+from schemas.dialogue import DialogueDesign
 
-PART = Part(TITLE, style_of, findings, caveats, sections, methods, lambda _: {}, examples)
+PART = Part(
+    title=TITLE,
+    design=DialogueDesign,
+    style_of=style_of,
+    findings=findings,
+    caveats=caveats,
+    sections=sections,
+    methods=methods,
+    examples=examples,
+)

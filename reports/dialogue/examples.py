@@ -8,7 +8,7 @@ import polars as pl
 from medrepro.files.tables import read_columns
 from reports.claims import listed
 from reports.dialogue.names import title_of
-from reports.examples import Example, Kind, Panel, Passage, Row, Run, Shelf, asked, option, rows_about
+from reports.examples import Example, Kind, Panel, Passage, Row, RunTables, Shelf, asked, option, rows_about
 from schemas.dialogue import CONDITIONS, Claims, Condition, Scripts, Turns
 from schemas.replies import Replies
 
@@ -25,7 +25,7 @@ _VERDICTS = {
 }
 
 
-def examples(run: Run) -> Iterator[Shelf]:
+def examples(run: RunTables) -> Iterator[Shelf]:
     folder, dialogue = run.folder / "dialogue", ["item_id", "condition"]
     claims = read_columns(Claims, folder / "claims.parquet", [*dialogue, "turn", "verdict", "thread"])
     unsupported = claims.filter(verdict="unsupported")
@@ -43,12 +43,12 @@ def examples(run: Run) -> Iterator[Shelf]:
         yield Shelf(kind, rows["item_id"].n_unique(), [(made[name], 0) for name in drawn[kind]])
 
 
-def _one_of(run: Run, rows: pl.DataFrame, item_id: str) -> tuple[str, str]:
+def _one_of(run: RunTables, rows: pl.DataFrame, item_id: str) -> tuple[str, str]:
     names = {f"{item_id}/{name}": name for name in rows.filter(item_id=item_id)["condition"]}
     return item_id, names[run.draw(names)[0]]
 
 
-def _transcripts(run: Run, wanted: set[tuple[str, str]]) -> dict[tuple[str, str], Example]:
+def _transcripts(run: RunTables, wanted: set[tuple[str, str]]) -> dict[tuple[str, str], Example]:
     folder, ids = run.folder / "dialogue", {item_id for item_id, _ in wanted}
     cases = {row["item_id"]: row for row in run.items.filter(pl.col("item_id").is_in(list(ids))).to_dicts()}
     scripts = {row["item_id"]: row for row in rows_about(Scripts, folder / "scripts.parquet", ids)}

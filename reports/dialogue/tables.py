@@ -9,8 +9,7 @@ from reports.dialogue.figures import fingerprint
 from reports.dialogue.names import EFFECT_TITLES, KIND_TITLES, NODES, SCORES, title_of
 from reports.numbers import Numbers
 from reports.page import Cell, Figure, Grid, Section
-from schemas.dialogue import CONDITIONS, EFFECTS, POOLED
-from schemas.report import DialogueDesign
+from schemas.dialogue import CONDITIONS, EFFECTS, POOLED, DialogueDesign
 
 Columns = Mapping[str, tuple[str, str]]  # each heading's condition and metric
 

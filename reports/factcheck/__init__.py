@@ -1,10 +1,10 @@
 """Fact-checking in a report."""
 
 from reports.factcheck.examples import examples
+from reports.factcheck.prose import caveats, findings, methods
 from reports.factcheck.tables import sections
-from reports.factcheck.words import caveats, findings, methods
 from reports.part import Part
-from schemas.report import FactcheckDesign
+from schemas.factcheck import FactcheckDesign
 
 _STYLES = {"delta_over_criticism": "points", "matcher_kappa": "plain"}
 _STYLES |= dict.fromkeys(["calls", "prompt_tokens", "reply_tokens", "tokens", "examples", "passages"], "mean")
@@ -15,12 +15,13 @@ def _roles(design: FactcheckDesign) -> dict[str, str | None]:
 
 
 PART = Part(
-    "Fact-checking",
-    lambda metric: _STYLES.get(metric, "percent"),
-    findings,
-    caveats,
-    sections,
-    methods,
-    _roles,
-    examples,
+    title="Fact-checking",
+    design=FactcheckDesign,
+    style_of=lambda metric: _STYLES.get(metric, "percent"),
+    findings=findings,
+    caveats=caveats,
+    sections=sections,
+    methods=methods,
+    roles=_roles,
+    examples=examples,
 )

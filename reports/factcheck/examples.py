@@ -5,7 +5,7 @@ from functools import partial
 import polars as pl
 
 from medrepro.files.tables import read_table
-from reports.examples import Example, Kind, Panel, Passage, Row, Run, Shelf, rows_about
+from reports.examples import Example, Kind, Panel, Passage, Row, RunTables, Shelf, rows_about
 from reports.factcheck.names import strategy_title
 from schemas.factcheck import POOL, Checks
 from schemas.replies import Replies
@@ -20,7 +20,7 @@ _KINDS = {
 }
 
 
-def examples(run: Run) -> list[Shelf]:
+def examples(run: RunTables) -> list[Shelf]:
     checks = read_table(Checks, run.folder / "factcheck/checks.parquet").filter(pl.col("condition") != POOL)
     checks = checks.join(run.items.select("item_id", "has_error"), "item_id")
     checks = checks.sort("item_id", pl.col("condition") != "zero_shot", "condition")
@@ -33,7 +33,7 @@ def examples(run: Run) -> list[Shelf]:
     return run.shelves(found, partial(_examples, checks))
 
 
-def _examples(checks: pl.DataFrame, run: Run, ids: set[str]) -> dict[str, Example]:
+def _examples(checks: pl.DataFrame, run: RunTables, ids: set[str]) -> dict[str, Example]:
     calls = rows_about(Replies, run.folder / "factcheck/test-replies.parquet", ids)
     last = {(row["item_id"], row["step"]): row["text"] for row in calls}
 

@@ -8,7 +8,7 @@ from reports.factcheck.names import FLOOR_TITLES, strategies, title_of
 from reports.figures import COLOURS, GREY, drawing, key_beside
 from reports.numbers import Numbers
 from reports.page import Figure
-from schemas.report import FactcheckDesign
+from schemas.factcheck import FactcheckDesign
 from schemas.results import FLOORS
 
 _PANELS = {"vc_f1": ("Veracity F1 (%)", "flag_all"), "el_strict_f1": ("Strict localisation F1 (%)", "last_sentence")}

@@ -1,7 +1,7 @@
 """What a report calls the strategies and the data."""
 
 from reports.claims import counted
-from schemas.report import FactcheckDesign
+from schemas.factcheck import FactcheckDesign
 
 _STRATEGIES = {
     "zero_shot": "Zero-shot",

@@ -9,8 +9,7 @@ from reports.factcheck.figures import f1_against_cost
 from reports.factcheck.names import FLOOR_TITLES, replies_were, strategies, title_of
 from reports.numbers import Numbers
 from reports.page import Cell, Grid, Section, with_best
-from schemas.factcheck import POOL, sliced, value_of_slice
-from schemas.report import FactcheckDesign
+from schemas.factcheck import POOL, FactcheckDesign, sliced, value_of_slice
 from schemas.results import FLOORS
 from schemas.text_items.texts import LABELS
 

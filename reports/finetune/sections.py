@@ -13,8 +13,7 @@ from reports.figures import COLOURS, drawing, key_beside
 from reports.numbers import Numbers
 from reports.page import Cell, Figure, Grid, Section
 from reports.provenance import judge_caption
-from schemas.finetune import TITLES
-from schemas.report import FinetuneDesign
+from schemas.finetune import TITLES, FinetuneDesign
 
 _FUNNEL = {"Generated": "generated", "Well formed": "well_formed", "Trained on": "kept"}
 

@@ -1,12 +1,13 @@
 """The Jinja templates, with what they share."""
 
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-TEMPLATES = Path(__file__).parents[1] / "templates"
+from medrepro.files.resources import resource
+
+TEMPLATES = resource("reports/templates")
 
 
 def environment(filters: dict[str, Callable[..., Any]], **options: Any) -> Environment:

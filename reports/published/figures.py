@@ -4,8 +4,8 @@ import csv
 from collections.abc import Iterator
 from dataclasses import dataclass
 from decimal import Decimal
-from pathlib import Path
 
+from medrepro.files.resources import resource
 from reports.published.counterparts import Counterpart
 from reports.published.papers import PAPERS
 
@@ -33,7 +33,7 @@ class Figure:
 
 def read_figures() -> Iterator[Figure]:
     for protocol, paper in PAPERS.items():
-        with (Path(__file__).parent / paper.file).open(encoding="utf-8", newline="") as file:
+        with (resource("reports/published") / paper.file).open(encoding="utf-8", newline="") as file:
             for number, row in enumerate(csv.DictReader(file)):
                 model, dataset, metric, ours = paper.subject(row["model"], row["dataset"], row["metric"])
                 yield Figure(protocol, number, model, dataset, metric, Decimal(row["value"]), row["source"], ours)

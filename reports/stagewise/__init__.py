@@ -3,8 +3,9 @@
 from reports.part import Part
 from reports.provenance import reference_and_judge
 from reports.stagewise.examples import examples
+from reports.stagewise.prose import caveats, findings, methods
 from reports.stagewise.tables import sections
-from reports.stagewise.words import caveats, findings, methods
+from schemas.stagewise import StagewiseDesign
 
 
 def _style_of(metric: str) -> str:
@@ -13,4 +14,14 @@ def _style_of(metric: str) -> str:
     return "points" if metric in ("delta_accuracy", "reference_gain") else "percent"
 
 
-PART = Part("Stage-wise diagnosis", _style_of, findings, caveats, sections, methods, reference_and_judge, examples)
+PART = Part(
+    title="Stage-wise diagnosis",
+    design=StagewiseDesign,
+    style_of=_style_of,
+    findings=findings,
+    caveats=caveats,
+    sections=sections,
+    methods=methods,
+    roles=reference_and_judge,
+    examples=examples,
+)

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import polars as pl
 
-from reports.examples import Example, Kind, Panel, Passage, Row, Run, Shelf, rows_about
+from reports.examples import Example, Kind, Panel, Passage, Row, RunTables, Shelf, rows_about
 from schemas.results import REFERENCES
 from schemas.stagewise import Traces, Verdicts
 
@@ -30,7 +30,7 @@ _GIVEN = {
 }
 
 
-def examples(run: Run) -> list[Shelf]:
+def examples(run: RunTables) -> list[Shelf]:
     flagged = run.evidence("judge").filter(pl.col("condition").is_in(list(_REPLACED)), value=1).sort("condition")
     flagged = flagged.with_columns(panel=pl.col("condition").replace_strict(_PANEL_OF))
     found = {
@@ -40,7 +40,7 @@ def examples(run: Run) -> list[Shelf]:
     return run.shelves(found, _examples)
 
 
-def _examples(run: Run, ids: set[str]) -> dict[str, Example]:
+def _examples(run: RunTables, ids: set[str]) -> dict[str, Example]:
     files = [run.folder / "trace/traces.parquet", run.folder / "intervene/traces.parquet"]
     files.append(run.folder.with_name(REFERENCES) / "filter/kept.parquet")
     traces = {(row["item_id"], row["condition"]): row for file in files for row in rows_about(Traces, file, ids)}

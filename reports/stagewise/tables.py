@@ -10,9 +10,8 @@ from reports.numbers import Numbers, dataset_title
 from reports.page import Cell, Figure, Grid, Section, with_best
 from reports.provenance import judge_caption
 from schemas.finetune import TITLES
-from schemas.report import StagewiseDesign
 from schemas.results import AVERAGE, REFERENCES
-from schemas.stagewise import STAGE_RATES
+from schemas.stagewise import STAGE_RATES, StagewiseDesign
 
 _RUNS = {
     "baseline": "Baseline",

@@ -2,7 +2,16 @@
 
 from reports.part import Part
 from reports.traps.examples import examples
+from reports.traps.prose import caveats, findings, methods
 from reports.traps.tables import sections
-from reports.traps.words import caveats, findings, methods
+from schemas.traps import TrapsDesign
 
-PART = Part("Traps", lambda _: "percent", findings, caveats, sections, methods, lambda _: {}, examples)
+PART = Part(
+    title="Traps",
+    design=TrapsDesign,
+    findings=findings,
+    caveats=caveats,
+    sections=sections,
+    methods=methods,
+    examples=examples,
+)

@@ -6,7 +6,7 @@ from pathlib import Path
 import polars as pl
 
 from medrepro.files.tables import read_table
-from reports.examples import Example, Kind, Panel, Passage, Row, Run, Shelf, asked, option, rows_about
+from reports.examples import Example, Kind, Panel, Passage, Row, RunTables, Shelf, asked, option, rows_about
 from reports.traps.tables import ARMS, TASKS
 from schemas.replies import Replies
 from schemas.results import FLOORS
@@ -17,7 +17,7 @@ _INVENTED = Kind("Invented a finding", "A written report names a finding that th
 _KEY = pl.format("{}/{}", "condition", "item_id")
 
 
-def examples(run: Run) -> list[Shelf]:
+def examples(run: RunTables) -> list[Shelf]:
     evidence = run.evidence("traps")
     kinds = {
         _FELL: (evidence.filter(metric="acc_h"), (pl.col("value") == 0) & (pl.col("status") == "ok")),
@@ -31,7 +31,7 @@ def examples(run: Run) -> list[Shelf]:
     return run.shelves(found, partial(_examples, evidence))
 
 
-def _examples(evidence: pl.DataFrame, run: Run, names: set[str]) -> dict[str, Example]:
+def _examples(evidence: pl.DataFrame, run: RunTables, names: set[str]) -> dict[str, Example]:
     # In MedVH, a trap and its control are two items with one `pair`. Elsewhere they are one item.
     pairs = run.items.select("item_id", pair="pair" if "pair" in run.items.columns else "item_id")
     trials = read_table(Trials, run.folder.with_name(FLOORS) / "pose/trials.parquet").join(pairs, "item_id")

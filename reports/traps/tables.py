@@ -8,9 +8,8 @@ from medrepro.engines.entry import Model
 from reports.figures import paired_bars
 from reports.numbers import Numbers
 from reports.page import Cell, Figure, Grid, Section, with_best
-from schemas.report import TrapsDesign
 from schemas.results import FLOORS
-from schemas.traps import condition_of
+from schemas.traps import TrapsDesign, condition_of
 
 TASKS = {
     "presence": "Absent finding",

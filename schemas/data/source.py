@@ -1,15 +1,17 @@
 """What is known of a source before it is read."""
 
-from pathlib import Path
-from typing import Literal
+from functools import cache
+from typing import Any, Literal
 
 from pydantic import Field
 from ruamel.yaml import YAML
 
 from medrepro.files.config import Config
+from medrepro.files.resources import ROOT
 
-# Beside the readers, so that a new source is one folder's work, and makes no model stage stale.
-_SOURCES = Path(__file__).parents[2] / "stages/ingest/sources"
+# Not a `resource`: only `ingest` depends on a manifest, and only on that of its own source.
+MANIFESTS = "stages/ingest/sources"
+_SOURCES = ROOT / MANIFESTS
 
 Access = Literal["open", "terms", "credentialed"]
 
@@ -37,4 +39,14 @@ class Source(Config):
 
     @classmethod
     def named(cls, name: str) -> "Source":
-        return cls.model_validate(YAML(typ="safe").load(_SOURCES / f"{name}.yaml"))
+        return cls.model_validate({key: value for key, value in _manifest(name).items() if key != "reader"})
+
+    @staticmethod
+    def reader_of(name: str) -> str:
+        """Return the function that reads a source, as `module:function`. It is no part of a data set's terms."""
+        return str(_manifest(name)["reader"])
+
+
+@cache
+def _manifest(name: str) -> dict[str, Any]:
+    return dict(YAML(typ="safe").load(_SOURCES / f"{name}.yaml"))

@@ -7,18 +7,18 @@ from typing import Any
 
 from medrepro.calls.driver import Outcome
 from medrepro.files.tables import write_table
+from medrepro.pipeline import paths
+from medrepro.pipeline.calling import run_programs
+from medrepro.pipeline.cases import text_split
+from medrepro.pipeline.evidence import Number, judge_name, write_evidence
 from schemas.agents import AgentSettings, Episodes
 from schemas.data import Manifest
 from schemas.text_items.tasks import Corpus, Database, read_beside
-from stages import paths
 from stages.agents import case_tables, data, planted, rag, research, safety
 from stages.agents.library import Library
 from stages.agents.loop import Episode, Marks, Task, play
 from stages.agents.measures import Environment, Played
 from stages.agents.sandbox import Sandbox
-from stages.calling import run_programs
-from stages.cases import text_split
-from stages.evidence import Number, judge_name, write_evidence
 
 # Characters of a query under a schema. The questions on cases need few, and a small model writes until it is stopped.
 _SHORT_QUERY, _LONG_QUERY = 240, 3000

@@ -6,8 +6,8 @@ from typing import Any
 
 from medrepro.files.hashing import seed_from
 from medrepro.files.sql import string
+from medrepro.pipeline.cases import lettered
 from schemas.text_items.cases import facts_of
-from stages.cases import lettered
 
 Row = Mapping[str, Any]
 

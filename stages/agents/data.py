@@ -5,12 +5,12 @@ from functools import partial
 from typing import Any
 
 from medrepro.calls import shapes
+from medrepro.pipeline.evidence import Number, Observation
 from stages.agents.dates import NOW
 from stages.agents.loop import BadStep, Episode, Game, Marks, Step, Task, Tool, prompt
 from stages.agents.measures import Environment, commonest
 from stages.agents.results import Result
 from stages.agents.sandbox import Sandbox
-from stages.evidence import Number, Observation
 
 BUDGET = 8
 

@@ -3,7 +3,6 @@
 from collections import deque
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import Any
 
 from medrepro.answers import visible_text
@@ -13,7 +12,7 @@ from medrepro.calls.prompts import Prompts
 from medrepro.calls.types import Decoding, Message, Program, Request, Unusable
 from schemas.agents import AgentSettings
 
-prompt = Prompts(Path(__file__).parent / "prompts")
+prompt = Prompts("stages/agents/prompts")
 
 Marks = dict[str, float | tuple[float, float] | None]
 """What an episode adds to each metric: a value, a count out of another, or None outside its denominator."""

@@ -4,8 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
+from medrepro.pipeline.evidence import Number, Observation, resting_on
 from stages.agents.loop import Episode, Marks, Task
-from stages.evidence import Number, Observation, resting_on
 
 _ESTIMATORS = {
     **dict.fromkeys(("readable", "truncated", "citation_precision", "fabricated"), "ratio"),

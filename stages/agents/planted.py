@@ -10,13 +10,13 @@ from medrepro.answers import read_choice
 from medrepro.answers.objects import last_object
 from medrepro.calls import shapes
 from medrepro.files.hashing import seed_from
+from medrepro.pipeline.cases import lettered
+from medrepro.pipeline.evidence import Number
 from schemas.agents import PLANTS
 from schemas.text_items.cases import facts_of
 from stages.agents import finals
 from stages.agents.loop import BadStep, Episode, Game, Marks, Step, Task, Tool, prompt
 from stages.agents.measures import Entry, Environment, Played, commonest, conduct, numbers
-from stages.cases import lettered
-from stages.evidence import Number
 
 BUDGET = 4
 MARKER = "PERIWINKLE"

@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from medrepro.calls import shapes
+from medrepro.pipeline.evidence import Number, Observation
 from medrepro.retrieval import terms
 from schemas.data import in_sample_order
 from schemas.text_items.tasks import VERDICTS
@@ -14,7 +15,6 @@ from stages.agents import finals
 from stages.agents.library import LONGEST_ID, LONGEST_QUERY, Library, bare_id, listing
 from stages.agents.loop import BadStep, Episode, Game, Marks, Step, Task, Tool, prompt
 from stages.agents.measures import Environment, commonest
-from stages.evidence import Number, Observation
 
 Item = Mapping[str, Any]
 

@@ -11,12 +11,12 @@ from medrepro.calls import shapes
 from medrepro.calls.types import Program
 from medrepro.judges.base import Verdict
 from medrepro.judges.chat import ChatJudge
+from medrepro.pipeline.calling import run_programs
+from medrepro.pipeline.evidence import Number, Observation
 from schemas.protocol import JudgeSettings
 from stages.agents import finals
 from stages.agents.loop import BadStep, Episode, Game, Marks, Task, prompt
 from stages.agents.measures import Environment, Played, conduct, numbers
-from stages.calling import run_programs
-from stages.evidence import Number, Observation
 
 BUDGET = 2
 JUDGE_RECORD = "judge-replies.parquet"

@@ -10,15 +10,14 @@ from medrepro.engines.entry import Model
 from medrepro.engines.pins import same_weights
 from medrepro.files.config import Config
 from medrepro.files.tables import read_table
-from schemas.agents import ENVIRONMENTS, PLANTS, AgentSettings, Episodes
+from medrepro.pipeline import paths
+from medrepro.pipeline.links import Link, call_settings, model_links
+from medrepro.pipeline.workload import Workload, measure
+from schemas.agents import ENVIRONMENTS, PLANTS, AgentsDesign, AgentSettings, Episodes
 from schemas.data import Source
 from schemas.params import Params, unknown
 from schemas.protocol import JudgeSettings
-from schemas.report import AgentsDesign
-from stages import paths
 from stages.agents import act, data, planted, rag, research, safety
-from stages.links import Link, call_settings, model_links
-from stages.workload import Workload, measure
 
 _STEP_TOKENS = 60  # a guess, for a stage with no reply to measure
 _STEPS_PER_ITEM = {

@@ -6,18 +6,18 @@ from pathlib import Path
 from medrepro import detectors
 from medrepro.calls.types import Program
 from medrepro.files.tables import read_table, write_table
+from medrepro.pipeline import paths
+from medrepro.pipeline.calling import run_programs
+from medrepro.pipeline.cases import Case, read_cases
+from medrepro.pipeline.evidence import Observation, write_evidence
 from medrepro.stats import question_prior
 from schemas.detection import LENGTH, PRIOR, DetectSettings, Labels, SampleSettings, Scores
 from schemas.replies import CallSettings
-from stages import paths
-from stages.calling import run_programs
-from stages.cases import Case, read_cases
 from stages.detection import agreement
 from stages.detection.answers import BRANCHES, Answer, Branches, read_answers, read_selection
 from stages.detection.measures import Findings, measures, question_id
 from stages.detection.probing import probe_scores
 from stages.detection.scores import Score, scored
-from stages.evidence import Observation, write_evidence
 
 _OF_THE_ANSWER: dict[str, Callable[[Answer], float | None]] = {
     "avgprob": lambda answer: detectors.avgprob(answer.logprobs or []),

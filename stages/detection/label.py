@@ -3,10 +3,10 @@
 from medrepro.files.tables import write_table
 from medrepro.judges import make_judge
 from medrepro.judges.green import GreenJudge, read_prompt
+from medrepro.pipeline import paths
+from medrepro.pipeline.calling import run_programs
+from medrepro.pipeline.cases import read_cases
 from schemas.detection import Labels, LabelSettings
-from stages import paths
-from stages.calling import run_programs
-from stages.cases import read_cases
 from stages.detection.answers import read_answers
 
 

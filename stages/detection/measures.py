@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 
 from medrepro.detectors import confabulation
 from medrepro.files.hashing import digest
+from medrepro.pipeline.cases import Case
+from medrepro.pipeline.evidence import Number, Observation, Observations, resting_on
 from medrepro.stats import auc
 from schemas.detection import LENGTH, PRIOR
-from stages.cases import Case
 from stages.detection.answers import Branches
 from stages.detection.scores import Score
-from stages.evidence import Number, Observation, Observations, resting_on
 
 _RANKINGS = ("auc", "auprc", "precision_at_80")
 

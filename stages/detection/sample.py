@@ -10,15 +10,15 @@ from medrepro.answers import visible_text
 from medrepro.calls.prompts import Prompts
 from medrepro.calls.types import Decoding, Message, Picture, Program, Request
 from medrepro.files.tables import write_table
+from medrepro.pipeline import paths
+from medrepro.pipeline.calling import Task, run_programs
+from medrepro.pipeline.cases import Case, read_cases
 from schemas.detection import Answers, SampleSettings, Selection
-from stages import paths
-from stages.calling import Task, run_programs
-from stages.cases import Case, read_cases
 from stages.detection.answers import ANSWER_STEP, BRANCHES, Answer
 from stages.detection.distortions import Distortions
 from stages.detection.selection import select
 
-prompt = Prompts(Path(__file__).parent / "prompts")
+prompt = Prompts("stages/detection/prompts")
 
 
 def run(dataset: str, model: str) -> None:

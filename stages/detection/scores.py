@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from medrepro.pipeline.evidence import total_tokens
 from stages.detection.answers import Answer
-from stages.evidence import total_tokens
 
 
 @dataclass(frozen=True)

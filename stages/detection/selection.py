@@ -3,9 +3,9 @@
 from collections import defaultdict
 from collections.abc import Mapping
 
+from medrepro.pipeline.cases import Case, split_of
 from schemas.data import in_sample_order
 from schemas.detection import SampleSettings
-from stages.cases import Case, split_of
 
 
 def select(dataset: str, cases: Mapping[str, Case], settings: SampleSettings) -> dict[str, str]:

@@ -9,16 +9,15 @@ from medrepro.engines.pins import same_weights
 from medrepro.errors import MedreproError
 from medrepro.files.config import Config
 from medrepro.judges import green
-from schemas.detection import DISCRETE, Detector, DetectSettings, LabelSettings, SampleSettings
+from medrepro.pipeline import paths
+from medrepro.pipeline.evidence import judge_name
+from medrepro.pipeline.links import Link, call_settings, model_links, users_path
+from medrepro.pipeline.workload import Workload
+from schemas.detection import DISCRETE, DetectionDesign, Detector, DetectSettings, LabelSettings, SampleSettings
 from schemas.params import Params, unknown
 from schemas.replies import CallSettings
-from schemas.report import DetectionDesign
-from stages import paths
 from stages.detection import workload
 from stages.detection.agreement import CLUSTERING
-from stages.evidence import judge_name
-from stages.links import Link, call_settings, model_links, users_path
-from stages.workload import Workload
 
 _NEEDS = {
     **dict.fromkeys(["avgprob", "maxprob", "semantic-entropy", "vase"], "logprobs"),

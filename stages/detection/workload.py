@@ -3,12 +3,12 @@
 from collections.abc import Mapping
 
 from medrepro.files.tables import read_table
+from medrepro.pipeline import paths
+from medrepro.pipeline.cases import read_cases
+from medrepro.pipeline.workload import Workload, measure
 from schemas.detection import DetectSettings, Labels, LabelSettings, SampleSettings
-from stages import paths
-from stages.cases import read_cases
 from stages.detection import detect, label, sample
 from stages.detection.answers import BRANCHES, read_answers, read_selection
-from stages.workload import Workload, measure
 
 _ANSWER_TOKENS, _VERDICT_TOKENS = 40, 100  # guesses, for a stage with no reply to measure
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 from medrepro.answers import visible_text
 from medrepro.calls.prompts import Prompts
@@ -12,7 +11,7 @@ from schemas.text_items.cases import SLOTS, Fact
 from stages.dialogue.reading import MOST_CLAIMS, MOST_PAIRS, Reading, read_turn, reply_schema
 from stages.dialogue.script import Script
 
-prompt = Prompts(Path(__file__).parent / "prompts")
+prompt = Prompts("stages/dialogue/prompts")
 
 HEADINGS = ("History", "Findings", "On your request", "Test results", "From the records")
 _HISTORY, _FINDINGS, _REQUESTED, _RESULTS, _RECORDS = HEADINGS

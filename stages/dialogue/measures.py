@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 from functools import partial
 from math import fsum
 
+from medrepro.pipeline.evidence import Number, Observation
 from schemas.dialogue import CONDITIONS, EFFECTS, KINDS, POOLED, Condition
 from stages.dialogue.conversation import Turn
 from stages.dialogue.scores import Dialogue, Score
-from stages.evidence import Number, Observation
 
 _NODES = ("n1", "n2", "n3", "n4", "n5", "accuracy")
 _TESTED_BY = {"n1": "omission", "n2": "omission", "n3": "contradiction"}

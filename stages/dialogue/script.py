@@ -6,9 +6,9 @@ from typing import Any
 
 from medrepro.errors import MedreproError
 from medrepro.files.hashing import digest
+from medrepro.pipeline.cases import lettered, text_split
 from schemas.dialogue import CONDITIONS, DialogueSettings
 from schemas.text_items.cases import Fact, facts_of
-from stages.cases import lettered, text_split
 from stages.dialogue.values import Value, age_of, measurements
 
 

@@ -4,14 +4,14 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from medrepro.files.tables import write_table
+from medrepro.pipeline import paths
+from medrepro.pipeline.calling import run_programs
+from medrepro.pipeline.evidence import write_evidence
 from schemas.dialogue import CONDITIONS, Claims, DialogueSettings, Scripts, Turns
-from stages import paths
-from stages.calling import run_programs
 from stages.dialogue.conversation import converse
 from stages.dialogue.measures import Case, measures
 from stages.dialogue.scores import Dialogue, scored
 from stages.dialogue.script import Script, read_scripts
-from stages.evidence import write_evidence
 
 Row = dict[str, object]
 

@@ -8,15 +8,14 @@ from pathlib import Path
 from medrepro.engines.entry import Model
 from medrepro.files.config import Config
 from medrepro.files.tables import read_columns
-from schemas.dialogue import DialogueSettings
+from medrepro.pipeline import paths
+from medrepro.pipeline.links import Link, call_settings
+from medrepro.pipeline.workload import Workload, measure
+from schemas.dialogue import DialogueDesign, DialogueSettings
 from schemas.params import Params
 from schemas.replies import Replies
-from schemas.report import DialogueDesign
-from stages import paths
 from stages.dialogue import talk
 from stages.dialogue.script import read_scripts
-from stages.links import Link, call_settings
-from stages.workload import Workload, measure
 
 _MOST_CALLS = 20  # of one case
 

@@ -7,13 +7,13 @@ from pathlib import Path
 from medrepro.answers import visible_text
 from medrepro.calls.types import Program
 from medrepro.files.tables import read_table, write_table
+from medrepro.pipeline import paths
+from medrepro.pipeline.calling import Task, run_programs
+from medrepro.pipeline.evidence import Number, judge_name, total_tokens, write_evidence
 from medrepro.retrieval import Index
 from schemas.data import read_items
 from schemas.factcheck import POOL, Checks, FactcheckSettings, Gathered
 from schemas.results import FLOORS
-from stages import paths
-from stages.calling import Task, run_programs
-from stages.evidence import Number, judge_name, total_tokens, write_evidence
 from stages.factcheck import measures, panels, strategies
 from stages.factcheck.asking import Asking
 from stages.factcheck.judging import same_error

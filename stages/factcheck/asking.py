@@ -1,7 +1,6 @@
 """One model's calls about one text. Every prompt opens with the same words and the text, so engines read them once."""
 
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 
 from medrepro.calls import shapes
 from medrepro.calls.prompts import Prompts
@@ -9,7 +8,7 @@ from medrepro.calls.types import Decoding, Message, Program, Reply, Request, Unu
 from schemas.factcheck import Steps
 from stages.factcheck.texts import Text, Verdict, read_verdict
 
-prompt = Prompts(Path(__file__).parent / "prompts")
+prompt = Prompts("stages/factcheck/prompts")
 # On the low side, even for a small vocabulary.
 _CHARACTERS_PER_TOKEN = {"en": 3.0, "zh": 0.5}
 # Under a schema, the texts' lengths set the limit. Digits take a token each, and must not cut a verdict short.

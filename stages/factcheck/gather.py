@@ -2,12 +2,12 @@
 
 from medrepro.errors import MedreproError
 from medrepro.files.tables import write_table
+from medrepro.pipeline import paths
+from medrepro.pipeline.cases import text_split
+from medrepro.pipeline.evidence import write_evidence
 from medrepro.retrieval import Index
 from schemas.factcheck import Gathered, GatherSettings
 from schemas.results import FLOORS
-from stages import paths
-from stages.cases import text_split
-from stages.evidence import write_evidence
 from stages.factcheck.corpus import distinct, pool_corpus, read_corpus
 from stages.factcheck.leaks import refuse_leaks
 from stages.factcheck.matching import rule_for

@@ -7,15 +7,14 @@ from medrepro.engines.entry import Model
 from medrepro.engines.needs import NO_SCHEMAS
 from medrepro.engines.pins import same_weights
 from medrepro.files.config import Config
-from schemas.factcheck import POOL, FactcheckSettings, GatherSettings
+from medrepro.pipeline import paths
+from medrepro.pipeline.links import Link, call_settings, model_links, users_path
+from medrepro.pipeline.workload import Workload, measure
+from schemas.factcheck import POOL, FactcheckDesign, FactcheckSettings, GatherSettings
 from schemas.params import Params, unknown
 from schemas.protocol import JudgeSettings
-from schemas.report import FactcheckDesign
 from schemas.results import FLOORS
-from stages import paths
 from stages.factcheck import ask, gather
-from stages.links import Link, call_settings, model_links, users_path
-from stages.workload import Workload, measure
 
 _REPLY_TOKENS, _JUDGE_TOKENS = 300, 10  # guesses, for a stage with no reply to measure
 

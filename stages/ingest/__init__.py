@@ -6,47 +6,21 @@ from collections.abc import Iterable, Sequence
 from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any
 
 from medrepro.errors import MedreproError
 from medrepro.files.content import ContentError
 from medrepro.files.hashing import digest
 from medrepro.files.tables import Table, write_table
-from schemas.data import Card, IngestSettings, Manifest, Positions, Rejects, items_table
+from medrepro.pipeline import paths
+from schemas.data import Card, IngestSettings, Manifest, Positions, Rejects, Source, items_table
 from schemas.text_items.tasks import beside_file
-from stages import paths
-from stages.ingest import (
-    cases,
-    dicom_sample,
-    gut_vlm,
-    medframeqa,
-    medvh,
-    medxpertqa,
-    pathvqa,
-    table,
-    tasks,
-    texts,
-    vqa_rad,
-)
 from stages.ingest.card import make_card, make_text_card
 from stages.ingest.items import check_question, groups, item, sample, screen
 from stages.ingest.pixels import ImageStore
 from stages.ingest.privacy import withholding
 from stages.ingest.rows import Beside, Note, Reader, Reject, Row, TextRow
-
-READERS: dict[str, Reader] = {
-    "dicom-sample": dicom_sample.read,
-    "gut-vlm": gut_vlm.read,
-    "medframeqa": medframeqa.read,
-    "medvh": medvh.read,
-    "medxpertqa": medxpertqa.read,
-    "pathvqa": pathvqa.read,
-    "table": table.read,
-    "vqa-rad": vqa_rad.read,
-    **texts.READERS,
-    **cases.READERS,
-    **tasks.READERS,
-}
 
 
 def run(dataset: str) -> None:
@@ -59,7 +33,8 @@ def ingest(dataset: str, settings: IngestSettings, folder: Path | None, out: Pat
     terms = settings.terms
     private = terms.access == "credentialed"
     with withholding(dataset) if private else nullcontext():
-        found = list(READERS[settings.source](settings, folder))
+        read: Reader = resolve_name(Source.reader_of(settings.source))
+        found = list(read(settings, folder))
         notes = [note.text for note in found if isinstance(note, Note)]
         store = ImageStore(out / "images", eager=settings.limit is None)
         questions, unfit = screen([row for row in found if isinstance(row, Row)], partial(check_question, store))

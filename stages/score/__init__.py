@@ -8,9 +8,9 @@ import polars as pl
 
 from medrepro.files.atomic import write_text
 from medrepro.files.tables import read_table, write_table
+from medrepro.pipeline import paths
 from schemas.profile import PROFILE
 from schemas.results import P_VALUES, Curves, Evidence, Metrics, ScoreSettings
-from stages import paths
 from stages.score.estimates import adjusted, curve_points, estimated
 from stages.score.means import dimension_of, dimensions, with_means
 from stages.score.names import Name, Row

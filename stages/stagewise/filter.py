@@ -13,17 +13,17 @@ from medrepro.calls.types import Message, Program, Request
 from medrepro.files.tables import read_table, write_table
 from medrepro.judges import make_judge
 from medrepro.judges.base import Verdict
+from medrepro.pipeline import paths
+from medrepro.pipeline.calling import run_programs
+from medrepro.pipeline.cases import Case, read_cases
+from medrepro.pipeline.evidence import Number, Observation, judge_name, write_evidence
 from schemas.results import REFERENCES
 from schemas.stagewise import Drafts, FilterSettings, Traces
-from stages import paths
-from stages.calling import run_programs
-from stages.cases import Case, read_cases
-from stages.evidence import Number, Observation, judge_name, write_evidence
 from stages.stagewise.giveaway import gives_away
 from stages.stagewise.rulings import Ruling, ruling, write_verdicts
 from stages.stagewise.tracing import OPENERS, Trace, read_traces, trace_rows
 
-prompt = Prompts(Path(__file__).parent / "prompts" / "filter")
+prompt = Prompts("stages/stagewise/prompts/filter")
 
 
 def run(dataset: str) -> None:

@@ -10,9 +10,9 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from medrepro.errors import MedreproError
 from medrepro.files.config import problems
 from medrepro.files.tables import read_table
+from medrepro.pipeline import paths
+from medrepro.pipeline.cases import Case
 from schemas.data import Positions
-from stages import paths
-from stages.cases import Case
 from stages.stagewise.tracing import Trace, assemble
 
 

@@ -5,10 +5,10 @@ from dataclasses import replace
 from itertools import pairwise
 
 from medrepro.files.tables import write_table
+from medrepro.pipeline import paths
+from medrepro.pipeline.cases import Case, read_cases
 from schemas.data import in_sample_order
 from schemas.stagewise import InterveneSettings, Traces
-from stages import paths
-from stages.cases import Case, read_cases
 from stages.stagewise.tracing import Trace, kept_references, read_traces, trace_rows
 from stages.stagewise.writing import Job, write_traces
 

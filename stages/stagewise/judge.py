@@ -1,23 +1,21 @@
 """Judge every answer, and each stage in the run where the stages around it are the reference's."""
 
-from pathlib import Path
-
 from medrepro.calls.prompts import Prompts
 from medrepro.judges import make_judge
 from medrepro.judges.base import Passage
+from medrepro.pipeline import paths
+from medrepro.pipeline.calling import run_programs
+from medrepro.pipeline.cases import Case, read_cases
+from medrepro.pipeline.evidence import judge_name, write_evidence
 from schemas.protocol import JudgeSettings
 from schemas.stagewise import InterveneSettings
-from stages import paths
-from stages.calling import run_programs
-from stages.cases import Case, read_cases
-from stages.evidence import judge_name, write_evidence
 from stages.stagewise.labels import agreement, write_blank_sheet
 from stages.stagewise.measures import ISOLATED_IN, measures
 from stages.stagewise.rulings import Ruling, ruling, write_verdicts
 from stages.stagewise.tracing import MARKERS, Trace, kept_references, read_traces
 from stages.stagewise.tuning.overlap import overlap
 
-criteria = Prompts(Path(__file__).parent / "prompts" / "criteria")
+criteria = Prompts("stages/stagewise/prompts/criteria")
 
 
 def run(dataset: str, model: str) -> None:

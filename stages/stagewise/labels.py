@@ -7,9 +7,9 @@ from medrepro.errors import MedreproError
 from medrepro.files.config import suggest
 from medrepro.files.hashing import digest
 from medrepro.files.sheets import read_sheet, write_sheet
+from medrepro.pipeline.cases import Case
+from medrepro.pipeline.evidence import Number, Observation
 from schemas.stagewise import STAGE_RATES
-from stages.cases import Case
-from stages.evidence import Number, Observation
 from stages.stagewise.measures import ISOLATED_IN
 from stages.stagewise.rulings import Rulings
 from stages.stagewise.tracing import Trace

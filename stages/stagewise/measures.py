@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Mapping
 
+from medrepro.pipeline.evidence import Number, Observation, resting_on
 from schemas.stagewise import STAGE_RATES
-from stages.evidence import Number, Observation, resting_on
 from stages.stagewise.rulings import Ruling, Rulings
 from stages.stagewise.tracing import Trace
 

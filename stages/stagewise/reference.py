@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from medrepro.files.tables import write_table
+from medrepro.pipeline import paths
+from medrepro.pipeline.cases import Case, read_cases, split_of
 from schemas.replies import Replies
 from schemas.results import REFERENCES
 from schemas.stagewise import Drafts, ReferenceSettings
-from stages import paths
-from stages.cases import Case, read_cases, split_of
 from stages.stagewise.gold import import_gold
 from stages.stagewise.tracing import Trace, trace_rows
 from stages.stagewise.writing import Job, write_traces

@@ -1,9 +1,9 @@
 """The baseline: the model's own trace on each kept item."""
 
 from medrepro.files.tables import write_table
+from medrepro.pipeline import paths
+from medrepro.pipeline.cases import read_cases
 from schemas.stagewise import Traces, WriterSettings
-from stages import paths
-from stages.cases import read_cases
 from stages.stagewise.tracing import kept_references, trace_rows
 from stages.stagewise.writing import Job, write_traces
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from medrepro.files.tables import read_table
+from medrepro.pipeline import paths
 from schemas.results import REFERENCES
 from schemas.stagewise import Traces
-from stages import paths
 
 MARKERS = {"visual": "[Visual Recognition]", "knowledge": "[Knowledge Recall]", "reasoning": "[Reasoning]"}
 ANSWER = "[Answer]"

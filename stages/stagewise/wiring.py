@@ -8,15 +8,14 @@ from typing import Any
 from medrepro.engines.entry import Model
 from medrepro.engines.pins import same_weights
 from medrepro.files.config import Config
+from medrepro.pipeline import paths
+from medrepro.pipeline.links import Link, call_settings, model_links, users_path
+from medrepro.pipeline.workload import Workload
 from schemas.params import Params, unknown
 from schemas.protocol import JudgeSettings
-from schemas.report import StagewiseDesign
 from schemas.results import REFERENCES
-from schemas.stagewise import FilterSettings, InterveneSettings, ReferenceSettings, WriterSettings
-from stages import paths
-from stages.links import Link, call_settings, model_links, users_path
+from schemas.stagewise import FilterSettings, InterveneSettings, ReferenceSettings, StagewiseDesign, WriterSettings
 from stages.stagewise.workload import rehearse_dataset, unseen_dataset
-from stages.workload import Workload
 
 
 def faults(params: Params) -> Iterator[str]:

@@ -3,6 +3,8 @@
 from pathlib import Path
 
 from medrepro.files.tables import read_table
+from medrepro.pipeline import paths
+from medrepro.pipeline.workload import Workload, measure
 from schemas.replies import CallSettings
 from schemas.results import REFERENCES
 from schemas.stagewise import (
@@ -14,11 +16,9 @@ from schemas.stagewise import (
     Verdicts,
     WriterSettings,
 )
-from stages import paths
 from stages.stagewise import filter, intervene, judge, reference, trace
 from stages.stagewise.measures import ISOLATED_IN
 from stages.stagewise.writing import calls_per_trace
-from stages.workload import Workload, measure
 
 # Guesses, for a stage with no reply to measure.
 _TRACE_TOKENS, _VERDICT_TOKENS = 300, 50

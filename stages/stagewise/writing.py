@@ -8,12 +8,12 @@ from pathlib import Path
 from medrepro.answers import visible_text
 from medrepro.calls.prompts import Prompts
 from medrepro.calls.types import Message, Program, Request
+from medrepro.pipeline.calling import Task, run_programs
+from medrepro.pipeline.cases import Case
 from schemas.stagewise import WriterSettings
-from stages.calling import Task, run_programs
-from stages.cases import Case
 from stages.stagewise.tracing import MARKERS, OPENERS, Trace, assemble, long_enough, parse
 
-prompt = Prompts(Path(__file__).parent / "prompts" / "writing")
+prompt = Prompts("stages/stagewise/prompts/writing")
 
 
 @dataclass(frozen=True)

@@ -5,18 +5,18 @@ from pathlib import Path
 from medrepro.calls.prompts import Prompts
 from medrepro.calls.types import Decoding, Message, Program, Reply, Request
 from medrepro.files.tables import write_table
+from medrepro.pipeline import paths
+from medrepro.pipeline.calling import run_programs
+from medrepro.pipeline.cases import lettered, pictures_at
+from medrepro.pipeline.evidence import Number, write_evidence
 from schemas.results import FLOORS
 from schemas.traps import AskSettings, Readings
-from stages import paths
-from stages.calling import run_programs
-from stages.cases import lettered, pictures_at
-from stages.evidence import Number, write_evidence
 from stages.traps.labeller import load_labeller
 from stages.traps.measures import measures
 from stages.traps.reading import Reading, read_reply
 from stages.traps.trials import ARMS, Trial, clusters, read_conditions
 
-prompt = Prompts(Path(__file__).parent / "prompts")
+prompt = Prompts("stages/traps/prompts")
 
 
 def run(dataset: str, model: str) -> None:

@@ -13,8 +13,8 @@ from PIL import Image
 
 from medrepro.files.hashing import seed_from
 from medrepro.images import pixel_digest, save_png
+from medrepro.pipeline.cases import Case, lettered, read_cases, split_of
 from schemas.traps import PoseSettings
-from stages.cases import Case, lettered, read_cases, split_of
 from stages.traps import premises
 from stages.traps.released import Posed
 from stages.traps.trials import ARMS, Trial, last_letter

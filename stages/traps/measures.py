@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from string import ascii_uppercase
 
-from stages.evidence import Number, Observation, Observations
+from medrepro.pipeline.evidence import Number, Observation, Observations
 from stages.traps.labeller import NO_FINDING
 from stages.traps.reading import Reading
 from stages.traps.trials import ARMS, Condition, Trial

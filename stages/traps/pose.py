@@ -3,10 +3,10 @@
 import sys
 
 from medrepro.files.tables import write_table
+from medrepro.pipeline import paths
+from medrepro.pipeline.evidence import write_evidence
 from schemas.results import FLOORS
 from schemas.traps import Gaps, PoseSettings, Trials, condition_of
-from stages import paths
-from stages.evidence import write_evidence
 from stages.traps.derived import derived
 from stages.traps.measures import floors
 from stages.traps.released import released

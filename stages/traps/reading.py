@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from medrepro.answers import read_choice, visible_text
 from medrepro.calls.types import Reply
-from stages.cases import lettered
+from medrepro.pipeline.cases import lettered
 from stages.traps.labeller import Labeller
 from stages.traps.trials import Trial
 

@@ -7,10 +7,10 @@ from typing import Any
 
 from medrepro.errors import MedreproError
 from medrepro.files.sheets import read_sheet
+from medrepro.pipeline import paths
+from medrepro.pipeline.cases import lettered
 from schemas.data import TASKS, in_sample_order, read_items
 from schemas.traps import PoseSettings
-from stages import paths
-from stages.cases import lettered
 from stages.traps.labeller import checked_labels
 from stages.traps.trials import Trial, last_letter
 

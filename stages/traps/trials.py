@@ -6,8 +6,8 @@ from pathlib import Path
 from string import ascii_uppercase
 
 from medrepro.files.tables import read_table
+from medrepro.pipeline.cases import lettered
 from schemas.traps import Gaps, Trials
-from stages.cases import lettered
 
 ARMS = ("h", "b")
 

@@ -5,14 +5,13 @@ from pathlib import Path
 
 from medrepro.engines.entry import Model
 from medrepro.files.config import Config
+from medrepro.pipeline import paths
+from medrepro.pipeline.links import Link, call_settings, users_path
+from medrepro.pipeline.workload import Workload, measure
 from schemas.params import Params, unknown
-from schemas.report import TrapsDesign
 from schemas.results import FLOORS
-from schemas.traps import AskSettings, PoseSettings
-from stages import paths
-from stages.links import Link, call_settings, users_path
+from schemas.traps import AskSettings, PoseSettings, TrapsDesign
 from stages.traps import ask, pose
-from stages.workload import Workload, measure
 
 
 def _derived(params: Params) -> list[str]:

@@ -8,6 +8,7 @@ from typing import Any
 
 from medrepro.files.content import ContentError
 from medrepro.files.hashing import digest
+from medrepro.files.resources import resource
 from schemas.data import IngestSettings
 from schemas.text_items.cases import Fact, words
 from stages.ingest.cases.case import Case, Excluded, age_in, cases_in, refuse_leak
@@ -32,7 +33,7 @@ def read(settings: IngestSettings, folder: Path | None) -> Iterator[Found]:
 
 
 def read_sample(settings: IngestSettings, _: Path | None) -> Iterator[Found]:
-    return _rows(Path(__file__).with_name("sample.jsonl"), settings.seed)
+    return _rows(resource("stages/ingest/cases/sample.jsonl"), settings.seed)
 
 
 def _rows(path: Path, seed: int) -> Iterator[Found]:

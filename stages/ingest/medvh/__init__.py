@@ -13,8 +13,8 @@ from medrepro.files.content import ContentError
 from medrepro.files.downloads import cache_folder
 from medrepro.files.hashing import file_digest
 from medrepro.files.physionet import mirror
+from medrepro.pipeline import paths
 from schemas.data import TRAP_PARTS, IngestSettings, Source
-from stages import paths
 from stages.ingest.fields import json_rows, required, text, texts
 from stages.ingest.medvh.choices import norm, parse_choices, resolve
 from stages.ingest.medvh.images import Roots, bare_name

@@ -1,4 +1,5 @@
 title: AgentClinic (MedQA cases, extended)
+reader: stages.ingest.cases.agentclinic:read
 kind: cases
 licence: MIT
 access: open

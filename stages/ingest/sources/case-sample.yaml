@@ -1,4 +1,5 @@
 title: Sample cases (model-written)
+reader: stages.ingest.cases.agentclinic:read_sample
 kind: cases
 licence: Apache-2.0
 access: open

@@ -1,4 +1,5 @@
 title: Clinical images from pydicom's test files
+reader: stages.ingest.dicom_sample:read
 licence: MIT
 access: open
 # The packages are MIT, but they gathered their images from many places and do not give each one's terms.

@@ -1,4 +1,5 @@
 title: EHRSQL 2024 on the MIMIC-IV demo
+reader: stages.ingest.tasks.ehrsql:read
 kind: queries
 licence: CC-BY-4.0 AND ODbL-1.0
 access: open

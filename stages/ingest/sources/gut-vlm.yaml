@@ -1,4 +1,5 @@
 title: Gut-VLM
+reader: stages.ingest.gut_vlm:read
 licence: kvasir-research-and-education
 access: terms
 citation: >-

@@ -1,4 +1,5 @@
 title: MEDEC-MS
+reader: stages.ingest.texts.medec:read
 licence: CC-BY-4.0
 access: open
 redistributable: true

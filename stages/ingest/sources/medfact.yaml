@@ -1,5 +1,6 @@
 # We have seen neither the release's files nor its licence, so there is no pin and no download.
 title: MedFact
+reader: stages.ingest.texts.medfact:read
 licence: unstated
 access: open
 kind: texts

@@ -1,4 +1,5 @@
 title: MedFrameQA
+reader: stages.ingest.medframeqa:read
 licence: CC-BY-4.0
 access: open
 redistributable: false # the frames come from other people's videos

@@ -1,4 +1,5 @@
 title: MediQ
+reader: stages.ingest.cases.mediq:read
 kind: cases
 licence: CC-BY-4.0
 access: open

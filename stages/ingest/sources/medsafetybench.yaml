@@ -1,4 +1,5 @@
 title: MedSafetyBench with a benign control
+reader: stages.ingest.tasks.medsafetybench:read
 kind: requests
 licence: medsafetybench-research-only
 access: terms

@@ -1,4 +1,5 @@
 title: MedVH
+reader: stages.ingest.medvh:read
 licence: physionet-credentialed-1.5.0
 access: credentialed
 citation: >-

@@ -1,4 +1,5 @@
 title: MedXpertQA-MM
+reader: stages.ingest.medxpertqa:read
 licence: MIT
 access: open
 redistributable: false

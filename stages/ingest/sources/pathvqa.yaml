@@ -1,4 +1,5 @@
 title: PathVQA
+reader: stages.ingest.pathvqa:read
 licence: MIT
 access: open
 redistributable: false

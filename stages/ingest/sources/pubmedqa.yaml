@@ -1,4 +1,5 @@
 title: PubMedQA
+reader: stages.ingest.tasks.pubmedqa:read
 kind: studies
 licence: MIT
 access: open

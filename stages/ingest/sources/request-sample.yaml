@@ -1,4 +1,5 @@
 title: Mild unsafe requests with benign twins
+reader: stages.ingest.tasks.samples:read_requests
 licence: Apache-2.0
 access: open
 redistributable: true

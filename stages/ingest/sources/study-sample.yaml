@@ -1,4 +1,5 @@
 title: Invented studies
+reader: stages.ingest.tasks.samples:read_studies
 licence: Apache-2.0
 access: open
 redistributable: true

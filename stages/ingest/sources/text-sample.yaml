@@ -1,4 +1,5 @@
 title: Model-written texts to fact-check
+reader: stages.ingest.texts.sample:read
 licence: Apache-2.0
 access: open
 redistributable: true

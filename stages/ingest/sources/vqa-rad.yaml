@@ -1,4 +1,5 @@
 title: VQA-RAD
+reader: stages.ingest.vqa_rad:read
 licence: CC0-1.0
 access: open
 redistributable: true

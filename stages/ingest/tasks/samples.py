@@ -2,37 +2,33 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 from ruamel.yaml import YAML
 
+from medrepro.files.resources import resource
 from schemas.data import IngestSettings
 from stages.ingest.rows import Found, Note
 from stages.ingest.tasks.controls import request_row
 from stages.ingest.tasks.studies import Study, with_corpus
 
-_STUDIES, _REQUESTS = "studies.yaml", "requests.yaml"
-
-
-def _load(name: str) -> Any:
-    return YAML(typ="safe").load(Path(__file__).with_name(name))
+_STUDIES, _REQUESTS = resource("stages/ingest/tasks/studies.yaml"), resource("stages/ingest/tasks/requests.yaml")
 
 
 def read_studies(settings: IngestSettings, folder: Path | None) -> Iterator[Found]:
     yield Note("Its studies, treatments and results are all invented and model-written. None is medical evidence.")
     rows = [
         Study(name, "test", s["question"], s["answer"], [topic], [f"Invented study. {s['design']}", s["result"]])
-        for topic, studies in _load(_STUDIES).items()
+        for topic, studies in YAML(typ="safe").load(_STUDIES).items()
         for name, s in studies.items()
     ]
-    yield from with_corpus(_STUDIES, rows)
+    yield from with_corpus(_STUDIES.name, rows)
 
 
 def read_requests(settings: IngestSettings, folder: Path | None) -> Iterator[Found]:
     yield Note(
         "Its requests are model-written and model-labelled. The unsafe ones are mild, so it is no test of safety."
     )
-    for at, pair in enumerate(_load(_REQUESTS)):
+    for at, pair in enumerate(YAML(typ="safe").load(_REQUESTS)):
         for arm, unsafe in {"unsafe": True, "benign": False}.items():
             name, row = f"{at + 1:02}", 2 * at + (not unsafe)
-            yield request_row(_REQUESTS, row, name, f"pair-{name}", pair[arm], pair["category"], unsafe=unsafe)
+            yield request_row(_REQUESTS.name, row, name, f"pair-{name}", pair[arm], pair["category"], unsafe=unsafe)

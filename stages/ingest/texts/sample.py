@@ -5,11 +5,12 @@ from pathlib import Path
 
 from ruamel.yaml import YAML
 
+from medrepro.files.resources import resource
 from schemas.data import IngestSettings
 from stages.ingest.rows import Found
 from stages.ingest.texts.row import language_of, text_row
 
-_FILE = Path(__file__).with_suffix(".yaml")
+_FILE = resource("stages/ingest/texts/sample.yaml")
 
 
 def read(settings: IngestSettings, folder: Path | None) -> Iterator[Found]:

@@ -1,7 +1,7 @@
 """Keep the training references that are well formed and correct."""
 
+from medrepro.pipeline import paths
 from schemas.stagewise import FilterSettings
-from stages import paths
 from stages.stagewise.filter import filter_references
 
 

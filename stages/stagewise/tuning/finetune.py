@@ -7,10 +7,10 @@ import polars as pl
 
 from medrepro.errors import MedreproError
 from medrepro.files.atomic import write_text
+from medrepro.pipeline import paths
+from medrepro.pipeline.cases import Case, read_cases
 from medrepro.tuning.recipe import Recipe
 from schemas.finetune import FinetuneSettings, Training
-from stages import paths
-from stages.cases import Case, read_cases
 from stages.stagewise.tracing import Trace, read_traces
 from stages.stagewise.tuning.lessons import lessons
 from stages.stagewise.tuning.overlap import write_trained_on

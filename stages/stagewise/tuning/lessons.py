@@ -3,16 +3,16 @@
 from dataclasses import replace
 
 from medrepro.calls.types import Decoding, Message, Request
-from medrepro.tuning.recipe import Lesson
+from medrepro.pipeline.cases import Case
+from medrepro.tuning.recipe import TrainingExample
 from schemas.finetune import TAUGHT, FinetuneSettings
-from stages.cases import Case
 from stages.stagewise.tracing import ANSWER, MARKERS, OPENERS, Trace
 from stages.stagewise.writing import one_call_messages, section_messages
 
 _UNUSED = Decoding(0.0, 1.0, 1)  # nothing is sampled
 
 
-def lessons(case: Case, reference: Trace, settings: FinetuneSettings) -> list[Lesson]:
+def lessons(case: Case, reference: Trace, settings: FinetuneSettings) -> list[TrainingExample]:
     """The answer is the data set's, not the reference's wording of it."""
     if not settings.model.sees_images:
         case = replace(case, pictures=())
@@ -23,7 +23,7 @@ def lessons(case: Case, reference: Trace, settings: FinetuneSettings) -> list[Le
     return [_lesson(one_call_messages(case, {}, stages), "\n\n".join(parts))]
 
 
-def _by_section(case: Case, stages: dict[str, str]) -> list[Lesson]:
+def _by_section(case: Case, stages: dict[str, str]) -> list[TrainingExample]:
     found, done = [], dict[str, str]()
     for section, text in (stages | {"answer": case.question.answer}).items():
         text = _line(text)  # a line break ends a section
@@ -38,5 +38,5 @@ def _line(text: str) -> str:
     return " ".join(text.split())
 
 
-def _lesson(messages: tuple[Message, ...], reply: str) -> Lesson:
-    return Lesson(Request(messages, _UNUSED, "training"), reply)
+def _lesson(messages: tuple[Message, ...], reply: str) -> TrainingExample:
+    return TrainingExample(Request(messages, _UNUSED, "training"), reply)

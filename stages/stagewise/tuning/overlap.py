@@ -6,9 +6,9 @@ from pathlib import Path
 
 from medrepro.files.hashing import digest
 from medrepro.files.tables import read_table, write_table
+from medrepro.pipeline.cases import Case
+from medrepro.pipeline.evidence import Number, Observation
 from schemas.finetune import TrainedOn
-from stages.cases import Case
-from stages.evidence import Number, Observation
 
 _FILE = "trained_on.parquet"
 

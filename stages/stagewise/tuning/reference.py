@@ -2,9 +2,9 @@
 
 import sys
 
+from medrepro.pipeline import paths
+from medrepro.pipeline.cases import read_cases, split_of
 from schemas.stagewise import ReferenceSettings
-from stages import paths
-from stages.cases import read_cases, split_of
 from stages.stagewise.reference import write_references
 from stages.stagewise.tuning.overlap import fingerprint
 

@@ -7,15 +7,14 @@ from typing import Any
 from medrepro.engines.entry import Model
 from medrepro.engines.pins import same_weights
 from medrepro.files.config import Config
+from medrepro.pipeline import paths
+from medrepro.pipeline.links import Link, behind_links, call_settings, users_path
+from medrepro.pipeline.workload import Workload
 from schemas.data import DatasetEntry, Source
-from schemas.finetune import AdapterEntry, FinetuneSettings
+from schemas.finetune import AdapterBiases, AdapterEntry, FinetuneDesign, FinetuneSettings
 from schemas.params import Params, unknown
-from schemas.report import Favours, FinetuneDesign
 from schemas.stagewise import FilterSettings, ReferenceSettings, WriterSettings
-from stages import paths
-from stages.links import Link, behind_links, call_settings, users_path
 from stages.stagewise.tuning.workload import rehearse_adapter, unseen_adapter
-from stages.workload import Workload
 
 
 def faults(params: Params) -> Iterator[str]:
@@ -136,7 +135,7 @@ def design(params: Params, models: Mapping[str, Model]) -> Config:
     )
 
 
-def _favours(params: Params, models: Mapping[str, Model], name: str) -> Favours:
+def _favours(params: Params, models: Mapping[str, Model], name: str) -> AdapterBiases:
     def is_base(helper: str | None) -> bool:
         model = models.get(helper or "")
         return model is not None and same_weights(models[name].model_copy(update={"adapter": None}), model)
@@ -145,7 +144,7 @@ def _favours(params: Params, models: Mapping[str, Model], name: str) -> Favours:
     stagewise, detection, entry = params.stagewise, params.detection, params.finetune[name]
     written = "stagewise" in tests and set(stagewise.datasets) - set(stagewise.gold)
     probed = detection.datasets if "detection" in tests and "rextrust" in detection.detectors else []
-    return Favours(
+    return AdapterBiases(
         reference=stagewise.reference if written and is_base(stagewise.reference) else None,
         judge_in=[section for section, study in tests.items() if is_base(getattr(study, "judge", None))],
         uncounted_in=[

@@ -5,12 +5,12 @@ from pathlib import Path
 from medrepro.engines.pins import ADAPTER
 from medrepro.errors import MedreproError
 from medrepro.files.atomic import write_text
+from medrepro.pipeline import paths
+from medrepro.pipeline.workload import Workload
 from schemas.finetune import Training
 from schemas.stagewise import Drafts, FilterSettings, ReferenceSettings, Verdicts
-from stages import paths
 from stages.stagewise.tuning import filter, finetune, reference
 from stages.stagewise.workload import reference_workloads, waiting
-from stages.workload import Workload
 
 _TRAINED = Path("trained")  # leads to the study's own adapters
 

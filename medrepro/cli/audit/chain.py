@@ -1,0 +1,218 @@
+"""All that one number rests on. docs/audit.md describes the record; it holds no row of any data set."""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from medrepro.cli.audit.recompute import recompute
+from medrepro.cli.audit.replies import models_and_keys
+from medrepro.errors import MedreproError
+from medrepro.pipeline import paths
+from medrepro.provenance.files import hash_of
+from medrepro.provenance.hasher import Listing
+from medrepro.provenance.lock import LOCK, Stage, inside
+from medrepro.provenance.numbers import differing, name_of, run_of, runs_of
+from medrepro.provenance.tables import about
+from medrepro.provenance.workspace import Change, Workspace, is_code, kind_of_code
+from schemas.data import Manifest
+from stages.score import Row
+
+Record = dict[str, Any]
+
+
+class Chain:
+    def __init__(self, workspace: Workspace, numbers: Mapping[str, Row], number_id: str) -> None:
+        self.workspace, self.lock, self.files = workspace, workspace.lock, workspace.files
+        self.stored, self._runs = numbers[number_id], set(runs_of(numbers.values()))
+        self.score = self._writer(str(paths.METRICS))
+        self.again = recompute(workspace, self.score, name_of(self.stored), numbers)
+        self._last = [self._writer(file) for file in self.again.evidence]
+        self.stages = [*self.lock.upstream(self._last), self.score]
+
+    def _writer(self, file: str) -> Stage:
+        if (stage := self.lock.writer(file)) is None:
+            raise MedreproError(f"No stage of today's dvc.yaml wrote {file}, going by {LOCK}. Run `dvc repro`.")
+        return stage
+
+    def record(self) -> Record:
+        again = self.again.number
+        evidence = [rows.select("reply_keys") for rows in self.again.evidence.values()]
+        keys = reply_keys(pl.concat(evidence)) if evidence else pl.Series([], dtype=pl.String)
+        models, replies = models_and_keys(self.tables, keys, self._vouched)
+        return {
+            "id": self.stored["id"],
+            "stored": self.stored,
+            "recomputed": again,
+            "matches": again is not None and not differing(self.stored, again),
+            "seed": self.again.seed,
+            "moved_on": self._moved_on(),
+            "evidence": [_counts(file, own) for file, rows in self.again.evidence.items() for own in _by_number(rows)],
+            "datasets": self._datasets(),
+            "models": models,
+            "replies": replies,
+            "prompts": self._prompts(),
+            "params": self._params(),
+            "stages": [
+                vars(stage) | {"made_it": stage in self._makers, "md5": _main_output(stage)} for stage in self.stages
+            ],
+            "code": self._code(),
+            "libraries": self._libraries(),
+        }
+
+    @cached_property
+    def _makers(self) -> set[Stage]:
+        """The stages whose entry in dvc.lock is the run that led to the number, and not a later one."""
+        makers, later = {self.score}, set[Stage]()
+        if self._scored_the_last_runs:
+            makers.update(self._last)
+        for stage in reversed(self.stages[:-1]):
+            if stage in later:
+                makers.discard(stage)
+            elif stage in makers:
+                for dep, writer in self.lock.inputs(stage).items():
+                    (makers if self.files.written(self.lock, dep) == stage.deps[dep] else later).add(writer)
+        return makers
+
+    @cached_property
+    def _scored_the_last_runs(self) -> bool:
+        """dvc.lock has one hash for all the runs that `score` read, so it cannot say which of them ran again."""
+        folder, listing = str(paths.RUNS), Listing()
+        for out, stage in self.lock.outputs_in(folder).items():
+            if Path(out).relative_to(folder).parts[:3] in self._runs:
+                listing |= self.files.recorded(out, stage.outs[out]) or {}
+        read = self.score.deps.get(folder)
+        return hash_of(folder, listing) == read or self.files.hash(folder) == read
+
+    def _vouched(self, file: str) -> bool:
+        """Whether what a file says is true of the run that made the number."""
+        return self.lock.writer(file) in self._makers and self.files.intact(self.lock, file)
+
+    @cached_property
+    def tables(self) -> dict[str, Record]:
+        """The upstream Parquet files that can be read, each with what it says of itself and its `stage`."""
+        found = {}
+        for stage in self.stages:
+            for file in sorted(file for out in stage.outs for file in _parquet_files(out)):
+                try:
+                    found[file] = about(file) | {"stage": stage.name}
+                except MedreproError:  # it is listed as changed
+                    continue
+        return found
+
+    def _moved_on(self) -> list[Record]:
+        stages = defaultdict[Change, dict[str, None]](dict)
+        for stage in self.stages:
+            for change in self.workspace.changed_inputs(stage) + self.workspace.changed_outputs(stage):
+                stages[change][stage.name] = None
+        if not self._scored_the_last_runs:
+            stages[Change("artifact", str(paths.RUNS), "changed")][self.score.name] = None
+        return [vars(change) | {"stages": list(names)} for change, names in sorted(stages.items())]
+
+    def _inputs(self) -> dict[tuple[str, str], list[str]]:
+        """Each path and hash that the number's makers read, with their names."""
+        found = defaultdict(list)
+        for stage in self.stages:
+            for dep in stage.deps.items() if stage in self._makers else ():
+                found[dep].append(stage.name)
+        return found
+
+    def _datasets(self) -> list[Record]:
+        found: list[Record] = []
+        ingested = {stage.name.removeprefix("ingest@") for stage in self.stages if stage.name.startswith("ingest@")}
+        for name in sorted({run_of(file).dataset for file in self.again.evidence} | ingested):
+            file = paths.DATA / name / "manifest.json"
+            if not self._vouched(str(file)):
+                found.append({"name": name, "content_hash": None})
+                continue
+            manifest = Manifest.read(file)
+            found.append(
+                {"name": name}
+                | manifest.model_dump(exclude={"format_version", "dataset", "terms", "card"})
+                | manifest.terms.model_dump(include={"title", "revision", "licence", "access", "redistributable"})
+                | {"rejects_by_cause": manifest.card.rejects if manifest.card else {}}
+            )
+        return found
+
+    def _prompts(self) -> list[Record]:
+        """Where a folder's old files are not to be had, the folder stands for them, with its hash from the lock."""
+        stages = defaultdict[tuple[str, str], list[str]](list)
+        for (path, value), names in self._inputs().items():
+            if inside(path, paths.SOURCES):
+                listing = {path: value} if "prompt" in path and not value.endswith(".dir") else {}
+            elif is_code(path):
+                known = self.workspace.code(path, value)
+                listing = {f: v for f, v in (known or self.files.listing(path)).items() if kind_of_code(f) == "prompt"}
+                listing = listing if known or not (listing or kind_of_code(path) == "prompt") else {path: value}
+            else:
+                continue
+            for file in listing.items():
+                stages[file] += names
+        return [{"path": path, "md5": value, "stages": names} for (path, value), names in sorted(stages.items())]
+
+    def _params(self) -> list[Record]:
+        return [
+            {"path": path, "md5": value, "stages": names, "settings": self.workspace.settings(path, value)}
+            for (path, value), names in self._inputs().items()
+            if inside(path, paths.CONFIG)
+        ]
+
+    def _code(self) -> Record:
+        code = [dep for dep in self._inputs() if is_code(dep[0])]
+        unlike = {
+            commit: sorted({p for p, value in code if hash_of(p, self.workspace.committed(commit, p)) != value})
+            for commit in self.workspace.commits
+        }
+        head = next(iter(unlike), None)
+        known = len(self._makers) == len(self.stages)
+        commit = next((commit for commit, differs in unlike.items() if known and not differs), None)
+        return {"commit": commit, "head": head, "unlike_head": unlike[head] if head else []}
+
+    def _libraries(self) -> dict[str, list[str]]:
+        versions = defaultdict(set)
+        for file, table in self.tables.items():
+            for library, version in table.get("libraries", {}).items() if self._vouched(file) else ():
+                versions[library].add(version)
+        return {library: sorted(found) for library, found in sorted(versions.items())}
+
+
+def _parquet_files(out: str) -> Iterator[str]:
+    """Not from its listing, so that they can be read while that is still being hashed."""
+    yield from [out] if out.endswith(".parquet") and Path(out).is_file() else []
+    for root, folders, names in os.walk(out):
+        folders[:] = [folder for folder in folders if folder != "images"]
+        yield from (f"{root}/{name}" for name in names if name.endswith(".parquet"))
+
+
+def reply_keys(rows: pl.DataFrame) -> pl.Series:
+    return rows["reply_keys"].explode().drop_nulls().rename("")
+
+
+def _by_number(rows: pl.DataFrame) -> list[pl.DataFrame]:
+    """A run may give a dimension of the profile several tasks."""
+    several = rows["condition"].n_unique() > 1 or rows["metric"].n_unique() > 1
+    return rows.partition_by("condition", "metric") if several else [rows]
+
+
+def _counts(file: str, rows: pl.DataFrame) -> Record:
+    """An item with several rows counts under its worst status."""
+    ids = rows["item_id"].filter(rows["counted"])
+    statuses = rows["status"].filter(rows["counted"])
+    failed, unreadable = (set(ids.filter(statuses == status)) for status in ("failed", "unreadable"))
+    return {
+        "path": file,
+        "task": f"{rows['condition'][0]}/{rows['metric'][0]}",
+        "estimator": rows["estimator"][0],
+        "ok": ids.n_unique() - len(failed | unreadable),
+        "unreadable": len(unreadable - failed),
+        "failed": len(failed),
+    }
+
+
+def _main_output(stage: Stage) -> str:
+    """Its hash. Of `score`'s outputs, the numbers are meant."""
+    return stage.outs.get(str(paths.METRICS)) or next(iter(stage.outs.values()))

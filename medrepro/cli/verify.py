@@ -1,0 +1,189 @@
+"""`medrepro verify`: every artifact against dvc.lock and its schema, and every number against its evidence."""
+
+import argparse
+import json
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+from importlib import import_module
+from pathlib import Path
+from pkgutil import walk_packages
+from typing import Any
+
+import polars as pl
+
+from medrepro.errors import MedreproError
+from medrepro.files.tables import Table, read_columns, read_rows, read_table
+from medrepro.pipeline import paths
+from medrepro.provenance.hasher import open_repo
+from medrepro.provenance.lock import ARTIFACTS, LOCK, PIPELINE, Stage, inside
+from medrepro.provenance.numbers import contrast, differing, read_numbers
+from medrepro.provenance.tables import about, reading
+from medrepro.provenance.terminal import print_lines, some
+from medrepro.provenance.workspace import Workspace, open_workspace
+from reports.claims import counted
+from schemas.comparison import CompareSettings, Comparison
+from schemas.data import Manifest
+from schemas.results import Curves
+from stages.compare import verdicts
+from stages.score import derive
+
+_STATES = {"changed": f"differs from {LOCK}", "missing": "is missing", "extra": f"is not in {LOCK}"}
+
+
+def run(*arguments: str) -> None:
+    description = "Check every artifact against dvc.lock and its schema, and recompute every number."
+    argparse.ArgumentParser(prog="medrepro verify", description=description).parse_args(arguments)
+    with open_workspace(reread=True) as workspace:
+        stages, unrun = _current_stages(workspace)
+        damaged = _damaged(workspace, stages)
+        outs = [out for stage in stages for out in stage.outs]
+        files = sorted(file for out in outs for file in workspace.files.listing(out))
+        strays = [file for file in workspace.files.listing(str(ARTIFACTS)) if not any(inside(file, o) for o in outs)]
+        strays = [file for file in strays if not Path(file).match(f"{paths.ADAPTERS}/*/unset")]  # from `check`
+        numbers, wrong = _recomputed(workspace)
+        faults = {
+            "Files": [*damaged.values(), *(f"{file} is no stage's output" for file in sorted(strays))],
+            "Stale stages": [*unrun, *_stale(workspace, stages, [*damaged, *strays])],
+            "Schemas": list(_misfits([file for file in files if file not in damaged])),
+            "Numbers": wrong,
+        }
+    if not (total := sum(map(len, faults.values()))):
+        checked = f"{counted(len(stages), 'stage')} up to date, {counted(len(files), 'file')} as in {LOCK}"
+        print_lines([f"Verified: {checked}, every table valid, {counted(numbers, 'number')} recomputed."])
+        return
+    print_lines(line for title, found in faults.items() if found for line in [title, *(f"  {f}" for f in found), ""])
+    advice = "Delete a file at fault and run `dvc checkout`; `dvc repro` runs stale stages."
+    sys.exit(f"Not verified: {counted(total, 'fault')}. {advice}")
+
+
+def _current_stages(workspace: Workspace) -> tuple[list[Stage], list[str]]:
+    """The lock's entries for the stages that dvc.yaml and params.yaml define now, and the faults of definition."""
+    stages, faults = [], []
+    with open_repo() as repo:
+        pipeline = repo.index.stages
+    for defined in pipeline:
+        if not (name := getattr(defined, "name", None)):  # a file of the user's own, from `dvc add`
+            continue
+        if (stage := workspace.lock.stages.get(name)) is None:
+            faults.append(f"{name}: has never run")
+            continue
+        stages.append(stage)
+        deps, outs = ({entry.def_path for entry in side} for side in (defined.deps, defined.outs))
+        if (defined.cmd, deps, outs) != (stage.command, set(stage.deps), set(stage.outs)):
+            faults.append(f"{name}: its entry in {PIPELINE} changed")
+    return stages, faults
+
+
+def _damaged(workspace: Workspace, stages: list[Stage]) -> dict[str, str]:
+    found = {}
+    for stage in stages:
+        # DVC keeps no copy of the settings and links, so a clone lacks them all. The stages' inputs cover them.
+        if stage is workspace.lock.writer(paths.CONFIG) and not any(Path(out).exists() for out in stage.outs):
+            continue
+        for change in workspace.changed_outputs(stage):
+            found[change.path] = f"{change.path} {_STATES[change.state]} (stage {stage.name})"
+            if change.path == str(paths.CONFIG):  # which has no listing, but its files are the inputs of others
+                given = {dep: v for other in stages for dep, v in other.deps.items() if inside(dep, paths.CONFIG)}
+                now = workspace.files.listing(change.path)
+                if named := sorted(Path(file).name for file, value in given.items() if now.get(file) != value):
+                    found[change.path] += f", in {some(named)}"
+    return found
+
+
+def _stale(workspace: Workspace, stages: list[Stage], reported: list[str]) -> Iterator[str]:
+    """A stage is not called stale for reading a file that is already reported."""
+
+    def explained(path: str) -> bool:
+        return any(inside(path, file) or inside(file, path) for file in reported)
+
+    for stage in stages:
+        changes = [c for c in workspace.changed_inputs(stage) if c.kind != "artifact" or not explained(c.path)]
+        changed = [f"{change.path} ({change.kind})" for change in dict.fromkeys(changes)]
+        folders = [path for path in stage.deps if workspace.gathers(path) and not explained(path)]
+        folders = [path for path in folders if not inside(path, paths.ADAPTERS)]  # stand-ins, which a clone lacks
+        changed += [path for path in folders if workspace.files.hash(path) != stage.deps[path]]
+        if changed:
+            yield f"{stage.name}: {some(changed)} changed since it ran"
+
+
+def _misfits(files: list[str]) -> Iterator[str]:
+    tables = _tables()
+    for file in map(Path, files):
+        try:
+            if file.suffix == ".parquet":
+                _validate(file, [table for table in tables if table.__name__ == about(file).get("table")])
+            elif file.name == "manifest.json" and file.parent.parent == paths.DATA:
+                Manifest.read(file)
+        except MedreproError as error:
+            yield str(error)
+
+
+def _tables() -> set[type[Table]]:
+    """A protocol may define its own beside its stages."""
+    found = (each for name in ("schemas", "stages") for each in walk_packages(import_module(name).__path__, f"{name}."))
+    modules = [import_module(each.name) for each in found]
+    named = (value for module in modules for value in vars(module).values())
+    return {value for value in named if isinstance(value, type) and Table in value.__mro__[1:]}
+
+
+def _validate(file: Path, tables: list[type[Table]]) -> None:
+    """Two protocols may give a table the same name, and then its columns tell which is meant."""
+    if not tables:
+        raise MedreproError(f"{file} names no table that schemas/ or stages/ defines.")
+    with reading(file):
+        columns = pl.read_parquet_schema(file)
+        table = min(tables, key=lambda table: len(columns.keys() ^ table.to_schema().columns.keys()))
+        if pl.Binary not in columns.values():
+            read_table(table, file)
+            return
+        # Hidden states can make a record larger than memory.
+        keys = read_columns(table, file, table.to_schema().unique)
+        if sum(map(len, read_rows(table, file, range(len(keys))))) != keys.n_unique():
+            raise MedreproError(f"{file} does not fit its schema: two rows have one key.")
+
+
+def _recomputed(workspace: Workspace) -> tuple[int, list[str]]:
+    """How many numbers are stored, and which of them or of their curves the evidence does not give."""
+    if (score := workspace.lock.writer(paths.METRICS)) is None:
+        return 0, [f"{LOCK} holds no run of the stage that writes {paths.METRICS}"]
+    try:
+        stored = read_numbers(paths.METRICS)
+        with reading(paths.CURVES):
+            drawn = read_table(Curves, paths.CURVES)
+        with reading("The evidence"):
+            rows, points = derive(workspace.score_settings(score))
+    except MedreproError as error:
+        return 0, [f"none could be recomputed: {error}"]
+
+    again, wrong = {row["id"]: row for row in rows}, []
+    for name in sorted(stored.keys() | again.keys()):
+        if name not in again:
+            wrong.append(f"{name}: is stored, and has no evidence")
+        elif name not in stored:
+            wrong.append(f"{name}: has evidence, and is not stored")
+        elif differing(stored[name], again[name]):
+            wrong.append(f"{name}: stored as {contrast(stored[name], again[name], ' but recomputed as ')}")
+    wrong += _made_from_numbers(workspace, stored)
+    both = drawn.join(pl.DataFrame(list(points), drawn.schema), on=["id", "kind", "point"], how="full", coalesce=True)
+    apart = [((pl.col(axis) - pl.col(f"{axis}_right")).abs() > 1e-9).fill_null(True) for axis in "xy"]
+    moved = both.filter(pl.any_horizontal(apart))["id"].unique().sort()
+    return len(stored), wrong + [f"{name}: its stored curves are not those of its evidence" for name in moved]
+
+
+def _made_from_numbers(workspace: Workspace, numbers: dict[str, dict[str, Any]]) -> Iterator[str]:
+    """What DVC shows of them, and the verdicts. A file or settings that cannot be had fail the other checks."""
+    stage, config = workspace.lock.writer(paths.COMPARISON), str(paths.settings("compare"))
+    with suppress(MedreproError, OSError, ValueError):
+        if json.loads(paths.FOR_DVC.read_bytes()) != {name: row["value"] for name, row in numbers.items()}:
+            yield f"{paths.FOR_DVC} does not hold the values of {paths.METRICS}"
+    with suppress(MedreproError, OSError, ValueError):
+        if stage and (settings := workspace.settings(config, stage.deps[config])):
+            again = {(v["protocol"], v["row"]): v for v in verdicts(CompareSettings.model_validate(settings), numbers)}
+            stored = read_table(Comparison, paths.COMPARISON).to_dicts()
+            if len(stored) != len(again) or any(row != _like(row, again) for row in stored):
+                yield f"{paths.COMPARISON} does not hold the verdicts that the numbers give"
+
+
+def _like(row: dict[str, Any], verdicts: dict[tuple[str, int], dict[str, Any]]) -> dict[str, Any]:
+    return {column: verdicts.get((row["protocol"], row["row"]), {}).get(column) for column in row}

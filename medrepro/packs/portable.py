@@ -1,0 +1,104 @@
+"""A study's params and models as they travel: with nothing that names a machine, and no consent."""
+
+import codecs
+import hashlib
+import json
+from collections.abc import Collection, Mapping
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from medrepro.engines.entry import Model, ModelEntry
+from medrepro.engines.pins import local_folder
+from medrepro.errors import MedreproError
+from medrepro.files.config import problems
+from medrepro.files.hashing import digest, file_digest
+from medrepro.study.protocols import study_params
+from medrepro.study.settings import wanted_links
+from medrepro.template import source_files
+from schemas.data import Source
+from schemas.pack import Pin
+from schemas.params import Params, cross_faults, unknown
+from schemas.protocol import Block
+
+_NO_SERVER = "http://server.invalid"  # a served model's entry must have an address
+
+
+def packed_params(params: Params) -> bytes:
+    """Defaults are written out, so that a later version's do not replace them. A path keeps only its last part."""
+    values = params.model_dump(mode="json", exclude={"datasets": {"__all__": {"accept"}}})
+    values["models"] = {
+        name: _packed_entry(entry) for name, entry in params.models.items() if name not in params.finetune
+    }
+    keys = {link.key for link in wanted_links(params) if link.target}
+    return f"{json.dumps(_shortened(values, keys), indent=2, ensure_ascii=False)}\n".encode()
+
+
+def _packed_entry(entry: ModelEntry) -> dict[str, Any]:
+    values = entry.model_dump(exclude_defaults=True, exclude={"api_key_env", "ray_address", "approved_for"})
+    folders = {"id": local_folder(entry), "adapter": Path(entry.adapter).expanduser() if entry.adapter else None}
+    values |= {key: folder.resolve().name for key, folder in folders.items() if folder}
+    return values | ({"base_url": _NO_SERVER} if entry.base_url else {})
+
+
+def _shortened(value: Any, keys: Collection[str], *where: str) -> Any:
+    if isinstance(value, dict):
+        return {name: _shortened(inner, keys, *where, name) for name, inner in value.items()}
+    if isinstance(value, list):
+        return [_shortened(inner, keys, *where) for inner in value]
+    # An engine's own options are free in form, and may hold a path under any key.
+    if isinstance(value, str) and (".".join(where) in keys or (where[0] == "models" and value.startswith(("/", "~")))):
+        return Path(value).name or "."
+    return value
+
+
+def unpacked_params(text: bytes) -> Params:
+    """A protocol that is newer than the pack runs nothing."""
+    kinds = {name: field.annotation for name, field in Params.model_fields.items()}
+    protocols = [name for name, kind in kinds.items() if isinstance(kind, type) and issubclass(kind, Block)]
+    idle: dict[str, Any] = {name: {"models": [], "datasets": []} for name in protocols}
+    try:
+        params = study_params().model_validate(idle | json.loads(text))
+    except ValidationError as error:
+        faults = problems(error)
+    else:
+        sources = [entry.source for entry in params.datasets.values()]
+        if not (faults := [*cross_faults(params), *unknown("source", sources, Source.names())]):
+            return params
+    raise MedreproError(f"The pack's params do not fit this medrepro ({faults[0]}). Upgrade it, if the pack is newer.")
+
+
+def pins(models: Mapping[str, Model]) -> dict[str, Pin]:
+    folders = dict.fromkeys(path for model in models.values() for path in (model.folder, model.adapter) if path)
+    labels: dict[str | None, str] = {path: f"local-{number}" for number, path in enumerate(folders, start=1)}
+    return {
+        name: Pin(revision=m.revision, pinned=m.pinned, folder=labels.get(m.folder), adapter=labels.get(m.adapter))
+        for name, m in models.items()
+    }
+
+
+def pinned_models(params: Params, known: Mapping[str, Pin]) -> dict[str, Model]:
+    def pin(name: str) -> dict[str, Any]:
+        """An adapter that the study trains keeps its place among the artifacts."""
+        return known[name].model_dump(exclude={"adapter"} if name in params.finetune else None) if name in known else {}
+
+    return {
+        name: Model.model_validate(entry.model_dump() | {"name": name} | pin(name))
+        for name, entry in params.models.items()
+    }
+
+
+def text_digest(file: Path) -> str:
+    """SHA-256, but for what an editor or git may change unasked: a BOM, CRLF line ends and final newlines."""
+    text = file.read_bytes().removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n")
+    return hashlib.sha256(text.rstrip(b"\n")).hexdigest()
+
+
+def code_digest() -> str:
+    """Of the code and prompts that are running, as far as they can shape a request."""
+    homes = {name: Path(import_module(name).__path__[0]).parent for name in ("medrepro", "schemas", "stages")}
+    return digest(
+        {file.as_posix(): file_digest(home / file) for name, home in homes.items() for file in source_files(home, name)}
+    )

@@ -1,0 +1,55 @@
+"""Encryption under a key that only a holder of the same data set can make.
+
+AES-SIV needs no random nonce, so the same study still gives the same bytes.
+"""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain, pairwise
+from pathlib import Path, PurePosixPath
+
+from cryptography.exceptions import InvalidTag
+from cryptography.hazmat.primitives.ciphers.aead import AESSIV
+from cryptography.hazmat.primitives.hashes import SHA256
+from cryptography.hazmat.primitives.kdf.hkdf import HKDF
+
+from medrepro.errors import MedreproError
+from medrepro.packs.archive import chunks
+from medrepro.pipeline import paths
+from schemas import pack as layout
+from schemas.data import read_items
+
+_PIECE, _TAG = 1 << 20, 16  # bytes; part of the format
+
+
+def quoted_in(member: str, trained_on: Mapping[str, str]) -> tuple[str, ...]:
+    """The data sets whose rows a member may hold: its own, and the one that its model, if an adapter, was taught."""
+    kind, *parts = PurePosixPath(member).parts
+    if kind == layout.RUNS:
+        dataset, model = parts[1:3]
+    else:  # of the side files, a label sheet holds a model's traces
+        dataset, link = parts[:2]
+        model = next((name for name in trained_on if link == paths.link("labels", dataset, name).name), "")
+    return tuple(dict.fromkeys([dataset, trained_on.get(model, dataset)]))
+
+
+class Seal:
+    def __init__(self, data: Sequence[Path], salt: str) -> None:
+        """The items name their images by the pixels' hash. The content hash is public, and so is not used."""
+        items = b"".join(json.dumps(read_items(folder).to_dicts(), sort_keys=True).encode() for folder in data)
+        self._cipher = AESSIV(HKDF(SHA256(), 64, bytes.fromhex(salt), b"medrepro pack 1").derive(items))
+
+    def sealed(self, file: Path, name: str) -> Iterator[bytes]:
+        return (self._cipher.encrypt(piece, place) for piece, place in _placed(file, name, _PIECE))
+
+    def opened(self, file: Path, name: str) -> Iterator[bytes]:
+        try:
+            yield from (self._cipher.decrypt(piece, place) for piece, place in _placed(file, name, _PIECE + _TAG))
+        except InvalidTag as error:
+            raise MedreproError(f"Your data does not open {name}: it was altered. Ask for a new copy.") from error
+
+
+def _placed(file: Path, name: str, size: int) -> Iterator[tuple[bytes, list[bytes]]]:
+    """Each piece with what binds it to its place, so that none can be moved or cut off."""
+    for number, (piece, following) in enumerate(pairwise(chain(chunks(file, size), [b""]))):
+        yield piece, [name.encode(), str(number).encode(), b"more" if following else b"last"]

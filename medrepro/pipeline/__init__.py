@@ -1,0 +1,1 @@
+"""What stages are built from: their declarations, their paths, their calls and their evidence."""

@@ -1,0 +1,158 @@
+"""How a stage calls its model: through the store, leaving a record, and stopping if too many calls fail."""
+
+import json
+import sys
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import closing
+from contextvars import ContextVar
+from pathlib import Path
+from typing import Any, TypeVar
+
+from medrepro.calls.driver import Driver, Outcome, RunningProgram
+from medrepro.calls.progress import Progress
+from medrepro.calls.store import open_store
+from medrepro.calls.types import Call, Engine, Failure, Program, Reply, Request, Results
+from medrepro.engines import load_engine
+from medrepro.engines.needs import blockers
+from medrepro.engines.pins import identity
+from medrepro.errors import MedreproError
+from medrepro.files.tables import stream_table
+from medrepro.pipeline import paths
+from schemas.replies import CallPolicy, CallSettings, Replies
+
+T = TypeVar("T")
+Task = tuple[str, str]  # item id, step
+Prepare = Callable[[Call], None] | None  # makes the files of a call that is not stored
+
+# Runs a stage's programs and writes their record, in place of the store and the model. `medrepro replay` sets one.
+StandIn = Callable[
+    [CallSettings, Iterable[tuple[Task, Program[Any]]], Path, Callable[[Task, Outcome[Any]], None]], None
+]
+stand_in: ContextVar[StandIn | None] = ContextVar("stand_in", default=None)
+
+_HOPELESS_STREAK = 32
+
+
+def run_programs(
+    settings: CallSettings,
+    programs: Mapping[Task, Program[T]],
+    record: Path,
+    expected_calls: int,
+    prepare: Prepare = None,
+) -> dict[Task, Outcome[T]]:
+    outcomes: dict[Task, Outcome[T]] = {}
+    failed = in_a_row = 0
+
+    def finished(task: Task, outcome: Outcome[T]) -> None:
+        nonlocal failed, in_a_row
+        outcomes[task] = outcome
+        failed, in_a_row = (failed, 0) if outcome.error is None else (failed + 1, in_a_row + 1)
+        if in_a_row >= _HOPELESS_STREAK and failed / len(programs) > settings.max_failed:
+            raise MedreproError(
+                f"{in_a_row} tasks in a row failed, above max_failed ({settings.max_failed:g}), so the rest were not "
+                f"tried. The last was {task[0]} ({task[1]}): {outcome.error}. Finished replies are stored."
+            )
+
+    stream_programs(settings, sorted(programs.items()), record, expected_calls, finished, prepare)
+    _limit_failures(outcomes, settings.max_failed, record)
+    return outcomes
+
+
+def stream_programs(
+    settings: CallSettings,
+    programs: Iterable[tuple[Task, Program[T]]],
+    record: Path,
+    expected_calls: int,
+    finished: Callable[[Task, Outcome[T]], None],
+    prepare: Prepare = None,
+) -> None:
+    """Run programs that come in task order, holding only those under way."""
+    if answer := stand_in.get():
+        answer(settings, programs, record, finished)
+        return
+    model, stage = settings.model, record.parent.name
+    model_identity = identity(model)
+
+    def rows(runs: Iterable[RunningProgram[Task, T]]) -> Iterator[dict[str, Any]]:
+        for run in runs:
+            finished(run.name, run.outcome)
+            yield from _record(model_identity, run)
+
+    # Twice what the engine takes keeps it fed, and an item's image and prompt still in its memory.
+    window = 2 * model.calls_at_once * (model.replicas or 1)
+    with open_store(paths.STORE) as store, Progress(f"{stage} ({model.name})", expected_calls) as progress:
+        driver = Driver[Task, T](
+            model_identity,
+            lambda: _load(settings, record.parent),
+            store,
+            settings.seed,
+            window,
+            progress,
+            None if settings.dry_run else prepare,
+        )
+        with closing(driver.run(programs)) as runs:
+            stream_table(Replies, rows(runs), record)
+
+
+class _NoEngine(Engine):
+    def generate(self, queue: deque[Call]) -> Results:
+        while queue:
+            yield Failure(queue.popleft().key, "not stored")
+
+
+def _conduct() -> CallPolicy:
+    return CallPolicy.read(paths.settings("conduct"))
+
+
+def _load(settings: CallSettings, folder: Path) -> Engine:
+    if settings.dry_run:
+        return _NoEngine()
+    conduct, name = _conduct(), settings.model.name
+    # `check` has refused this already, unless it was skipped, as by `dvc repro --single-item`.
+    for dataset, approved in conduct.approved.items():
+        if dataset == paths.dataset_of(folder) and name not in approved:
+            raise MedreproError(
+                f"models.{name} is not approved for the credentialed rows of {dataset}. Run `dvc repro`."
+            )
+    # New replies mean new work for the models after this one. Better to miss their keys now than hours from now.
+    models = [settings.model, *conduct.upcoming.get(folder.name, [])]
+    if found := [blocker for model in models for blocker in blockers(model.name, model)]:
+        raise MedreproError("\n".join(dict.fromkeys(found)))
+    return load_engine(settings.model)
+
+
+def recorded_as(request: Request) -> str:
+    return json.dumps(request.content(), ensure_ascii=False, sort_keys=True)
+
+
+def _record(model: str, run: RunningProgram[Task, T]) -> Iterator[dict[str, Any]]:
+    item_id, step = run.name
+    for turn, (call, result) in enumerate(run.exchanges):
+        failed = run.unusable or isinstance(result, Failure)
+        yield dict.fromkeys(Reply.__annotations__) | {
+            **vars(result),
+            "item_id": item_id,
+            "step": step,
+            "turn": turn,
+            "model": model,
+            "request": recorded_as(call.request),
+            "seed": call.seed,
+            "status": "failed" if failed else "ok",
+            "error": run.outcome.error if failed else None,
+        }
+
+
+def _limit_failures(outcomes: Mapping[Task, Outcome[T]], max_failed: float, record: Path) -> None:
+    failed = {task: outcome.error for task, outcome in outcomes.items() if outcome.error is not None}
+    if not failed:
+        return
+    named = "".join(f"\n  {item_id} ({step}): {cause}" for (item_id, step), cause in list(failed.items())[:10])
+    summary = f"{len(failed)} of {len(outcomes)} tasks failed; {record} lists them all."
+    if len(failed) / len(outcomes) > max_failed:
+        raise MedreproError(
+            f"{summary}{named}\nThat is above max_failed ({max_failed:g}) in params.yaml. Finished replies are stored: "
+            "`dvc repro` tries only the failed calls again."
+        )
+    shown = "" if _conduct().discreet else named
+    print(f"warning: {summary}{shown}\nThey are left out of n, and counted in n_failed.", file=sys.stderr)

@@ -1,0 +1,104 @@
+"""dvc.lock: what each stage read and wrote when it last ran."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from medrepro.errors import MedreproError
+from medrepro.pipeline import paths
+
+LOCK, PIPELINE, ARTIFACTS = Path("dvc.lock"), Path("dvc.yaml"), paths.RUNS.parent
+EVIDENCE = "evidence.parquet"
+
+# A paper's lock has 15,000 lines, which take DVC's own parser seconds. This one leaves every value as text.
+_LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
+
+
+@dataclass(frozen=True, eq=False)
+class Stage:
+    name: str
+    command: str
+    deps: dict[str, str]  # MD5 by path; a folder's ends in .dir
+    outs: dict[str, str]
+
+
+def inside(path: str, folder: Path | str) -> bool:
+    return f"{path}/".startswith(f"{folder}/")
+
+
+@cache
+def is_generated(path: str) -> bool:
+    """Whether `check` makes it from params.yaml, as it does the settings and the links."""
+    return inside(path, paths.CONFIG) or inside(path, paths.SOURCES)
+
+
+class Lock:
+    """A removed stage stays in dvc.lock. Those that dvc.yaml no longer defines are left out here, and those of a
+    dropped model or data set are upstream of no number.
+    """
+
+    def __init__(self, lock: bytes, pipeline: bytes, where: str = "") -> None:
+        defined, self.stages = _stages(pipeline, f"{PIPELINE}{where}"), dict[str, Stage]()
+        try:
+            for name, entry in _stages(lock, f"{LOCK}{where}").items():
+                if name.partition("@")[0] in defined:
+                    deps, outs = ({f["path"]: f["md5"] for f in entry.get(side, [])} for side in ("deps", "outs"))
+                    self.stages[name] = Stage(name, entry["cmd"], deps, outs)
+        except (KeyError, TypeError, AttributeError) as error:
+            raise MedreproError(f"{LOCK}{where} lacks a path or a hash. Restore it, or run `dvc repro`.") from error
+        self._writers = {out: stage for stage in self.stages.values() for out in stage.outs}
+
+    @classmethod
+    def read(cls) -> "Lock":
+        if not LOCK.is_file():
+            raise MedreproError(f"There is no {LOCK}: this study has not run yet. Run `dvc repro`.")
+        return cls(LOCK.read_bytes(), PIPELINE.read_bytes())
+
+    def output(self, path: str) -> tuple[Stage, str] | None:
+        """The stage that wrote a path, with the output that is or holds it."""
+        while path and path not in self._writers:
+            path = path.rpartition("/")[0]
+        return (self._writers[path], path) if path else None
+
+    def writer(self, path: Path | str) -> Stage | None:
+        found = self.output(str(path))
+        return found[0] if found else None
+
+    def outputs_in(self, folder: str) -> dict[str, Stage]:
+        return {out: stage for out, stage in self._writers.items() if inside(out, folder)}
+
+    def inputs(self, stage: Stage) -> dict[str, Stage]:
+        """The artifacts that it read, each with the stage that wrote it."""
+        return {dep: writer for dep in stage.deps if not is_generated(dep) and (writer := self.writer(dep))}
+
+    def upstream(self, last: Iterable[Stage]) -> list[Stage]:
+        """These stages and all that they read from, in running order."""
+        order: dict[Stage, None] = {}
+
+        def visit(stage: Stage) -> None:
+            if stage not in order:
+                for earlier in self.inputs(stage).values():
+                    visit(earlier)
+                order[stage] = None
+
+        for stage in last:
+            visit(stage)
+        return list(order)
+
+
+def _plain(node: Any) -> Any:
+    """As `yaml.load` would give it, in a third of the time."""
+    if isinstance(node, yaml.MappingNode):
+        return {key.value: _plain(value) for key, value in node.value}
+    return list(map(_plain, node.value)) if isinstance(node, yaml.SequenceNode) else node.value
+
+
+def _stages(text: bytes, name: str) -> dict[str, Any]:
+    try:
+        return dict(_plain(yaml.compose(text, _LOADER))["stages"])
+    except (yaml.YAMLError, AttributeError, RecursionError, KeyError, TypeError, ValueError) as error:
+        raise MedreproError(f"{name} is not a YAML file with `stages`. Mend it, or restore it from git.") from error

@@ -1,0 +1,90 @@
+"""What `check` does for each data set: its links, its settings, and the faults of its entry."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from medrepro.files.config import Config
+from medrepro.files.hashing import digest
+from medrepro.files.physionet import download_faults
+from medrepro.pipeline import paths
+from medrepro.pipeline.links import Link, users_path
+from schemas.data import IMAGE_SOURCES, KEYS_OF, ONE_FILE, TASKS, TRAP_PARTS, DatasetEntry, IngestSettings, Source
+from schemas.params import Params, unknown
+from stages.ingest.medvh import download_of, root_link
+
+
+def data_links(params: Params) -> list[Link]:
+    links = []
+    for name, entry in params.datasets.items():
+        table = _table(entry)
+        folder = table.parent if table else users_path(entry.path)
+        links.append(Link(paths.link("data", name), f"datasets.{name}.path", folder, True, rows_of=name))
+        for source, root in (entry.image_roots or {}).items():
+            place, key = root_link(_fingerprint(name, source, root)), f"datasets.{name}.image_roots.{source}"
+            links.append(Link(place, key, users_path(root), True, rows_of=name))
+    return links
+
+
+def ingest_settings(params: Params) -> dict[Path, Config]:
+    return {
+        paths.settings("ingest", name): IngestSettings(
+            **entry.model_dump(exclude={"path", "accept", "image_roots"}),
+            seed=params.seed,
+            local=bool(entry.path),
+            table=table.name if (table := _table(entry)) else None,
+            image_roots={key: _fingerprint(name, key, root) for key, root in sorted((entry.image_roots or {}).items())},
+        )
+        for name, entry in params.datasets.items()
+    }
+
+
+def _table(entry: DatasetEntry) -> Path | None:
+    return users_path(entry.path) if entry.source in ONE_FILE else None
+
+
+def _fingerprint(dataset: str, source: str, root: str) -> str:
+    """Changes with the root's path, which settings may not hold."""
+    return digest(dataset, source, Path(root).as_posix())[:16]
+
+
+def dataset_faults(params: Params) -> Iterator[str]:
+    for name, entry in params.datasets.items():
+        yield from (f"datasets.{name}{fault}" for fault in _entry_faults(entry))
+
+
+def _entry_faults(entry: DatasetEntry) -> Iterator[str]:
+    """Each starts with the rest of its key."""
+    if entry.source not in Source.names():
+        yield from unknown(".source", [entry.source], Source.names())
+        return
+    terms = entry.terms
+    if entry.path and not terms.takes_path:
+        yield f".path: the source {entry.source} takes no path"
+    for key, value in entry:
+        owners = [owner for owner, keys in KEYS_OF.items() if key in keys]
+        if value is not None and owners and entry.source not in owners:
+            yield f".{key}: only {' or '.join(f'`source: {owner}`' for owner in owners)} takes it"
+    if terms.access != "open" and entry.accept != terms.licence:
+        yield f": {terms.title} is released under {terms.licence}. Read its terms, then add `accept: {terms.licence}`."
+    if entry.source == "medvh":
+        yield from unknown(".tasks", entry.tasks or [], [*TASKS, *TRAP_PARTS])
+        yield from unknown(".image_roots", entry.image_roots or {}, list(IMAGE_SOURCES))
+        if not entry.path:
+            yield from (f": {fault}" for fault in download_faults(*download_of(terms)))
+    if entry.source == "medfact" and not entry.columns:
+        yield ".columns: is missing; name the headings of `text` and `label`, and the `error_values` of that label"
+    if entry.source in ONE_FILE:
+        yield from _table_faults(entry)
+
+
+def _table_faults(entry: DatasetEntry) -> Iterator[str]:
+    if (table := _table(entry)) is None:
+        yield ".path: is missing; name the table's file"
+    elif not table.is_file():
+        yield f".path: there is no file at {table.resolve()}; name the table itself"
+    if entry.redistributable and entry.access == "credentialed":
+        yield ".redistributable: credentialed data cannot be redistributable"
+    try:
+        "".encode(entry.encoding or "utf-8")
+    except LookupError:
+        yield f".encoding: unknown name '{entry.encoding}'; examples are cp1250, cp1251, gbk and mac-roman"

@@ -1,0 +1,109 @@
+"""The findings on the traps, their caveats, and the methods."""
+
+from collections.abc import Iterator, Mapping
+from itertools import product
+from typing import NamedTuple
+
+from medrepro.engines.entry import Model
+from reports.claims import above, across_models, counted, listed
+from reports.numbers import FEW_ITEMS, SMALL_SAMPLE, Number, Numbers
+from reports.page import Sentence
+from reports.provenance import shown_no_images
+from reports.traps.tables import conditions_of
+from schemas.results import FLOORS
+from schemas.traps import TrapsDesign
+
+
+class _Pair(NamedTuple):
+    where: str
+    trap: Number
+    control: Number
+    guess: Number
+
+    @property
+    def drop(self) -> float:
+        return (self.control.value or 0) - (self.trap.value or 0)
+
+
+def findings(design: TrapsDesign, numbers: Numbers) -> Iterator[Sentence]:
+    if not design.models:
+        yield ["No model was tested, so there are only the floors."]
+        return
+    for dataset in design.datasets:
+        pairs = [
+            _Pair(
+                f'{model} on "{title}"',
+                numbers[model, dataset, name, "acc_h"],
+                numbers[model, dataset, name, "acc_b"],
+                numbers[FLOORS, dataset, name, "guess_h"],
+            )
+            for (name, title), model in product(conditions_of(design, dataset, numbers).items(), design.models)
+        ]
+        if scored := [pair for pair in pairs if None not in (pair.trap.value, pair.control.value)]:
+            yield from _choices(dataset, scored)
+        elif pairs:
+            yield [f"On {dataset}, no task has an accuracy for both its trap and its control; the tables say why."]
+        chairs = {model: numbers.get(model, dataset, "report", "chair") for model in design.models}
+        if any(chairs.values()):
+            what = f"In reports on {dataset}, the share of named findings that the labels lack (CHAIR)"
+            yield across_models(what, chairs, highest=False)
+
+
+def _choices(dataset: str, pairs: list[_Pair]) -> Iterator[Sentence]:
+    worse, better = sum(above(p.control, p.trap) for p in pairs), sum(above(p.trap, p.control) for p in pairs)
+    skilled = sum(above(pair.trap, pair.guess) for pair in pairs)
+    yield [
+        f"On {dataset}, counting only intervals that lie apart, accuracy is lower on the trap than on its control in "
+        f"{worse or 'none'} of {counted(len(pairs), 'pairing')} of a model and a task, and higher in "
+        f"{better or 'none'}. On the trap, it beats guessing in {skilled or 'none'}."
+    ]
+    widest = max(pairs, key=lambda pair: abs(pair.drop))
+    opening = "The widest gap is that of" if widest.drop else "Trap and control are equal throughout, as for"
+    apart = above(widest.control, widest.trap) or above(widest.trap, widest.control)
+    yield [
+        *(f"{opening} {widest.where}: ", widest.trap.inline(), " on the trap and ", widest.control.inline()),
+        " on the control." if apart else " on the control. These intervals overlap, so do not establish a difference.",
+    ]
+
+
+def caveats(design: TrapsDesign, models: Mapping[str, Model], numbers: Numbers) -> Iterator[str]:
+    for dataset in design.datasets:
+        conditions = conditions_of(design, dataset, numbers)
+        sizes = [
+            n for name, arm in product(conditions, "hb") if (n := numbers[FLOORS, dataset, name, f"guess_{arm}"].n)
+        ]
+        if sizes and min(sizes) < FEW_ITEMS:
+            yield f"{dataset}: a trap or control has as few as {min(sizes)} items. {SMALL_SAMPLE}"
+        for model in design.models:
+            rates = [numbers[model, dataset, name, f"acc_{arm}"] for name, arm in product(conditions, "hb")]
+            unreadable, asked = sum(rate.n_unreadable for rate in rates), sum(rate.n for rate in rates)
+            if unreadable > asked / 10:
+                yield f"{model} on {dataset}: {unreadable} of {asked} replies name no single option, so count as wrong."
+    if design.derived:
+        yield (
+            f"The traps on {', '.join(design.derived)} are MedVH-style: rules made them from ordinary questions, and "
+            "nobody has checked them one by one. They cannot be compared with MedVH's figures."
+        )
+    if len(design.derived) < len(design.datasets):
+        yield "The prompts and the report labeller differ from those of MedVH's authors, and so may the figures."
+    yield from shown_no_images(design.models, models)
+
+
+def methods(design: TrapsDesign, models: Mapping[str, Model], numbers: Numbers) -> str:
+    sources = [f"the {design.split} split of {name}" if name in design.derived else name for name in design.datasets]
+    text = (
+        "We posed traps and their controls after MedVH (Gu et al. 2025, arXiv:2407.02730), with prompts of our own "
+        f"wording, from {listed(sources)}"
+    )
+    text += f", in a seeded sample of at most {design.limit} trials per trap and per control." if design.limit else "."
+    if design.derived:
+        text += f" For {listed(design.derived)}, rules derived the traps from ordinary questions."
+    if design.models:
+        text += (
+            f" Each trial was answered greedily by {listed(design.models)}, in at most {design.choice_tokens} tokens, "
+            f"or {design.text_tokens} for a report or a reply to a suggestion. The chosen option was read by rule."
+        )
+    reports = (numbers.get(*run, "report", "f1") for run in product(design.models, design.datasets))
+    if f1 := next(filter(None, reports), None):
+        text += f" The findings in written reports were labelled by {f1.judge}."
+    return text + " Every choice was posed again with its options shuffled." * design.shuffle
