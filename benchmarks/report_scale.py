@@ -26,7 +26,7 @@ from medrepro.pipeline.evidence import Number, Observation, write_evidence
 from schemas.comparison import CompareSettings
 from schemas.data import Items, Manifest, Source
 from schemas.params import Params
-from schemas.protocol import Lists
+from schemas.protocol import Block
 from schemas.report import RenderSettings
 from schemas.results import REFERENCES, ScoreSettings
 from schemas.stagewise import Traces
@@ -132,7 +132,7 @@ def write_study(folder: Path, scale: float) -> None:
             job.result()
     entry = {"engine": "transformers", "revision": "a" * 40}
     models = {name: Model.model_validate(entry | {"name": name, "id": name}) for name in [*MODELS, "judge"]}
-    empty = Lists(models=[], datasets=[]).model_dump()
+    empty = Block(models=[], datasets=[]).model_dump()
     idle = {key: empty for key, field in Params.model_fields.items() if field.is_required()}
     study = {"models": MODELS, "datasets": list(ITEMS), "reference": "judge", "judge": "judge"}
     params = Params.model_validate(idle | {"row_remote": "", "datasets": {}, "stagewise": study})

@@ -8,7 +8,7 @@ import pytest
 from medrepro.calls.question import Question
 from medrepro.errors import MedreproError
 from medrepro.pipeline.runner import main
-from stages.ingest import READERS, vqa_rad
+from stages.ingest import vqa_rad
 from stages.stagewise import filter, reference
 from stages.stagewise.tracing import Trace
 from tests.scripted import number_of, plausible, text_of, trace
@@ -184,7 +184,7 @@ def test_options_are_lettered_by_position_whatever_they_start_with(study, monkey
             replace(row, options=options[at % 2], answer="B") for at, row in enumerate(vqa_rad.read(source, folder))
         )
 
-    monkeypatch.setitem(READERS, "vqa-rad", with_options)
+    monkeypatch.setattr("stages.ingest.vqa_rad.read", with_options)
     study.ingest()
     reference.run("rad")
     plain, lettered = (text_of(r) for r in sorted(study.requests("reference"), key=number_of)[:2])

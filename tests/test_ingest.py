@@ -9,7 +9,6 @@ from PIL import Image
 from medrepro import load_image
 from medrepro.errors import MedreproError
 from schemas.data import Source
-from stages.ingest import READERS
 from stages.ingest.rows import Row, image_in
 from stages.stagewise import reference
 from tests.study import IMAGES, QUESTIONS, release_rows, write_release
@@ -118,7 +117,7 @@ def test_several_images_reach_the_model_in_order(study, monkeypatch):
             "f", 0, "a", "test", "Is finding 1 new?", "yes", [image_in(folder, f"{IMAGES}/{n}.png") for n in (7, 2, 5)]
         )
 
-    monkeypatch.setitem(READERS, "vqa-rad", read)
+    monkeypatch.setattr("stages.ingest.vqa_rad.read", read)
     study.ingest()
     reference.run("rad")
     assert [load_image(picture.path).getpixel((0, 0))[0] for picture in study.calls[0].request.pictures] == [7, 2, 5]
