@@ -11,8 +11,7 @@ repro: install
 	@# DVC wants a git repository, which a downloaded archive lacks.
 	@if [ ! -e .git ]; then $(RUN) dvc config --local core.no_scm true; \
 	elif grep -qs no_scm .dvc/config.local; then $(RUN) dvc config --local --unset core.no_scm; fi
-	@$(RUN) python -m stages check.form
-	@$(RUN) dvc repro
+	@$(RUN) medrepro run
 	@$(RUN) medrepro match || true # a run that differs has still finished
 
 install: .venv/.installed

@@ -23,9 +23,7 @@ def sampled(sampling: "Sampling | SamplingParams") -> str:
 
 
 def judged_by(name: str, models: Mapping[str, Model], judging: Sampling) -> str:
-    return (
-        f"{name}, an NLI model that sees no image" if models[name].engine == "nli" else f"{name} ({sampled(judging)})"
-    )
+    return f"{name}, an NLI model that sees no image" if models[name].is_nli else f"{name} ({sampled(judging)})"
 
 
 def judge_caption(judge: Model) -> str:

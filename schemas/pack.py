@@ -6,10 +6,10 @@ from pydantic import Field
 
 from medrepro.files.config import Config
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # version 1 had no members under own/
 
 MANIFEST, PARAMS, NUMBERS = "pack.json", "params.json", "metrics.parquet"
-DATA, RUNS, FILES = "data", "runs", "files"
+DATA, RUNS, FILES, OWN = "data", "runs", "files", "own"
 SEALED = ".sealed"
 
 Hash = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]

@@ -4,90 +4,64 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import combinations, product
-from pathlib import Path
-from typing import Self
+from typing import Self, TypeVar
 
-from pydantic import Field, ValidationError, model_validator
-from ruamel.yaml import YAML
-from ruamel.yaml.error import YAMLError
+from pydantic import Field, model_validator
 
 from medrepro.engines.entry import ModelEntry
 from medrepro.engines.needs import NO_SCHEMAS
-from medrepro.errors import MedreproError
-from medrepro.files.config import Config, problems, suggest
-from schemas.agents import AgentsParams
+from medrepro.files.config import Config, suggest
 from schemas.comparison import CompareParams
 from schemas.data import DatasetEntry, Source
-from schemas.detection import DetectionParams
-from schemas.dialogue import DialogueParams
-from schemas.factcheck import FactcheckParams
 from schemas.finetune import ADAPTERS, AdapterEntry
 from schemas.profile import OwnTags
 from schemas.protocol import Block, TextBlock
 from schemas.results import AVERAGE, FLOORS, REFERENCES
-from schemas.stagewise import StagewiseParams
-from schemas.traps import TrapsParams
+
+B = TypeVar("B", bound=Block)
 
 
 class Params(Config):
+    """The keys that are no protocol's. `medrepro.study.protocols` adds a field for each protocol's block."""
+
     seed: int = 0
     max_failed: float = Field(default=0.0, ge=0, le=1)
-    row_remote: str
+    row_remote: str = ""
     datasets: dict[str, DatasetEntry]
     models: dict[str, ModelEntry] = Field(default_factory=dict)
     finetune: dict[str, AdapterEntry] = Field(default_factory=dict)
-    stagewise: StagewiseParams
-    detection: DetectionParams
-    traps: TrapsParams
-    factcheck: FactcheckParams
-    dialogue: DialogueParams
-    agents: AgentsParams
     compare: CompareParams = CompareParams()
     profile: OwnTags = Field(default_factory=dict)
 
     @model_validator(mode="after")
     def _adapters_are_models(self) -> Self:
-        """Each joins `models` as its base's entry with an adapter, so no protocol need know of fine-tuning."""
-        plain, formats = dict(self.models), self.stagewise.trace_format_for
+        """Add each adapter to `models`, as its base's entry with an adapter, so no protocol need know of training."""
+        plain = dict(self.models)
         for name, entry in self.finetune.items():
             if name in plain:
                 raise ValueError(f"finetune: '{name}' stands under `models` too; an adapter needs no entry there")
             if fault := next(unknown(f"finetune.{name}.base", [entry.base], plain), None):
                 raise ValueError(fault)
             self.models[name] = plain[entry.base].model_copy(update={"adapter": (ADAPTERS / name).as_posix()})
-            if entry.base in formats:
-                formats.setdefault(name, formats[entry.base])
+            for block in self.blocks.values():
+                block.inherit(name, entry.base)
         return self
 
     @property
     def trained_on(self) -> dict[str, str]:
-        """Each adapter's data set."""
+        """Map each adapter to the data set that it is trained on."""
         return {name: entry.dataset for name, entry in self.finetune.items()}
 
     @property
-    def training_data(self) -> list[str]:
-        return list(dict.fromkeys(self.trained_on.values()))
-
-    @property
-    def protocols(self) -> dict[str, Block]:
+    def blocks(self) -> dict[str, Block]:
         return {name: value for name, value in self if isinstance(value, Block)}
 
-
-def read_params(path: Path, kind: type[Params] = Params) -> Params:
-    """Checks each key by itself. `cross_faults` checks them against each other."""
-    try:
-        return kind.model_validate(YAML(typ="safe").load(path))
-    except ValidationError as error:
-        raise MedreproError("\n".join(f"{path}: {fault}" for fault in problems(error))) from error
-    except (YAMLError, ValueError) as error:
-        mark = getattr(error, "problem_mark", None)  # the full message would quote the line, secrets and all
-        where = f" at line {mark.line + 1}" if mark else ""
-        raise MedreproError(
-            f"{path} is not valid YAML{where}. Indent with spaces, put one after each ':', and give each key once."
-        ) from error
+    def block(self, kind: type[B]) -> B:
+        return next(block for block in self.blocks.values() if isinstance(block, kind))
 
 
 def cross_faults(params: Params) -> list[str]:
+    """Check the keys against each other."""
     return [*_name_faults(params), *_model_faults(params), *_list_faults(params), *_profile_faults(params)]
 
 
@@ -126,11 +100,11 @@ def _model_faults(params: Params) -> Iterator[str]:
 
 def _profile_faults(params: Params) -> Iterator[str]:
     for dimension, tasks in params.profile.items():
-        yield from unknown(f"profile.{dimension}", (task.partition("/")[0] for task in tasks), params.protocols)
+        yield from unknown(f"profile.{dimension}", (task.partition("/")[0] for task in tasks), params.blocks)
 
 
 def _list_faults(params: Params) -> Iterator[str]:
-    for section, study in params.protocols.items():
+    for section, study in params.blocks.items():
         yield from unknown(f"{section}.datasets", study.datasets, params.datasets)
         yield from unknown(f"{section}.models", study.models, params.models)
         runs = (f"{dataset}-{model}" for dataset, model in product(study.datasets, study.models))
@@ -141,7 +115,7 @@ def _list_faults(params: Params) -> Iterator[str]:
             if known and (kind := entry.terms.kind) not in study.reads:
                 yield f"{section}.datasets: '{name}' holds {kind}, and this protocol reads {' or '.join(study.reads)}"
         for name, model in params.models.items():
-            if name in study.models and model.engine == "nli":
+            if name in study.models and model.is_nli:
                 yield f"{section}.models: '{name}' is an NLI model, which can only judge"
             elif (
                 name in study.models and isinstance(study, TextBlock) and study.structured and not model.follows_schemas

@@ -1,9 +1,9 @@
 """What the protocols' params and settings share."""
 
-from collections.abc import Mapping
-from typing import ClassVar
+from collections.abc import Callable, Mapping
+from typing import Any, ClassVar, Self
 
-from pydantic import Field
+from pydantic import Field, JsonValue, model_validator
 
 from medrepro.engines.entry import Sampling
 from medrepro.files.config import Config
@@ -11,12 +11,15 @@ from schemas.replies import CallSettings
 
 
 class Block(Config):
-    """Each model runs on each data set. dvc.yaml can give no key a default, so both are always present."""
+    """A protocol's keys in params.yaml. Each of its models runs on each of its data sets."""
 
     reads: ClassVar[tuple[str, ...]] = ("questions",)  # the kinds of source that it runs on
 
     models: list[str]
     datasets: list[str]
+
+    def inherit(self, adapter: str, base: str) -> None:
+        """Give an adapter the settings that its base has by name, unless it has its own."""
 
 
 class SplitBlock(Block):
@@ -32,6 +35,25 @@ class TextBlock(SplitBlock):
     """A protocol whose prompts hold no image, and whose replies are JSON."""
 
     structured: bool = False  # hold the replies to a JSON schema
+
+
+class OwnBlock(SplitBlock):
+    """The block of a study's own protocol. Only that protocol's code can check the keys that `options` gathers."""
+
+    options: dict[str, JsonValue] = Field(default_factory=dict)
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _gathered(cls, data: Any, handler: Callable[[Any], Self]) -> Self:
+        if isinstance(data, dict) and (own := {key: data[key] for key in data if key not in cls.model_fields}):
+            data = {key: data[key] for key in data if key not in own} | {"options": own}
+        return handler(data)
+
+
+class OwnSettings(CallSettings):
+    split: str
+    limit: int | None
+    options: dict[str, JsonValue]
 
 
 class Judging(Sampling):

@@ -15,11 +15,10 @@ class CallSettings(Config):
 
 
 class CallPolicy(Config):
-    """How stages behave beside their work. No output depends on it."""
+    """What a stage checks before it loads a model. No output depends on it."""
 
     upcoming: dict[str, list[Model]]  # the models that work after a stage's own, by stage
     approved: dict[str, list[str]]  # for each credentialed data set, the models that may be sent its rows
-    discreet: bool  # the study has credentialed rows, so nothing that might quote one is shown
 
 
 class Replies(Table):

@@ -48,6 +48,10 @@ class StagewiseParams(SplitBlock):
     def format_of(self, model: str) -> TraceFormat:
         return self.trace_format_for.get(model, self.trace_format)
 
+    def inherit(self, adapter: str, base: str) -> None:
+        if base in self.trace_format_for:
+            self.trace_format_for.setdefault(adapter, self.trace_format_for[base])
+
 
 class WriterSettings(CallSettings):
     trace_format: TraceFormat

@@ -178,11 +178,9 @@ def test_the_filter_takes_only_a_real_letter_without_a_call(answer, accepted):
 
 
 def test_options_are_lettered_by_position_whatever_they_start_with(study, monkeypatch):
-    def with_options(source, folder):
+    def with_options(source, folder, read=vqa_rad.read):
         options = ["A mass", "B. None", "C. difficile colitis"], ["A. A mass", "B. None", "C. C. difficile colitis"]
-        return (
-            replace(row, options=options[at % 2], answer="B") for at, row in enumerate(vqa_rad.read(source, folder))
-        )
+        return (replace(row, options=options[at % 2], answer="B") for at, row in enumerate(read(source, folder)))
 
     monkeypatch.setattr("stages.ingest.vqa_rad.read", with_options)
     study.ingest()

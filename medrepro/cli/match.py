@@ -11,12 +11,12 @@ from pathlib import Path
 
 from medrepro.errors import MedreproError
 from medrepro.files.atomic import write_text
+from medrepro.files.hashing import md5
 from medrepro.pipeline import paths
-from medrepro.provenance.files import md5
 from medrepro.provenance.lock import LOCK, PIPELINE, Lock, inside
 from medrepro.provenance.numbers import contrast, differing, read_numbers
 from medrepro.provenance.terminal import print_lines, some
-from medrepro.study.protocols import read_study
+from medrepro.study.protocols import read_params, running
 from reports.claims import counted
 from stages.score import Row
 
@@ -54,8 +54,10 @@ def _own_numbers(lock: Lock) -> dict[str, Row]:
 
 
 def _study(file: Path) -> dict[str, object]:
-    """Where the data lies and where its rows are pushed change no number."""
-    return read_study(file).model_dump(exclude={"row_remote": True, "datasets": {"__all__": {"path"}}})
+    """Return the params that can change a number, which the place of the data, the remote and idle blocks cannot."""
+    params = read_params(file)
+    idle = dict.fromkeys(params.blocks.keys() - {protocol.key for protocol in running(params).values()}, True)
+    return params.model_dump(exclude={"row_remote": True, "datasets": {"__all__": {"path"}}, **idle})
 
 
 def _record(name: str, numbers: Mapping[str, Row]) -> None:

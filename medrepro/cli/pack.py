@@ -14,16 +14,19 @@ from medrepro.packs.archive import chunks, write_pack
 from medrepro.packs.portable import code_digest, packed_params, pins, text_digest
 from medrepro.packs.sealing import Seal, quoted_in
 from medrepro.pipeline import paths
+from medrepro.provenance.lock import LOCK, Lock
+from medrepro.provenance.resolved import models_as_they_ran
+from medrepro.provenance.stale import stale_stages
 from medrepro.provenance.tables import is_record
 from medrepro.study.faults import study_faults
-from medrepro.study.protocols import read_study, running
+from medrepro.study.install import require_pinned_version
+from medrepro.study.prompts import own_prompts
+from medrepro.study.protocols import own_code, read_params, running
 from medrepro.study.settings import resolved_models, stage_settings, wanted_links
-from medrepro.study.stale import stale_stages
 from schemas import pack as layout
 from schemas.data import Manifest, Source
 from schemas.pack import Holding, Pack, PackedData
 from schemas.params import Params
-from schemas.report import RenderSettings
 
 _SAID = {
     "clear": "its rows, images and replies are inside, in clear",
@@ -38,7 +41,8 @@ def run(*arguments: str) -> None:
     if options.file.exists() and not is_zipfile(options.file):
         raise MedreproError(f"{options.file} is in the way, and is no zip. Name another file.")
     os.environ["HF_HUB_OFFLINE"] = "1"
-    params = read_study(paths.PARAMS)
+    require_pinned_version()
+    params = read_params(paths.PARAMS)
     models = _finished(params)
     held = {name: _holding(entry.terms, options) for name, entry in params.datasets.items()}
     restricted = [name for name in held if held[name] == "clear" and not _shareable(params.datasets[name].terms)]
@@ -51,6 +55,8 @@ def run(*arguments: str) -> None:
         print(f"{adapter}: its weights stay out, and all its replies are guarded as those to {name} are.")
     for key in _asked(params):
         print(f"{key}: the file stays out, and replay asks for a copy.")
+    if own := [*own_prompts(), *own_code(params)]:
+        print(f"The study's own files are inside, in clear: {', '.join(map(str, own))}.")
     if restricted:
         print(f"This is a private copy: {', '.join(restricted)} may not be redistributed. Do not share or commit it.")
 
@@ -70,11 +76,7 @@ def _finished(params: Params) -> dict[str, Model]:
         raise MedreproError(faults[0])
     if not running(params):
         raise MedreproError("The study runs no protocol, so it has no numbers to pack. Fill a list in params.yaml.")
-    models = resolved_models(params, offline=True)
-    if paths.settings("render").is_file():  # the hub's cache may have moved on since an unpinned model ran
-        ran = RenderSettings.read(paths.settings("render")).models
-        for name in (name for name in models.keys() & ran.keys() if not models[name].pinned):
-            models[name] = models[name].model_copy(update={"revision": ran[name].revision})
+    models = models_as_they_ran(params, Lock.read()) if LOCK.is_file() else resolved_models(params, offline=True)
     if stale := stale_stages(params, stage_settings(params, models)):
         stage, why = next(iter(stale.items()))
         raise MedreproError(
@@ -99,6 +101,7 @@ def _write(
     text = packed_params(params)
     salt = digest(text.decode(), file_digest(paths.METRICS))
     members: dict[str, Iterable[bytes]] = {layout.PARAMS: [text], layout.NUMBERS: chunks(paths.METRICS)}
+    members |= {f"{layout.OWN}/{file.as_posix()}": chunks(file) for file in [*own_prompts(), *own_code(params)]}
     datasets = {}
     for name, holding in held.items():
         data = paths.DATA / name
@@ -108,7 +111,7 @@ def _write(
             members |= {f"{layout.DATA}/{path.relative_to(paths.DATA).as_posix()}": chunks(path) for path in files}
     seal = cache(lambda *names: Seal([paths.DATA / name for name in names], salt))
     for member, path in _row_files(params).items():
-        guarded = [name for name in quoted_in(member, params.trained_on) if held[name] != "clear"]
+        guarded = [name for name in quoted_in(member, params) if held[name] != "clear"]
         if not guarded:
             members[member] = chunks(path)
         elif all(held[name] == "sealed" for name in guarded):

@@ -1,46 +1,62 @@
 """`medrepro plan`: what `dvc repro` would do, with no model loaded, no connection opened and no artifact changed."""
 
+import argparse
 import os
 import sys
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from tabulate import tabulate
 
+from medrepro.calls.prompts import OVERRIDES
 from medrepro.pipeline import paths
+from medrepro.pipeline.declaration import Models
 from medrepro.pipeline.workload import Workload
-from medrepro.study.dry_run import rehearse
+from medrepro.provenance.stale import stale_stages
+from medrepro.study.dry_run import Forecast, dry_run
 from medrepro.study.faults import model_blockers, study_faults
-from medrepro.study.protocols import models_in_use, read_study
+from medrepro.study.install import require_pinned_version
+from medrepro.study.protocols import models_in_use, read_params
 from medrepro.study.settings import resolved_models, stage_settings
-from medrepro.study.stale import stale_stages
+from schemas.params import Params
 
 
-def run() -> None:
+def run(*arguments: str) -> None:
+    description = "List stale stages, calls needed and stored, and blockers, without running anything."
+    argparse.ArgumentParser(prog="medrepro plan", description=description).parse_args(arguments)
     os.environ["HF_HUB_OFFLINE"] = "1"
-    params = read_study(paths.PARAMS)
+    require_pinned_version()
+    params = read_params(paths.PARAMS)
     if blockers := study_faults(params):
         print("Stages and calls cannot be counted until params.yaml is mended.\n")
         blockers += model_blockers(params, models_in_use(params))
     else:
-        settings = stage_settings(params, resolved_models(params, offline=True))
-        stale = stale_stages(params, settings)
-        print(tabulate(stale.items(), ["Stale stage", "Why"]) if stale else "Every stage is up to date.", end="\n\n")
-        workloads, notes, blockers = rehearse(
-            params, settings, [n for n in params.datasets if f"ingest@{n}" not in stale]
+        forecast = print_forecast(params, resolved_models(params, offline=True))
+        busy = (
+            models_in_use(params) if forecast.blockers else [work.model for work in forecast.workloads if work.needed]
         )
-        # A stage that passed with failed calls does not try them again by itself.
-        workloads = [
-            w if w.stage in stale else replace(w, needed=0, prompt_tokens=0, reply_tokens=0) for w in workloads
-        ]
-        _print_calls(workloads, notes)
-        if training := [name for name in params.finetune if f"finetune@{name}" in stale]:
-            print(f"To train, unless a checkpoint has the same settings and traces: {', '.join(training)}.\n")
-        busy = models_in_use(params) if blockers else [work.model for work in workloads if work.needed]
-        blockers += model_blockers(params, busy)
+        blockers = forecast.blockers + model_blockers(params, busy)
     if blockers:
         sys.exit("Blockers:" + "".join(f"\n- {blocker}" for blocker in dict.fromkeys(blockers)))
     print("No blockers.")
+
+
+def print_forecast(params: Params, models: Models, prompts: Path = OVERRIDES) -> Forecast:
+    """Print the stages that would run and the calls that they would make, and return those."""
+    settings = stage_settings(params, models)
+    stale = stale_stages(params, settings)
+    print(tabulate(stale.items(), ["Stale stage", "Why"]) if stale else "Every stage is up to date.", end="\n\n")
+    forecast = dry_run(params, settings, [name for name in params.datasets if f"ingest@{name}" not in stale], prompts)
+    # A stage that passed with failed calls does not try them again by itself.
+    forecast.workloads = [
+        w if w.stage in stale else replace(w, needed=0, prompt_tokens=0, reply_tokens=0) for w in forecast.workloads
+    ]
+    forecast.to_train = [name for name in forecast.to_train if f"finetune@{name}" in stale]
+    _print_calls(forecast.workloads, forecast.notes)
+    if forecast.to_train:
+        print(f"To train, unless a checkpoint has the same settings and traces: {', '.join(forecast.to_train)}.\n")
+    return forecast
 
 
 def _print_calls(workloads: Sequence[Workload], notes: list[str]) -> None:

@@ -8,28 +8,30 @@ import sys
 from collections.abc import Iterable, Iterator
 from contextlib import chdir, contextmanager
 from dataclasses import replace
-from importlib import import_module
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
+from medrepro.calls.prompts import OVERRIDES
+from medrepro.cli import RUN_STUDY_CODE
+from medrepro.cli.init import require_empty
 from medrepro.errors import MedreproError
 from medrepro.files.tables import read_table
 from medrepro.packs.archive import Archive, open_pack
 from medrepro.packs.comparison import DRIFT, compare
-from medrepro.packs.pipeline import Step, steps
 from medrepro.packs.portable import code_digest, pinned_models, unpacked_params
 from medrepro.packs.recorded import Recorded
 from medrepro.packs.supplies import Supplies, data_key
-from medrepro.packs.unpacking import UNPACKED, unpack
+from medrepro.packs.unpacking import UNPACKED, extract, unpack
 from medrepro.pipeline import paths
 from medrepro.pipeline.calling import stand_in
+from medrepro.pipeline.declaration import Step
 from medrepro.pipeline.links import Link
-from medrepro.pipeline.runner import run_stage
+from medrepro.pipeline.runner import run_stage, stage_module
 from medrepro.provenance.numbers import RunId, name_of, runs_of
-from medrepro.study.protocols import PROTOCOLS, models_in_use, running
+from medrepro.study.protocols import models_in_use, own_code, protocols_of, running, steps_of
 from medrepro.study.settings import stage_settings, wanted_links
-from medrepro.template import require_empty
 from schemas import pack as layout
 from schemas.pack import Pack
 from schemas.params import Params
@@ -43,10 +45,22 @@ def run(*arguments: str) -> None:
     with _in_one_line(), open_pack(options.file) as archive:
         require_empty(folder)
         pack, params = archive.manifest, unpacked_params(archive.read(layout.PARAMS))
-        todo = _prepare(archive, params, Supplies(given, options.accept), folder)
+        packed = [Path(name).relative_to(layout.OWN) for name in pack.members if name.startswith(f"{layout.OWN}/")]
+        prompts = [file for file in packed if file.is_relative_to(OVERRIDES) and file.suffix == ".j2"]
+        trusted = options.run_study_code
+        if trusted and (lacking := [file for file in own_code(params) if file not in packed]):
+            raise MedreproError(f"The pack does not hold {lacking[0]}. Leave out {RUN_STUDY_CODE}, to check the rest.")
+        own_files = [*prompts, *own_code(params)] if trusted else []
+        todo = _prepare(
+            archive,
+            params if trusted else _without_own_code(params),
+            Supplies(given, options.accept),
+            folder,
+            own_files,
+        )
     with chdir(folder), _in_one_line():
         recorded = _derive(todo, folder)
-        faults = [*_check_numbers(params, pack), *_check_requests(recorded, pack)]
+        faults = [*_check_numbers(params, pack, trusted), *_check_requests(recorded, pack, [] if trusted else prompts)]
     if any(not params.datasets[name].terms.redistributable for name in params.datasets.keys() - _withheld(pack)):
         print(f"{folder} now holds rows that may not be redistributed. Keep it private.")
     print(f"The derived report is {folder / paths.REPORT / 'index.html'}")
@@ -66,6 +80,8 @@ def _parse(arguments: Iterable[str]) -> argparse.Namespace:
     ):
         parser.add_argument(option, metavar=form, type=_named_path, action="append", default=[], help=summary)
     parser.add_argument("--accept", metavar="LICENCE", action="append", default=[], help="terms that you have read")
+    summary = "run the detectors, protocols and prompt templates that the pack holds; read them first"
+    parser.add_argument(RUN_STUDY_CODE, action="store_true", help=summary)
     return parser.parse_args(list(arguments))
 
 
@@ -92,84 +108,92 @@ def _withheld(pack: Pack) -> list[str]:
     return [name for name, data in pack.datasets.items() if data.held == "withheld"]
 
 
-def _prepare(archive: Archive, params: Params, supplies: Supplies, folder: Path) -> list[Step]:
-    """Fills the folder, and gives the stages that are still to run there. A refusal leaves it empty."""
+def _without_own_code(params: Params) -> Params:
+    blocks = {p.name: p.without_own_code(p.block_in(params)) for p in protocols_of(params).values() if p.key == p.name}
+    if not running(remaining := params.model_copy(update=blocks)) and own_code(params):
+        files = ", ".join(map(str, own_code(params)))
+        raise MedreproError(f"All the pack's numbers rest on its own code, {files}. Read it, and add {RUN_STUDY_CODE}.")
+    return remaining
+
+
+def _prepare(
+    archive: Archive, params: Params, supplies: Supplies, folder: Path, own_files: list[Path]
+) -> list[Step[Any]]:
+    """Fill the folder, and return the steps that are still to run there. A refusal leaves it empty."""
     pack = archive.manifest
     if pack.datasets.keys() != params.datasets.keys() or set(models_in_use(params)) - pack.models.keys():
         raise archive.damaged("its manifest and its params name different data sets or models")
     params = _without(params, _withheld(pack))
     if not running(params):
         raise MedreproError("The pack holds no replies, since its data is credentialed. Ask for one that seals them.")
-    todo = [step for step in steps(params) if step.module not in ("check", "ingest")]
     models = pinned_models(params, pack.models)
     params = supplies.with_own_data(params, pack).model_copy(update={"models": models})
-    links = _links(params, todo, supplies, pack)
+    links = _links(params, supplies, pack)
     supplies.require_all()
-    settings = stage_settings(params, {name: models[name] for name in models_in_use(params)})
 
     folder.mkdir(parents=True, exist_ok=True)
     try:
         with chdir(folder):
-            unpack(archive, params, settings, links)
+            extract(archive, own_files)
+            unpack(
+                archive, params, stage_settings(params, {name: models[name] for name in models_in_use(params)}), links
+            )
     except BaseException:
         for made in folder.iterdir():
             shutil.rmtree(made) if made.is_dir() else made.unlink()
         raise
-    return todo
+    return steps_of(params)
 
 
 def _without(params: Params, datasets: list[str]) -> Params:
-    """Nor the adapters that were trained on them."""
+    """Drop these data sets, and the adapters that were trained on them."""
     adapters = {name: entry for name, entry in params.finetune.items() if entry.dataset not in datasets}
     dropped = {"datasets": datasets, "models": params.finetune.keys() - adapters.keys()}
     protocols = {
         name: protocol.model_copy(
             update={key: [kept for kept in getattr(protocol, key) if kept not in gone] for key, gone in dropped.items()}
         )
-        for name, protocol in params.protocols.items()
+        for name, protocol in params.blocks.items()
     }
     entries = {name: entry for name, entry in params.datasets.items() if name not in datasets}
-    params = params.model_copy(update={**protocols, "datasets": entries, "finetune": adapters})
-    # One that lost its every model, and has no floors or references, has nothing to report.
-    idle = [name for name in protocols if not PROTOCOLS[name].evidence(params)]
-    return params.model_copy(update={name: protocols[name].model_copy(update={"datasets": []}) for name in idle})
+    return params.model_copy(update={**protocols, "datasets": entries, "finetune": adapters})
 
 
-def _links(params: Params, todo: list[Step], supplies: Supplies, pack: Pack) -> list[Link]:
-    """None leads to a model. A file that is about no data set may be code, so it is always the user's own."""
-    read = {dep for step in todo for dep in step.deps}
+def _links(params: Params, supplies: Supplies, pack: Pack) -> list[Link]:
+    """List the links, none of which leads to a model. A file about no data set may be code, so the user supplies it."""
     links = []
     for link in wanted_links(params):
         if link.target and not link.rows_of:
-            needed = not link.is_folder and link.place in read
-            link = replace(link, target=supplies.own_file(link.key, pack) if needed else None)
+            link = replace(link, target=None if link.is_folder else supplies.own_file(link.key, pack))
         links.append(link)
     return links
 
 
-def _derive(todo: list[Step], folder: Path) -> Recorded:
+def _derive(todo: list[Step[Any]], folder: Path) -> Recorded:
     """A stage that cannot run from replies alone, as training cannot, has a `replay` beside its `run`."""
     recorded = Recorded(UNPACKED / layout.RUNS)
     before = stand_in.set(recorded)
     try:
-        for step in todo:
-            with _in_one_line(f"In {folder}, {step.name} could not be replayed: "):
-                if instead := getattr(import_module(f"stages.{step.module}"), "replay", None):
-                    instead(UNPACKED / layout.RUNS, *step.arguments)
+        stages = {step.name: (step.stage.module, *step.arguments) for step in todo}
+        for name, (module, *arguments) in (stages | {name: (name,) for name in ("score", "compare", "render")}).items():
+            with _in_one_line(f"In {folder}, {name} could not be replayed: "):
+                if instead := getattr(stage_module(module), "replay", None):
+                    instead(UNPACKED / layout.RUNS, *arguments)
                 else:
-                    run_stage(step.module, *step.arguments)
+                    run_stage(module, *arguments)
     finally:
         stand_in.reset(before)
     return recorded
 
 
-def _check_numbers(params: Params, pack: Pack) -> Iterator[str]:
+def _check_numbers(params: Params, pack: Pack, ran_own_code: bool) -> Iterator[str]:
     packed, derived = read_table(Metrics, UNPACKED / layout.NUMBERS), read_table(Metrics, paths.METRICS)
     withheld = _withheld(pack)
     adapters = [name for name, dataset in params.trained_on.items() if dataset in withheld]
     lacking = [run for run in runs_of(packed.to_dicts()) if run.dataset in withheld or run.model in adapters]
     beyond = pl.col("id").is_in(_resting_on(lacking, packed))
-    found = compare(packed.filter(~beyond), derived)
+    own = pl.col("id").is_in([] if ran_own_code else _from_own_code(params, packed)) & ~beyond
+    found = compare(packed.filter(~beyond & ~own), derived)
     for verdict, numbers in {"differs": found.different, "close": found.close}.items():
         print(*(f"{verdict}: {name}: {gaps}\n" for name, gaps in numbers.items()), sep="", end="")
     print(f"{found.equal} of {len(packed)} numbers match.")
@@ -181,6 +205,9 @@ def _check_numbers(params: Params, pack: Pack) -> Iterator[str]:
         yield f"{len(found.different)} of its numbers came out differently"
     if unchecked := len(packed.filter(beyond)):
         yield f"{unchecked} of its numbers are unchecked, as it holds no replies for {', '.join(withheld + adapters)}"
+    if unchecked := len(packed.filter(own)):
+        files = ", ".join(map(str, own_code(params)))
+        yield f"{unchecked} of its numbers are unchecked, as they need {files}, which only {RUN_STUDY_CODE} runs"
     if packed.is_empty():
         yield "it states no numbers"
 
@@ -195,13 +222,29 @@ def _resting_on(runs: list[RunId], numbers: pl.DataFrame) -> list[str]:
     ]
 
 
-def _check_requests(recorded: Recorded, pack: Pack) -> Iterator[str]:
+def _from_own_code(params: Params, numbers: pl.DataFrame) -> list[str]:
+    """List the ids of the numbers that the study's own code decides, and of the dimensions that they enter."""
+    ids, profile = numbers["id"].to_list(), ScoreSettings.read(paths.settings("score")).profile
+    own = {(step.protocol.name, each) for step in steps_of(params) for each in step.stage.own_code(step.block)}
+    return [
+        number["id"]
+        for number in numbers.iter_rows(named=True)
+        if any(own & {(t.protocol, t.condition), (t.protocol, "*")} for t in name_of(number).tasks(ids, profile))
+    ]
+
+
+def _check_requests(recorded: Recorded, pack: Pack, unused_prompts: list[Path]) -> Iterator[str]:
     """A judge's recorded verdict outlives an edit of the reply that it was about. Only its request shows that."""
     if not (total := recorded.reworded.total()):
         return
     for record, count in (+recorded.reworded).items():
         print(f"reworded: {record.as_posix()}: {count} of its requests")
-    if pack.code == code_digest():
+    if unused_prompts:
+        print(
+            f"Not checked: whether those replies answer the study's own prompts ({', '.join(map(str, unused_prompts))}). "
+            f"A template can hold code, so only {RUN_STUDY_CODE} fills them in. They were matched by item and role alone."
+        )
+    elif pack.code == code_digest():
         yield f"{total} of its replies answer other requests than the same code makes now, so something was edited"
     else:
         print("Other code or prompts ran the study, so those replies were matched by item and role alone.")

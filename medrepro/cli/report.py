@@ -5,7 +5,7 @@ from pathlib import Path
 
 from medrepro.errors import MedreproError
 from medrepro.pipeline import paths
-from medrepro.provenance.lock import ARTIFACTS, LOCK, inside
+from medrepro.provenance.lock import ARTIFACTS, LOCK, inside, is_generated
 from medrepro.provenance.workspace import open_workspace
 from schemas.report import RenderSettings
 
@@ -35,7 +35,11 @@ def _settings() -> RenderSettings:
     with open_workspace() as workspace:
         stage = workspace.lock.writer(paths.REPORT)
         settings = stage and workspace.settings(str(config), stage.deps[str(config)])
-        inputs = {path: value for path, value in stage.deps.items() if inside(path, ARTIFACTS)} if stage else {}
-        if not settings or any(workspace.files.hash(p) != value for p, value in inputs.items() if p != str(config)):
+        inputs = (
+            {path: value for path, value in stage.deps.items() if inside(path, ARTIFACTS) and not is_generated(path)}
+            if stage
+            else {}
+        )
+        if not settings or any(workspace.files.hash(p) != value for p, value in inputs.items()):
             raise MedreproError("The study has moved on since its report was made. Run `dvc repro` first.")
     return RenderSettings.model_validate(settings)

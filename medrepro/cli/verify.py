@@ -12,15 +12,19 @@ from typing import Any
 
 import polars as pl
 
+import schemas
+from medrepro.cli import RUN_STUDY_CODE
 from medrepro.errors import MedreproError
 from medrepro.files.tables import Table, read_columns, read_rows, read_table
 from medrepro.pipeline import paths
-from medrepro.provenance.hasher import open_repo
-from medrepro.provenance.lock import ARTIFACTS, LOCK, PIPELINE, Stage, inside
+from medrepro.pipeline.own_code import load_own
+from medrepro.provenance.copied import unchecked
+from medrepro.provenance.lock import ARTIFACTS, LOCK, PIPELINE, LockedStage, inside
 from medrepro.provenance.numbers import contrast, differing, read_numbers
 from medrepro.provenance.tables import about, reading
 from medrepro.provenance.terminal import print_lines, some
 from medrepro.provenance.workspace import Workspace, open_workspace
+from medrepro.study.install import holds_copied_code, is_code_link
 from reports.claims import counted
 from schemas.comparison import CompareSettings, Comparison
 from schemas.data import Manifest
@@ -33,21 +37,33 @@ _STATES = {"changed": f"differs from {LOCK}", "missing": "is missing", "extra": 
 
 def run(*arguments: str) -> None:
     description = "Check every artifact against dvc.lock and its schema, and recompute every number."
-    argparse.ArgumentParser(prog="medrepro verify", description=description).parse_args(arguments)
+    parser = argparse.ArgumentParser(prog="medrepro verify", description=description)
+    parser.add_argument(
+        RUN_STUDY_CODE, action="store_true", help="also run code that lies in the study; trust it first"
+    )
+    trusted = parser.parse_args(arguments).run_study_code
     with open_workspace(reread=True) as workspace:
         stages, unrun = _current_stages(workspace)
         damaged = _damaged(workspace, stages)
-        outs = [out for stage in stages for out in stage.outs]
+        outs = [out for stage in stages for out in stage.outs if not is_code_link(out)]
         files = sorted(file for out in outs for file in workspace.files.listing(out))
         strays = [file for file in workspace.files.listing(str(ARTIFACTS)) if not any(inside(file, o) for o in outs)]
         strays = [file for file in strays if not Path(file).match(f"{paths.ADAPTERS}/*/unset")]  # from `check`
         numbers, wrong = _recomputed(workspace)
+        misfits, foreign = _misfits([file for file in files if file not in damaged])
+        unloaded = _own_code(workspace, stages)
         faults = {
             "Files": [*damaged.values(), *(f"{file} is no stage's output" for file in sorted(strays))],
             "Stale stages": [*unrun, *_stale(workspace, stages, [*damaged, *strays])],
-            "Schemas": list(_misfits([file for file in files if file not in damaged])),
+            "Schemas": misfits,
             "Numbers": wrong,
+            "The study's own code": list(_unloadable(unloaded)) if trusted else [],
         }
+    notes = [*unchecked(), *(f"the schema of {file}, which only the study's own code defines" for file in foreign)]
+    if unloaded and not trusted:
+        notes.append(f"whether {some(unloaded)} can be loaded: hashed, and run only with {RUN_STUDY_CODE}")
+    if notes:
+        print_lines(["Not checked", *(f"  {note}" for note in notes), ""])
     if not (total := sum(map(len, faults.values()))):
         checked = f"{counted(len(stages), 'stage')} up to date, {counted(len(files), 'file')} as in {LOCK}"
         print_lines([f"Verified: {checked}, every table valid, {counted(numbers, 'number')} recomputed."])
@@ -57,12 +73,10 @@ def run(*arguments: str) -> None:
     sys.exit(f"Not verified: {counted(total, 'fault')}. {advice}")
 
 
-def _current_stages(workspace: Workspace) -> tuple[list[Stage], list[str]]:
+def _current_stages(workspace: Workspace) -> tuple[list[LockedStage], list[str]]:
     """The lock's entries for the stages that dvc.yaml and params.yaml define now, and the faults of definition."""
     stages, faults = [], []
-    with open_repo() as repo:
-        pipeline = repo.index.stages
-    for defined in pipeline:
+    for defined in workspace.files.repo.index.stages:
         if not (name := getattr(defined, "name", None)):  # a file of the user's own, from `dvc add`
             continue
         if (stage := workspace.lock.stages.get(name)) is None:
@@ -75,11 +89,11 @@ def _current_stages(workspace: Workspace) -> tuple[list[Stage], list[str]]:
     return stages, faults
 
 
-def _damaged(workspace: Workspace, stages: list[Stage]) -> dict[str, str]:
+def _damaged(workspace: Workspace, stages: list[LockedStage]) -> dict[str, str]:
     found = {}
     for stage in stages:
-        # DVC keeps no copy of the settings and links, so a clone lacks them all. The stages' inputs cover them.
-        if stage is workspace.lock.writer(paths.CONFIG) and not any(Path(out).exists() for out in stage.outs):
+        # DVC keeps no copy of the settings and links, so a clone lacks them. The stages' inputs cover them.
+        if stage is workspace.lock.writer(paths.CONFIG) and not paths.CONFIG.exists():
             continue
         for change in workspace.changed_outputs(stage):
             found[change.path] = f"{change.path} {_STATES[change.state]} (stage {stage.name})"
@@ -91,7 +105,7 @@ def _damaged(workspace: Workspace, stages: list[Stage]) -> dict[str, str]:
     return found
 
 
-def _stale(workspace: Workspace, stages: list[Stage], reported: list[str]) -> Iterator[str]:
+def _stale(workspace: Workspace, stages: list[LockedStage], reported: list[str]) -> Iterator[str]:
     """A stage is not called stale for reading a file that is already reported."""
 
     def explained(path: str) -> bool:
@@ -107,22 +121,40 @@ def _stale(workspace: Workspace, stages: list[Stage], reported: list[str]) -> It
             yield f"{stage.name}: {some(changed)} changed since it ran"
 
 
-def _misfits(files: list[str]) -> Iterator[str]:
-    tables = _tables()
-    for file in map(Path, files):
+def _own_code(workspace: Workspace, stages: list[LockedStage]) -> list[str]:
+    lists = (dep for stage in stages for dep in stage.deps.items() if inside(dep[0], paths.CODE))
+    found = filter(None, (workspace.fingerprint(*dep) for dep in lists))
+    return sorted({file for fingerprint in found for file in fingerprint.own if file.endswith(".py")})
+
+
+def _unloadable(files: list[str]) -> Iterator[str]:
+    for file in files:
         try:
-            if file.suffix == ".parquet":
-                _validate(file, [table for table in tables if table.__name__ == about(file).get("table")])
-            elif file.name == "manifest.json" and file.parent.parent == paths.DATA:
-                Manifest.read(file)
+            load_own(Path(file), "__name__")
         except MedreproError as error:
             yield str(error)
 
 
+def _misfits(files: list[str]) -> tuple[list[str], list[str]]:
+    """List the faults of schema, and the files whose table only a study's copy of the code may define."""
+    faults, foreign, tables = [], [], _tables()
+    for file in map(Path, files):
+        try:
+            if file.name == "manifest.json" and file.parent.parent == paths.DATA:
+                Manifest.read(file)
+            elif file.suffix == ".parquet":
+                named = [table for table in tables if table.__name__ == about(file).get("table")]
+                if not named and any(unchecked()) and holds_copied_code():
+                    foreign.append(str(file))
+                else:
+                    _validate(file, named)
+        except MedreproError as error:
+            faults.append(str(error))
+    return faults, foreign
+
+
 def _tables() -> set[type[Table]]:
-    """A protocol may define its own beside its stages."""
-    found = (each for name in ("schemas", "stages") for each in walk_packages(import_module(name).__path__, f"{name}."))
-    modules = [import_module(each.name) for each in found]
+    modules = [import_module(each.name) for each in walk_packages(schemas.__path__, "schemas.")]
     named = (value for module in modules for value in vars(module).values())
     return {value for value in named if isinstance(value, type) and Table in value.__mro__[1:]}
 
@@ -130,7 +162,7 @@ def _tables() -> set[type[Table]]:
 def _validate(file: Path, tables: list[type[Table]]) -> None:
     """Two protocols may give a table the same name, and then its columns tell which is meant."""
     if not tables:
-        raise MedreproError(f"{file} names no table that schemas/ or stages/ defines.")
+        raise MedreproError(f"{file} names no table that medrepro defines.")
     with reading(file):
         columns = pl.read_parquet_schema(file)
         table = min(tables, key=lambda table: len(columns.keys() ^ table.to_schema().columns.keys()))

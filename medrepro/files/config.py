@@ -46,5 +46,8 @@ class Config(BaseModel):
         except ValidationError as error:
             raise MedreproError(f"{path}: {'; '.join(problems(error))}. Run `dvc repro` to rebuild it.") from error
 
+    def json_text(self) -> str:
+        return self.model_dump_json(indent=2) + "\n"
+
     def write(self, path: Path) -> None:
-        write_text(path, self.model_dump_json(indent=2) + "\n")
+        write_text(path, self.json_text())

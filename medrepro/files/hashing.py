@@ -20,3 +20,8 @@ def seed_from(*parts: object) -> int:
 def file_digest(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def md5(content: bytes) -> str:
+    """Hash as DVC does."""
+    return hashlib.md5(content, usedforsecurity=False).hexdigest()

@@ -33,8 +33,7 @@ class Table(pa.DataFrameModel):
 
 def _validated(table: type[Table], frame: pl.DataFrame, path: Path) -> pl.DataFrame:
     try:
-        # Pandera takes a millisecond a column to check types and nulls, so it is asked to only if one is amiss.
-        return (_rules(table) if _has_the_columns(table, frame) else table.to_schema()).validate(frame)
+        return table.to_schema().validate(frame)
     except (SchemaError, SchemaErrors) as error:
         raise MedreproError(f"{path} is not a valid {table.__name__} table: {error}") from error
 
@@ -42,22 +41,6 @@ def _validated(table: type[Table], frame: pl.DataFrame, path: Path) -> pl.DataFr
 @cache
 def _dtypes(table: type[Table]) -> dict[str, Any]:
     return {name: column.dtype.type for name, column in table.to_schema().columns.items()}
-
-
-def _has_the_columns(table: type[Table], frame: pl.DataFrame) -> bool:
-    """Those and no others, each of its type, and with no null or NaN where one is not allowed."""
-    required = (frame[name] for name, column in table.to_schema().columns.items() if not column.nullable)
-    return dict(frame.schema) == _dtypes(table) and not any(
-        values.has_nulls() or (values.dtype.is_float() and values.is_nan().any()) for values in required
-    )
-
-
-@cache
-def _rules(table: type[Table]) -> pa.DataFrameSchema:
-    """The schema, less the columns of which it asks no more than `_has_the_columns` does."""
-    schema = table.to_schema()
-    ruled = {name: column for name, column in schema.columns.items() if column.checks or column.unique}
-    return pa.DataFrameSchema(ruled, checks=schema.checks, unique=schema.unique, name=schema.name)
 
 
 def write_table(table: type[Table], rows: Iterable[Mapping[str, Any]], path: Path) -> None:

@@ -4,7 +4,6 @@ import codecs
 import hashlib
 import json
 from collections.abc import Collection, Mapping
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -15,13 +14,12 @@ from medrepro.engines.pins import local_folder
 from medrepro.errors import MedreproError
 from medrepro.files.config import problems
 from medrepro.files.hashing import digest, file_digest
-from medrepro.study.protocols import study_params
+from medrepro.files.resources import files_in, resource
+from medrepro.study.protocols import parse_params
 from medrepro.study.settings import wanted_links
-from medrepro.template import source_files
 from schemas.data import Source
 from schemas.pack import Pin
 from schemas.params import Params, cross_faults, unknown
-from schemas.protocol import Block
 
 _NO_SERVER = "http://server.invalid"  # a served model's entry must have an address
 
@@ -55,12 +53,8 @@ def _shortened(value: Any, keys: Collection[str], *where: str) -> Any:
 
 
 def unpacked_params(text: bytes) -> Params:
-    """A protocol that is newer than the pack runs nothing."""
-    kinds = {name: field.annotation for name, field in Params.model_fields.items()}
-    protocols = [name for name, kind in kinds.items() if isinstance(kind, type) and issubclass(kind, Block)]
-    idle: dict[str, Any] = {name: {"models": [], "datasets": []} for name in protocols}
     try:
-        params = study_params().model_validate(idle | json.loads(text))
+        params = parse_params(json.loads(text))
     except ValidationError as error:
         faults = problems(error)
     else:
@@ -97,8 +91,6 @@ def text_digest(file: Path) -> str:
 
 
 def code_digest() -> str:
-    """Of the code and prompts that are running, as far as they can shape a request."""
-    homes = {name: Path(import_module(name).__path__[0]).parent for name in ("medrepro", "schemas", "stages")}
-    return digest(
-        {file.as_posix(): file_digest(home / file) for name, home in homes.items() for file in source_files(home, name)}
-    )
+    """Hash the installed code and prompts, as far as they can shape a request."""
+    names = (name for package in ("medrepro", "schemas", "stages") for name in files_in(package))
+    return digest({name: file_digest(resource(name)) for name in names})

@@ -39,7 +39,7 @@ class Recorded:
 
         def rows() -> Iterator[Row]:
             for task, program, recorded in _matched(programs, self._runs / place):
-                turns = _Turns(task, recorded, pairs=settings.model.engine == "nli")
+                turns = _Turns(task, recorded, pairs=settings.model.is_nli)
                 finished(task, turns.run(program))
                 self.reworded[place] += turns.reworded
                 yield from turns.used

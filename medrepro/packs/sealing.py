@@ -4,7 +4,7 @@ AES-SIV needs no random nonce, so the same study still gives the same bytes.
 """
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import chain, pairwise
 from pathlib import Path, PurePosixPath
 
@@ -15,22 +15,23 @@ from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 
 from medrepro.errors import MedreproError
 from medrepro.packs.archive import chunks
-from medrepro.pipeline import paths
+from medrepro.study.settings import wanted_links
 from schemas import pack as layout
 from schemas.data import read_items
+from schemas.params import Params
 
 _PIECE, _TAG = 1 << 20, 16  # bytes; part of the format
 
 
-def quoted_in(member: str, trained_on: Mapping[str, str]) -> tuple[str, ...]:
-    """The data sets whose rows a member may hold: its own, and the one that its model, if an adapter, was taught."""
+def quoted_in(member: str, params: Params) -> tuple[str, ...]:
+    """Name the data sets whose rows a member may hold: its own, and the one that its model was trained on, if any."""
     kind, *parts = PurePosixPath(member).parts
     if kind == layout.RUNS:
         dataset, model = parts[1:3]
-    else:  # of the side files, a label sheet holds a model's traces
-        dataset, link = parts[:2]
-        model = next((name for name in trained_on if link == paths.link("labels", dataset, name).name), "")
-    return tuple(dict.fromkeys([dataset, trained_on.get(model, dataset)]))
+    else:
+        dataset, place = parts[:2]
+        model = next((link.replies_of or "" for link in wanted_links(params) if link.place.name == place), "")
+    return tuple(dict.fromkeys([dataset, params.trained_on.get(model, dataset)]))
 
 
 class Seal:

@@ -23,11 +23,18 @@ from schemas.params import Params
 UNPACKED = Path("pack")
 
 
-def unpack(archive: Archive, params: Params, settings: Mapping[Path, Config], links: list[Link]) -> None:
-    """A link to a folder leads to the user's own data. One to a file about a data set's rows is led into the pack."""
+def extract(archive: Archive, own_files: list[Path]) -> None:
+    """Unpack every member, and put these of the study's own files where its stages look for them."""
     write_text(Path(".gitignore"), "*\n")
     UNPACKED.mkdir()
     archive.extract(UNPACKED)
+    for file in own_files:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(UNPACKED / layout.OWN / file, file)
+
+
+def unpack(archive: Archive, params: Params, settings: Mapping[Path, Config], links: list[Link]) -> None:
+    """A link to a folder leads to the user's own data. One to a file about a data set's rows is led into the pack."""
     for path, values in settings.items():
         values.write(path)
     make_links([link for link in links if link.is_folder])
@@ -73,7 +80,7 @@ def _open_seals(archive: Archive, params: Params) -> None:
     seal = cache(lambda *names: Seal([paths.DATA / name for name in names], pack.salt))
     sealed = {name for name in params.datasets if pack.datasets[name].held == "sealed"}
     for member in (member for member in pack.members if member.endswith(layout.SEALED)):
-        if keys := [name for name in quoted_in(member, params.trained_on) if name in sealed]:
+        if keys := [name for name in quoted_in(member, params) if name in sealed]:
             clear = member.removesuffix(layout.SEALED)
             with (UNPACKED / clear).open("xb") as file:
                 file.writelines(seal(*keys).opened(UNPACKED / member, clear))

@@ -101,22 +101,18 @@ class _NoEngine(Engine):
             yield Failure(queue.popleft().key, "not stored")
 
 
-def _conduct() -> CallPolicy:
-    return CallPolicy.read(paths.settings("conduct"))
-
-
 def _load(settings: CallSettings, folder: Path) -> Engine:
     if settings.dry_run:
         return _NoEngine()
-    conduct, name = _conduct(), settings.model.name
+    policy, name = CallPolicy.read(paths.POLICY), settings.model.name
     # `check` has refused this already, unless it was skipped, as by `dvc repro --single-item`.
-    for dataset, approved in conduct.approved.items():
+    for dataset, approved in policy.approved.items():
         if dataset == paths.dataset_of(folder) and name not in approved:
             raise MedreproError(
                 f"models.{name} is not approved for the credentialed rows of {dataset}. Run `dvc repro`."
             )
     # New replies mean new work for the models after this one. Better to miss their keys now than hours from now.
-    models = [settings.model, *conduct.upcoming.get(folder.name, [])]
+    models = [settings.model, *policy.upcoming.get(folder.name, [])]
     if found := [blocker for model in models for blocker in blockers(model.name, model)]:
         raise MedreproError("\n".join(dict.fromkeys(found)))
     return load_engine(settings.model)
@@ -154,5 +150,5 @@ def _limit_failures(outcomes: Mapping[Task, Outcome[T]], max_failed: float, reco
             f"{summary}{named}\nThat is above max_failed ({max_failed:g}) in params.yaml. Finished replies are stored: "
             "`dvc repro` tries only the failed calls again."
         )
-    shown = "" if _conduct().discreet else named
+    shown = "" if CallPolicy.read(paths.POLICY).approved else named  # the ids may be patients'
     print(f"warning: {summary}{shown}\nThey are left out of n, and counted in n_failed.", file=sys.stderr)

@@ -2,9 +2,8 @@
 
 import shutil
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from medrepro.engines.entry import Model
 from medrepro.engines.pins import ADAPTER, WEIGHTS, local_folder
@@ -13,14 +12,17 @@ from medrepro.pipeline import paths
 from schemas.params import Params
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Link:
+    """A link to what params.yaml names under `key`. With no target, a stand-in folder takes its place."""
+
     place: Path
-    key: str  # in params.yaml
+    key: str
     target: Path | None
-    is_folder: bool
-    holds: Sequence[str] = ()
+    is_folder: bool = False
+    holds: Sequence[str] = ()  # patterns of the files that the folder must have
     rows_of: str | None = None  # the data set whose rows the target holds
+    replies_of: str | None = None  # the tested model whose replies it holds
     untrained: str | None = None  # an adapter of this study, in a role that no training comes before
 
 
@@ -29,38 +31,29 @@ def users_path(text: str | None) -> Path | None:
 
 
 def model_links(params: Params, name: str | None, *role: str) -> list[Link]:
-    entry = params.models.get(name or "")
-    adapter = users_path(entry.adapter if entry and name not in params.finetune else None)
-    helps = name if name in params.finetune and role != ("model", name) else None
+    """Return the links to a model's local folder and to its local adapter."""
+    entry, trained_here = params.models.get(name or ""), name in params.finetune
+    folder = local_folder(entry) if entry else None
     return [
-        Link(paths.link(*role), f"models.{name}.id", local_folder(entry) if entry else None, True, WEIGHTS),
-        Link(paths.link("adapter", *role), f"models.{name}.adapter", adapter, True, ADAPTER, untrained=helps),
+        Link(place=paths.link(*role), key=f"models.{name}.id", target=folder, is_folder=True, holds=WEIGHTS),
+        Link(
+            place=paths.link("adapter", *role),
+            key=f"models.{name}.adapter",
+            target=users_path(entry.adapter if entry and not trained_here else None),
+            is_folder=True,
+            holds=ADAPTER,
+            untrained=name if trained_here and role != ("model", name) else None,
+        ),
     ]
 
 
-def tested_links(params: Params, name: str) -> list[Link]:
-    """DVC does not order stages through a link, so a tested model's stages also depend on a real folder."""
-    stand_in = [] if name in params.finetune else [Link(paths.adapter(name), f"models.{name}", None, True)]
-    return model_links(params, name, "model", name) + stand_in
-
-
 def behind_links(model: Model, *role: str) -> Model:
-    """Settings name the links to a local model and its adapter, never the user's own paths."""
+    """Replace the user's paths to a local model and its adapter by their links, which is all that settings name."""
     links = {"folder": paths.link(*role), "adapter": paths.link("adapter", *role)}
     if model.adapter == paths.adapter(model.name).as_posix():  # the study's own output
         del links["adapter"]
     linked = {name: link.as_posix() for name, link in links.items() if getattr(model, name)}
     return model.model_copy(update={**linked, "approved_for": []})  # an approval reruns no stage
-
-
-def call_settings(params: Params, model: Model, *role: str) -> dict[str, Any]:
-    """The fields of `CallSettings`."""
-    return {"seed": params.seed, "max_failed": params.max_failed, "model": behind_links(model, *role)}
-
-
-def absolute(links: list[Link]) -> list[Link]:
-    """For making them in another folder."""
-    return [replace(link, target=link.target and link.target.resolve()) for link in links]
 
 
 def link_faults(links: list[Link]) -> list[str]:
@@ -86,17 +79,17 @@ def link_faults(links: list[Link]) -> list[str]:
     return list(dict.fromkeys(faults))
 
 
-def make_links(links: list[Link]) -> None:
-    shutil.rmtree(paths.SOURCES, ignore_errors=True)  # removes the links, never what they lead to
-    paths.SOURCES.mkdir()
+def make_links(links: list[Link], root: Path = Path()) -> None:
+    """Make the links in the study, or in a scratch folder `root`. Their targets are relative to the study."""
+    shutil.rmtree(root / paths.SOURCES, ignore_errors=True)  # removes the links, never what they lead to
+    (root / paths.SOURCES).mkdir()
     for link in links:
         if link.target is None:
-            write_text(link.place / "unset", "DVC warns of an empty folder.\n")
+            write_text(root / link.place / "unset", "DVC warns of an empty folder.\n")
         else:
-            link.place.symlink_to(".." / link.target, target_is_directory=link.is_folder)
+            (root / link.place).symlink_to(".." / link.target if root == Path() else link.target.resolve())
     # An output of `check`. It names the targets, so that a checkout of params.yaml and dvc.lock with another path
     # in it makes that stage stale, as does deleting the folder.
     targets = "".join(f"{link.place.name} -> {link.target}\n" for link in links if link.target)
-    write_text(
-        paths.SOURCES / "README", f"Links to the files that params.yaml names. `dvc repro` makes them.\n{targets}"
-    )
+    about = "Links to the files that params.yaml names. `dvc repro` makes them."
+    write_text(root / paths.SOURCES / "README", f"{about}\n{targets}")

@@ -1,10 +1,14 @@
-"""Where things lie in a study folder. dvc.yaml names the same places."""
+"""Where things lie in a study folder."""
 
 from functools import partial
 from pathlib import Path
 
 PARAMS = Path("params.yaml")
+PIPELINE = Path("dvc.yaml")
+PIN = Path("medrepro-version.txt")
 CONFIG = Path("artifacts/config")
+POLICY = CONFIG / "conduct.json"
+CODE = Path("artifacts/code")
 DATA = Path("artifacts/data")
 RUNS = Path("artifacts/runs")
 ADAPTERS = Path("artifacts/adapters")
@@ -17,19 +21,29 @@ STORE = Path(".replies/replies.sqlite")
 CHECKPOINTS = Path(".replies/checkpoints")
 LAST_ERROR = Path(".replies/last-error.txt")
 SOURCES = Path(".sources")
+TRAINED = Path("trained")  # in a dry run's folder, it leads to the study's own adapters
 
 
 def settings(*name: str) -> Path:
     return CONFIG / f"{'-'.join(name)}.json"
 
 
+def fingerprint(settings_file: Path) -> Path:
+    """Return the list of the code that the stage with these settings runs."""
+    return CODE / settings_file.name
+
+
+def own_protocol(name: str) -> Path:
+    return Path("protocols", f"{name}.py")
+
+
 def link(*name: str) -> Path:
-    """Leads to a file or folder that params.yaml names, or is a stand-in folder: DVC always depends on it."""
+    """Return the link to a file or folder that params.yaml names. If it names none, a stand-in folder lies there."""
     return SOURCES / "-".join(name)
 
 
 def adapter(model: str) -> Path:
-    """The adapter that the study trains under that name, or a stand-in folder: DVC orders stages by it."""
+    """Return the folder of an adapter that the study trains. Other models have a stand-in, for DVC to depend on."""
     return ADAPTERS / model
 
 

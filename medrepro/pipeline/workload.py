@@ -7,13 +7,13 @@ from pathlib import Path
 import polars as pl
 
 from medrepro.files.tables import read_columns
-from schemas.replies import CallSettings, Replies
+from schemas.replies import Replies
 
 _PROMPT_TOKENS, _IMAGE_TOKENS = 400, 500  # guesses, for a stage with no reply to measure
 _COLUMNS = ["item_id", "step", "key", "request", "status", "prompt_tokens", "reply_tokens"]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Workload:
     stage: str
     model: str
@@ -24,9 +24,9 @@ class Workload:
 
 
 def measure(
-    stage: str, settings: CallSettings, calls: int, reply_tokens: int, folder: Path, names: str = "*replies.parquet"
+    stage: str, model: str, calls: int, reply_tokens: int, folder: Path, names: str = "*replies.parquet"
 ) -> Workload:
-    """`calls` is what the unfinished tasks take from their start."""
+    """Count a stage's stored and needed calls from its records. `calls` is all that its unfinished tasks take."""
     stored, prompt_tokens = 0, _PROMPT_TOKENS
     if records := [read_columns(Replies, path, _COLUMNS) for path in sorted(folder.glob(names))]:
         record = pl.concat(records).with_columns(
@@ -42,7 +42,14 @@ def measure(
             )
         elif len(missing):
             prompt_tokens = sum(map(_guess_tokens, missing["request"])) // len(missing)
-    return Workload(stage, settings.model.name, stored, calls, calls * prompt_tokens, calls * reply_tokens)
+    return Workload(
+        stage=stage,
+        model=model,
+        stored=stored,
+        needed=calls,
+        prompt_tokens=calls * prompt_tokens,
+        reply_tokens=calls * reply_tokens,
+    )
 
 
 def _guess_tokens(request: str) -> int:

@@ -1,15 +1,22 @@
 """Files as DVC hashes them, in the workspace and in its cache."""
 
-import hashlib
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
-from medrepro.provenance.hasher import Hasher, Listing
+from dvc.exceptions import DvcException
+from dvc.repo import Repo
+from dvc_data.hashfile.build import build
+from dvc_data.hashfile.db import HashFileDB
+
+from medrepro.errors import MedreproError
+from medrepro.files.hashing import md5
+from medrepro.pipeline import paths
 from medrepro.provenance.lock import Lock
 
-
-def md5(content: bytes) -> str:
-    return hashlib.md5(content, usedforsecurity=False).hexdigest()
+# MD5 by path from the study's root. A file's listing holds itself, and a missing one's nothing.
+Listing = dict[str, str]
 
 
 def hash_of(path: str, listing: Listing) -> str:
@@ -29,16 +36,29 @@ def differences(before: Listing, after: Listing) -> dict[str, str]:
 
 
 class Files:
-    def __init__(self, hasher: Hasher) -> None:
-        self._hasher = hasher
+    """Unless told to `reread`, it trusts DVC's memory of a file whose size and time are the same."""
+
+    def __init__(self, repo: Repo, *, reread: bool) -> None:
+        self.repo, self._reread = repo, reread
         self._listings: dict[tuple[Path, str], Listing] = {}
         self._hashes: dict[tuple[Path, str], str | None] = {}
         self._recorded: dict[tuple[str, str], Listing | None] = {}
 
     def listing(self, path: str, root: Path = Path()) -> Listing:
         if (root, path) not in self._listings:
-            self._listings[root, path] = self._hasher.listing(path, root)
+            self._listings[root, path] = self._list(path, (root / path).absolute())
         return self._listings[root, path]
+
+    def _list(self, path: str, place: Path) -> Listing:
+        if not place.exists():
+            return {}
+        store = self.repo.cache.local
+        if self._reread and Path(path).parent != paths.SOURCES:  # the user's own files may be a model's weights
+            store = HashFileDB(store.fs, store.path)
+        _, _, built = build(store, str(place), self.repo.fs, "md5", dry_run=True, ignore=self.repo.dvcignore)
+        if not place.is_dir():
+            return {path: built.hash_info.value}
+        return {"/".join([path, *parts]): info.value for parts, _, info in built}
 
     def hash(self, path: str, root: Path = Path()) -> str | None:
         if (root, path) not in self._hashes:
@@ -47,7 +67,7 @@ class Files:
 
     def cached(self, value: str) -> Path | None:
         """The cache's copy of what has that hash, if it is there and whole."""
-        copy = self._hasher.cache / value[:2] / value[2:]
+        copy = Path(self.repo.cache.local.path, value[:2], value[2:])
         return copy if copy.is_file() and md5(copy.read_bytes()) == value.removesuffix(".dir") else None
 
     def recorded(self, path: str, value: str) -> Listing | None:
@@ -81,3 +101,12 @@ class Files:
         if (value := self.written(lock, file)) is None:
             return None
         return Path(file) if self.hash(file) == value else self.cached(value)
+
+
+@contextmanager
+def open_files(*, reread: bool = False) -> Iterator[Files]:
+    try:
+        with Repo(config={"core": {"no_scm": True}}) as repo:
+            yield Files(repo, reread=reread)
+    except DvcException as error:
+        raise MedreproError(f"DVC cannot read the study: {' '.join(str(error).split())}") from error

@@ -6,8 +6,8 @@ import subprocess
 from collections.abc import Iterable
 from pathlib import Path
 
-from medrepro.provenance.files import md5
-from medrepro.provenance.hasher import Listing
+from medrepro.files.hashing import md5
+from medrepro.provenance.files import Listing
 from medrepro.provenance.lock import LOCK, inside
 
 

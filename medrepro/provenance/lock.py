@@ -11,7 +11,7 @@ import yaml
 from medrepro.errors import MedreproError
 from medrepro.pipeline import paths
 
-LOCK, PIPELINE, ARTIFACTS = Path("dvc.lock"), Path("dvc.yaml"), paths.RUNS.parent
+LOCK, PIPELINE, ARTIFACTS = Path("dvc.lock"), paths.PIPELINE, paths.RUNS.parent
 EVIDENCE = "evidence.parquet"
 
 # A paper's lock has 15,000 lines, which take DVC's own parser seconds. This one leaves every value as text.
@@ -19,7 +19,7 @@ _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 
 
 @dataclass(frozen=True, eq=False)
-class Stage:
+class LockedStage:
     name: str
     command: str
     deps: dict[str, str]  # MD5 by path; a folder's ends in .dir
@@ -32,8 +32,8 @@ def inside(path: str, folder: Path | str) -> bool:
 
 @cache
 def is_generated(path: str) -> bool:
-    """Whether `check` makes it from params.yaml, as it does the settings and the links."""
-    return inside(path, paths.CONFIG) or inside(path, paths.SOURCES)
+    """Tell whether `check` makes it, as it does the settings, the fingerprints and the links."""
+    return any(inside(path, folder) for folder in (paths.CONFIG, paths.CODE, paths.SOURCES))
 
 
 class Lock:
@@ -42,12 +42,12 @@ class Lock:
     """
 
     def __init__(self, lock: bytes, pipeline: bytes, where: str = "") -> None:
-        defined, self.stages = _stages(pipeline, f"{PIPELINE}{where}"), dict[str, Stage]()
+        defined, self.stages = _stages(pipeline, f"{PIPELINE}{where}"), dict[str, LockedStage]()
         try:
             for name, entry in _stages(lock, f"{LOCK}{where}").items():
                 if name.partition("@")[0] in defined:
                     deps, outs = ({f["path"]: f["md5"] for f in entry.get(side, [])} for side in ("deps", "outs"))
-                    self.stages[name] = Stage(name, entry["cmd"], deps, outs)
+                    self.stages[name] = LockedStage(name, entry["cmd"], deps, outs)
         except (KeyError, TypeError, AttributeError) as error:
             raise MedreproError(f"{LOCK}{where} lacks a path or a hash. Restore it, or run `dvc repro`.") from error
         self._writers = {out: stage for stage in self.stages.values() for out in stage.outs}
@@ -58,28 +58,28 @@ class Lock:
             raise MedreproError(f"There is no {LOCK}: this study has not run yet. Run `dvc repro`.")
         return cls(LOCK.read_bytes(), PIPELINE.read_bytes())
 
-    def output(self, path: str) -> tuple[Stage, str] | None:
+    def output(self, path: str) -> tuple[LockedStage, str] | None:
         """The stage that wrote a path, with the output that is or holds it."""
         while path and path not in self._writers:
             path = path.rpartition("/")[0]
         return (self._writers[path], path) if path else None
 
-    def writer(self, path: Path | str) -> Stage | None:
+    def writer(self, path: Path | str) -> LockedStage | None:
         found = self.output(str(path))
         return found[0] if found else None
 
-    def outputs_in(self, folder: str) -> dict[str, Stage]:
+    def outputs_in(self, folder: str) -> dict[str, LockedStage]:
         return {out: stage for out, stage in self._writers.items() if inside(out, folder)}
 
-    def inputs(self, stage: Stage) -> dict[str, Stage]:
+    def inputs(self, stage: LockedStage) -> dict[str, LockedStage]:
         """The artifacts that it read, each with the stage that wrote it."""
         return {dep: writer for dep in stage.deps if not is_generated(dep) and (writer := self.writer(dep))}
 
-    def upstream(self, last: Iterable[Stage]) -> list[Stage]:
+    def upstream(self, last: Iterable[LockedStage]) -> list[LockedStage]:
         """These stages and all that they read from, in running order."""
-        order: dict[Stage, None] = {}
+        order: dict[LockedStage, None] = {}
 
-        def visit(stage: Stage) -> None:
+        def visit(stage: LockedStage) -> None:
             if stage not in order:
                 for earlier in self.inputs(stage).values():
                     visit(earlier)
@@ -90,15 +90,8 @@ class Lock:
         return list(order)
 
 
-def _plain(node: Any) -> Any:
-    """As `yaml.load` would give it, in a third of the time."""
-    if isinstance(node, yaml.MappingNode):
-        return {key.value: _plain(value) for key, value in node.value}
-    return list(map(_plain, node.value)) if isinstance(node, yaml.SequenceNode) else node.value
-
-
 def _stages(text: bytes, name: str) -> dict[str, Any]:
     try:
-        return dict(_plain(yaml.compose(text, _LOADER))["stages"])
+        return dict(yaml.load(text, _LOADER)["stages"])
     except (yaml.YAMLError, AttributeError, RecursionError, KeyError, TypeError, ValueError) as error:
         raise MedreproError(f"{name} is not a YAML file with `stages`. Mend it, or restore it from git.") from error

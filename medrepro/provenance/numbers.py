@@ -5,7 +5,7 @@ from math import isclose
 from pathlib import Path
 from typing import NamedTuple
 
-from medrepro.files.tables import read_columns, read_table
+from medrepro.files.tables import read_table
 from medrepro.pipeline import paths
 from medrepro.provenance.tables import reading
 from schemas.results import AVERAGE, NAMES, Metrics
@@ -38,11 +38,9 @@ def runs_of(numbers: Iterable[Row]) -> list[RunId]:
     return sorted(run for run in runs if AVERAGE not in (run.dataset, run.model))
 
 
-def read_numbers(file: Path, *, intact: bool = False) -> dict[str, Row]:
-    """A file that is as its stage wrote it was validated then."""
+def read_numbers(file: Path) -> dict[str, Row]:
     with reading(file):
-        rows = read_columns(Metrics, file, list(Metrics.to_schema().columns)) if intact else read_table(Metrics, file)
-    return {row["id"]: row for row in rows.to_dicts()}
+        return {row["id"]: row for row in read_table(Metrics, file).to_dicts()}
 
 
 def differing(one: Row, other: Row) -> list[str]:

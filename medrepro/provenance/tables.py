@@ -1,8 +1,8 @@
 """Reading artifacts that may be damaged, with errors that quote no row."""
 
 import json
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -42,17 +42,6 @@ def models_in(file: Path | str) -> list[str]:
     """Each model's pins, as JSON. A table that is no record of calls has none."""
     with reading(file):
         return scan(file).select("model").unique().collect()["model"].to_list() if is_record(file) else []
-
-
-def collect_each(queries: Mapping[str, pl.LazyFrame]) -> dict[str, pl.DataFrame]:
-    """By the file that each reads. All at once is quicker, but only one by one names a damaged file."""
-    with suppress(MedreproError), reading("A file"):
-        return dict(zip(queries, pl.collect_all(queries.values()), strict=True))
-    found = {}
-    for file, query in queries.items():
-        with reading(file):
-            found[file] = query.collect()
-    return found
 
 
 def scan(file: Path | str) -> pl.LazyFrame:

@@ -1,4 +1,4 @@
-"""The study as it is now, against what dvc.lock says its stages read and wrote."""
+"""The study as it is now, against what dvc.lock says its stages read and wrote. None of the study's code is run."""
 
 import json
 from collections.abc import Iterable, Iterator
@@ -6,20 +6,19 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from medrepro.errors import MedreproError
+from medrepro.files.hashing import md5
 from medrepro.pipeline import paths
 from medrepro.provenance import git
-from medrepro.provenance.files import Files, differences, hash_of, md5
-from medrepro.provenance.hasher import DvcHasher, Listing, open_repo
-from medrepro.provenance.lock import ARTIFACTS, Lock, Stage, inside, is_generated
+from medrepro.provenance.files import Files, Listing, differences, hash_of, open_files
+from medrepro.provenance.lock import ARTIFACTS, Lock, LockedStage, inside, is_generated
+from medrepro.provenance.resolved import Resolved, resolving
+from medrepro.study.fingerprints import Fingerprint
+from medrepro.study.install import installed_version, is_code_link, pinned_version
+from schemas.data.source import MANIFESTS
 from schemas.results import ScoreSettings
-
-if TYPE_CHECKING:
-    from medrepro.provenance.design import Design, Unpinned
-
-_MANIFESTS = "stages/ingest/sources"
 
 
 @dataclass(frozen=True, order=True)
@@ -31,71 +30,51 @@ class Change:
 
 @cache
 def is_code(path: str) -> bool:
-    """Or anything else that git holds beside it, such as a prompt."""
+    """Tell whether a dependency is code or a prompt that lies in the study, as in a study with a copy of the code."""
     return not (is_generated(path) or inside(path, ARTIFACTS) or path == str(paths.PARAMS))
 
 
 def kind_of_code(path: str) -> str:
-    return "prompt" if "prompts" in path.split("/") else "data" if inside(path, _MANIFESTS) else "code"
-
-
-def _params(commit: str | None) -> bytes:
-    return (git.content(commit, paths.PARAMS) if commit else paths.PARAMS.read_bytes()) or b""
+    return "prompt" if "prompts" in path.split("/") else "data" if inside(path, MANIFESTS) else "code"
 
 
 class Workspace:
     def __init__(self, lock: Lock, files: Files, stack: ExitStack) -> None:
         self.lock, self.files, self._stack = lock, files, stack
-        self._designs: dict[bytes, Design | None] = {}
+        # The installed code then says nothing of the study's, and may make other settings of the same params.
+        self.of_another_version = pinned_version() != installed_version()
+        self._resolved: dict[bytes, Resolved | None] = {}
         self._committed: dict[str, dict[str, Listing]] = {}
 
     @cached_property
     def commits(self) -> list[str]:
         return git.likely_commits()
 
-    def design(self, commit: str | None = None) -> "Design | None":
-        """Of that commit's params.yaml, or of today's."""
-        from medrepro.provenance.design import design_of  # slow: it imports every protocol
-
-        if (text := _params(commit)) not in self._designs:
-            self._designs[text] = self._stack.enter_context(design_of(text, lambda one: self._hub_commits.get(one)))
-        return self._designs[text]
-
-    @cached_property
-    def _hub_commits(self) -> "dict[Unpinned, str]":
-        """What `check` last found on the hub, which this machine's cache may not hold."""
-        from medrepro.provenance.unpinned import hub_commits
-
-        if check := self.lock.writer(paths.CONFIG):
-            for text in map(_params, [None, *self.commits]):
-                if md5(text) == check.deps.get(str(paths.PARAMS)):
-                    return hub_commits(self.files, text, check.outs[str(paths.CONFIG)])
-        return {}
-
-    @cached_property
-    def _generated_root(self) -> Path | None:
-        """Where the settings and links of today's params.yaml lie. None if `check` would refuse it."""
-        if check := self.lock.writer(paths.CONFIG):
-            watched = {path: value for path, value in (check.deps | check.outs).items() if not is_code(path)}
-            if all(self.files.hash(path) == value for path, value in watched.items()):
-                return Path()
-        design = self.design()
-        return design.root if design else None
+    def resolved(self, commit: str | None = None) -> Resolved | None:
+        """Return what `check` makes of that commit's params.yaml, or of today's."""
+        text = (git.content(commit, paths.PARAMS) if commit else paths.PARAMS.read_bytes()) or b""
+        if text not in self._resolved:
+            self._resolved[text] = self._stack.enter_context(resolving(text, self.lock))
+        return self._resolved[text]
 
     def settings(self, path: str, value: str, commits: Iterable[str] | None = None) -> Any:
-        """The settings that had this hash, or None if neither the workspace nor these commits give them."""
+        """Return the JSON that had this hash, or None if neither the workspace nor these commits give it."""
 
-        def roots() -> Iterator[Path]:
-            yield Path()
+        def places() -> Iterator[Path | None]:
+            yield from (Path(path), self.files.cached(value))
             for commit in [None, *(self.commits if commits is None else commits)]:
-                if design := self.design(commit):
-                    yield design.root
+                yield resolved.root / path if (resolved := self.resolved(commit)) else None
 
-        texts = ((root / path).read_bytes() for root in roots() if (root / path).is_file())
+        texts = (place.read_bytes() for place in places() if place and place.is_file())
         return next((json.loads(text) for text in texts if md5(text) == value), None)
 
-    def score_settings(self, score: Stage) -> ScoreSettings:
-        """Those that `score` last ran with, or else today's."""
+    def fingerprint(self, path: str, value: str) -> Fingerprint | None:
+        """Return the list of code that had this hash, if the workspace or the DVC cache has it."""
+        found = self.settings(path, value, commits=[])
+        return found and Fingerprint.model_validate(found)
+
+    def score_settings(self, score: LockedStage) -> ScoreSettings:
+        """Return the settings that `score` last ran with, or else today's."""
         path = paths.settings("score")
         if recorded := self.settings(str(path), score.deps.get(str(path), "")):
             return ScoreSettings.model_validate(recorded)
@@ -103,49 +82,67 @@ class Workspace:
             raise MedreproError(f"{path} is missing, and params.yaml does not give it as it was. Run `dvc repro`.")
         return ScoreSettings.read(path)
 
-    def committed(self, commit: str, path: str) -> Listing:
-        known = self._committed.setdefault(commit, {})
-        if path not in known:
-            code = {dep for stage in self.lock.stages.values() for dep in stage.deps if is_code(dep)}
-            known |= git.listings(commit, {path, *code} - known.keys())
-        return known[path]
+    def committed(self, commit: str, paths: Iterable[str]) -> dict[str, Listing]:
+        """List each of these files or folders as that commit holds it."""
+        known, wanted = self._committed.setdefault(commit, {}), set(paths)
+        known |= git.listings(commit, wanted - known.keys())
+        return {path: known[path] for path in wanted}
 
     def code(self, path: str, value: str, commits: Iterable[str] | None = None) -> Listing | None:
-        """The files that had this hash, or None if neither the workspace nor these commits hold them."""
+        """List the files behind a dependency that had this hash, or give None if they are not to be had."""
+        if inside(path, paths.CODE):
+            return fingerprint.files if (fingerprint := self.fingerprint(path, value)) else None
         if (listing := self.files.recorded(path, value)) is not None:
             return listing
-        listings = (self.committed(commit, path) for commit in (self.commits if commits is None else commits))
+        listings = (self.committed(commit, [path])[path] for commit in (self.commits if commits is None else commits))
         return next((listing for listing in listings if hash_of(path, listing) == value), None)
 
     def kind_of_link(self, path: str, commit: str | None = None) -> str:
-        kinds = (design.kinds.get(path) for at in (None, commit) if (design := self.design(at)))
+        kinds = (resolved.kinds.get(path) for at in (None, commit) if (resolved := self.resolved(at)))
         return next(filter(None, kinds), "data")
 
-    def changed_inputs(self, stage: Stage) -> list[Change]:
-        """Settings and links count as `check` would write them now. A folder of other stages' outputs is left out."""
+    def changed_inputs(self, stage: LockedStage) -> list[Change]:
+        """Compare a stage's inputs with the lock, but for folders that hold the outputs of several stages."""
         own = {path: value for path, value in stage.deps.items() if not self.gathers(path)}
         return [change for path, value in own.items() for change in self._changed_input(path, value)]
 
     def gathers(self, path: str) -> bool:
-        """Whether it is a folder that no one stage writes, as the runs that `score` reads are."""
+        """Tell whether a path is a folder that no one stage writes, as the runs that `score` reads are."""
         return inside(path, ARTIFACTS) and not self.lock.output(path)
 
-    def changed_outputs(self, stage: Stage) -> list[Change]:
-        return [change for path, value in stage.outs.items() for change in self._changed(path, value)]
+    def changed_outputs(self, stage: LockedStage) -> list[Change]:
+        """Compare a stage's outputs with the lock. Its links to the code are covered by the stages' fingerprints."""
+        outs = {path: value for path, value in stage.outs.items() if not is_code_link(path)}
+        return [change for path, value in outs.items() for change in self._changed(path, value)]
+
+    @cached_property
+    def _same_params(self) -> bool:
+        check = self.lock.writer(paths.CONFIG)
+        return bool(check and check.deps.get(str(paths.PARAMS)) == self.files.hash(str(paths.PARAMS)))
 
     def _changed_input(self, path: str, value: str) -> list[Change]:
+        """Settings, fingerprints and links count as `check` would write them now."""
         if not is_generated(path):
             return self._changed(path, value)
-        if (root := self._generated_root) is None:
+        if self.of_another_version and inside(path, paths.CODE):
+            own = fingerprint.own if (fingerprint := self.fingerprint(path, value)) else {}
+            return [change for file in own.items() for change in self._changed(*file)]
+        if self.of_another_version and inside(path, paths.CONFIG) and self._same_params:
+            return []
+        if (resolved := self.resolved()) is None:
             return [Change("params", str(paths.PARAMS), "changed")]
-        if (now := self.files.hash(path, root)) == value:
+        if (now := self.files.hash(path, resolved.root)) == value:
             return []
         if inside(path, paths.CONFIG):
             return [Change("params", path, "changed")]
-        return [Change(self.kind_of_link(path), path, "changed" if now else "missing")]
+        if inside(path, paths.SOURCES):
+            return [Change(self.kind_of_link(path), path, "changed" if now else "missing")]
+        before = self.code(path, value)
+        states = differences(before, Fingerprint.read(resolved.root / path).files) if before and now else {}
+        return [Change(kind_of_code(file), file, state) for file, state in (states or {path: "changed"}).items()]
 
     def _changed(self, path: str, value: str) -> list[Change]:
-        """By file, where the old folder's listing is to be had."""
+        """Name each changed file, or the whole folder if its old listing is not to be had."""
         if (now := self.files.hash(path)) == value:
             return []
         made = bool(self.lock.output(path)) or inside(path, ARTIFACTS)
@@ -160,4 +157,4 @@ class Workspace:
 def open_workspace(*, reread: bool = False) -> Iterator[Workspace]:
     lock = Lock.read()
     with ExitStack() as stack:
-        yield Workspace(lock, Files(DvcHasher(stack.enter_context(open_repo()), reread=reread)), stack)
+        yield Workspace(lock, stack.enter_context(open_files(reread=reread)), stack)

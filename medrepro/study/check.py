@@ -1,7 +1,7 @@
-"""Validate params.yaml, and give each stage a file with its own settings alone.
+"""The first stage: it validates the study, and gives each later stage its own settings and the hashes of its own code.
 
 DVC's `params:` has no defaults and cannot follow a name to its entry. With these files, a stage reruns exactly when
-what it reads has changed.
+what it reads or runs has changed.
 """
 
 import shutil
@@ -11,18 +11,20 @@ from medrepro.errors import MedreproError
 from medrepro.files.atomic import write_text
 from medrepro.files.config import Config
 from medrepro.pipeline import paths
-from medrepro.pipeline.links import make_links
-from medrepro.study.dry_run import rehearse
+from medrepro.study.dry_run import dry_run
+from medrepro.study.dvc_file import pipeline_faults
 from medrepro.study.faults import model_blockers, study_faults
-from medrepro.study.protocols import models_in_use, read_study
+from medrepro.study.fingerprints import fingerprints
+from medrepro.study.install import watch_code
+from medrepro.study.protocols import models_in_use, own_code, read_params, steps_of
 from medrepro.study.refill import refill_store
-from medrepro.study.settings import resolved_models, run_folders, stage_settings, wanted_links
+from medrepro.study.settings import lay_out, resolved_models, stage_settings
 from schemas.params import Params
 
 
 def run() -> None:
-    params = read_study(paths.PARAMS)
-    if faults := study_faults(params):
+    params = read_params(paths.PARAMS)
+    if faults := study_faults(params) or list(pipeline_faults(params)):
         raise MedreproError("\n".join(faults))
     settings = stage_settings(params, resolved_models(params))
     refill_store(paths.RUNS)  # before DVC deletes a stale stage's record, and before pruning
@@ -30,21 +32,19 @@ def run() -> None:
         raise MedreproError("\n".join(faults))
 
     _prune(paths.ADAPTERS, set(map(paths.adapter, params.finetune)))
-    make_links(wanted_links(params))
     _prune(paths.DATA, {paths.DATA / name for name in params.datasets})
-    _prune(paths.RUNS, run_folders(params))
-    for path, values in settings.items():
-        values.write(path)
+    _prune(paths.RUNS, {step.output.parent for step in steps_of(params) if step.stage.writes_evidence})
+    lay_out(params, settings | fingerprints(params, settings))
+    watch_code(own_code(params))
     # Outputs of this stage, so that it runs again when their folder is deleted.
     write_text(paths.ADAPTERS / "_README", "The adapters that this study trains, and stand-ins for its other models.\n")
     write_text(paths.STORE.with_name("README"), "Every model reply so far. It holds data set text: keep it private.\n")
 
 
 def _busy(params: Params, settings: dict[Path, Config]) -> list[str]:
-    """The models with calls to make. One whose replies are all stored needs no key or extra."""
-    workloads, _, _ = rehearse(
-        params, settings, [name for name in params.datasets if (paths.DATA / name / "manifest.json").exists()]
-    )
+    """Name the models with calls to make. One whose replies are all stored needs no key or extra."""
+    ingested = [name for name in params.datasets if (paths.DATA / name / "manifest.json").exists()]
+    workloads = dry_run(params, settings, ingested).workloads
     # Where failures are tolerated, the missing replies may never be asked for. The stage checks again if they are.
     return list(dict.fromkeys(w.model for w in workloads if w.needed and not (w.stored and params.max_failed)))
 

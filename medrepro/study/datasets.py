@@ -5,12 +5,10 @@ from pathlib import Path
 
 from medrepro.files.config import Config
 from medrepro.files.hashing import digest
-from medrepro.files.physionet import download_faults
 from medrepro.pipeline import paths
 from medrepro.pipeline.links import Link, users_path
 from schemas.data import IMAGE_SOURCES, KEYS_OF, ONE_FILE, TASKS, TRAP_PARTS, DatasetEntry, IngestSettings, Source
 from schemas.params import Params, unknown
-from stages.ingest.medvh import download_of, root_link
 
 
 def data_links(params: Params) -> list[Link]:
@@ -18,10 +16,14 @@ def data_links(params: Params) -> list[Link]:
     for name, entry in params.datasets.items():
         table = _table(entry)
         folder = table.parent if table else users_path(entry.path)
-        links.append(Link(paths.link("data", name), f"datasets.{name}.path", folder, True, rows_of=name))
+        links.append(
+            Link(
+                place=paths.link("data", name), key=f"datasets.{name}.path", target=folder, is_folder=True, rows_of=name
+            )
+        )
         for source, root in (entry.image_roots or {}).items():
-            place, key = root_link(_fingerprint(name, source, root)), f"datasets.{name}.image_roots.{source}"
-            links.append(Link(place, key, users_path(root), True, rows_of=name))
+            place, key = paths.link("images", _fingerprint(name, source, root)), f"datasets.{name}.image_roots.{source}"
+            links.append(Link(place=place, key=key, target=users_path(root), is_folder=True, rows_of=name))
     return links
 
 
@@ -43,7 +45,7 @@ def _table(entry: DatasetEntry) -> Path | None:
 
 
 def _fingerprint(dataset: str, source: str, root: str) -> str:
-    """Changes with the root's path, which settings may not hold."""
+    """Hash an image root's path, which settings may not hold."""
     return digest(dataset, source, Path(root).as_posix())[:16]
 
 
@@ -53,7 +55,7 @@ def dataset_faults(params: Params) -> Iterator[str]:
 
 
 def _entry_faults(entry: DatasetEntry) -> Iterator[str]:
-    """Each starts with the rest of its key."""
+    """Yield one message per fault, each starting with the rest of its key."""
     if entry.source not in Source.names():
         yield from unknown(".source", [entry.source], Source.names())
         return
@@ -70,6 +72,9 @@ def _entry_faults(entry: DatasetEntry) -> Iterator[str]:
         yield from unknown(".tasks", entry.tasks or [], [*TASKS, *TRAP_PARTS])
         yield from unknown(".image_roots", entry.image_roots or {}, list(IMAGE_SOURCES))
         if not entry.path:
+            from medrepro.files.physionet import download_faults  # slow to import
+            from stages.ingest.medvh import download_of
+
             yield from (f": {fault}" for fault in download_faults(*download_of(terms)))
     if entry.source == "medfact" and not entry.columns:
         yield ".columns: is missing; name the headings of `text` and `label`, and the `error_values` of that label"

@@ -3,78 +3,103 @@
 import io
 from collections.abc import Collection, Mapping
 from contextlib import chdir, redirect_stderr
-from itertools import product
+from dataclasses import dataclass, field
+from itertools import groupby
 from pathlib import Path
+from pkgutil import resolve_name
 from tempfile import TemporaryDirectory
 
+from medrepro.calls.prompts import OVERRIDES
 from medrepro.calls.store import copy_store
+from medrepro.engines.pins import ADAPTER
 from medrepro.errors import MedreproError
+from medrepro.files.atomic import write_text
 from medrepro.files.config import Config
 from medrepro.files.hub import DownloadError
 from medrepro.pipeline import paths
-from medrepro.pipeline.links import absolute, make_links
+from medrepro.pipeline.declaration import Unseen
 from medrepro.pipeline.redaction import withheld
+from medrepro.pipeline.runner import stage_module
 from medrepro.pipeline.workload import Workload
 from medrepro.study.gates import credentialed
-from medrepro.study.protocols import PROTOCOLS, datasets_of
+from medrepro.study.protocols import own_code, steps_of
 from medrepro.study.refill import refill_store
-from medrepro.study.settings import wanted_links
+from medrepro.study.settings import lay_out, wanted_links
 from schemas.data import TRAP_PARTS
 from schemas.params import Params
 from schemas.replies import CallSettings
-from stages import ingest
-from stages.stagewise.tuning.workload import stand_in_for
 
 
-def rehearse(
-    params: Params, settings: Mapping[Path, Config], ingested: Collection[str]
-) -> tuple[list[Workload], list[str], list[str]]:
-    """Each model stage's workload, notes, and blockers. The `ingested` data sets are taken as they lie."""
-    study = Path.cwd()
-    # Labels are left out: they refer to traces that may not be written yet.
-    links = absolute([link for link in wanted_links(params) if not link.key.startswith("stagewise.labels")])
-    workloads, notes, blockers = [], [], []
-    with TemporaryDirectory() as scratch, chdir(scratch), redirect_stderr(io.StringIO()):
-        make_links(links)
-        for path, values in settings.items():
-            _dry(values).write(path)
-        copy_store(study / paths.STORE, paths.STORE)
-        refill_store(study / paths.RUNS)
-        paths.DATA.mkdir()
-        stand_in_for(list(params.finetune), study / paths.ADAPTERS)
-        unseen: dict[str, dict[str, int] | None] = {}  # by data set: its items by split, if it is still to download
-        broken = set[str]()
-        # Adapters come first, since they may be tested on any data set.
-        tests = [protocol for protocol in PROTOCOLS if protocol != "finetune"]
-        for dataset, protocol in [*product(params.training_data, ["finetune"]), *product(params.datasets, tests)]:
-            if dataset in broken:
-                continue
-            try:
-                if dataset not in unseen:
+@dataclass
+class Forecast:
+    workloads: list[Workload] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)  # on the calls that could not be counted
+    blockers: list[str] = field(default_factory=list)
+    to_train: list[str] = field(default_factory=list)  # the adapters that the study does not have as they are set up
+
+
+def dry_run(
+    params: Params, settings: Mapping[Path, Config], ingested: Collection[str], prompts: Path = OVERRIDES
+) -> Forecast:
+    """Forecast a run in which every stage is stale. The `ingested` data sets are taken as they lie."""
+    study, forecast, steps = Path.cwd(), Forecast(), steps_of(params)
+    with TemporaryDirectory() as scratch, redirect_stderr(io.StringIO()):
+        _prepare(params, settings, prompts, Path(scratch))
+        with chdir(scratch):
+            refill_store(study / paths.RUNS)
+            unseen: dict[str, Unseen] = {}
+            for dataset in params.datasets:
+                try:
                     unseen[dataset] = _ingest(params, dataset, study if dataset in ingested else None)
-                if dataset in datasets_of(params, protocol):
-                    workloads += PROTOCOLS[protocol].workloads(params, dataset, unseen[dataset])
-            except MedreproError as error:
-                broken.add(dataset)
-                notes.append(f"The calls for {dataset} could not be counted.")
-                # Only ingest's messages are written to quote no row.
-                if dataset in credentialed(params) and dataset in unseen:
-                    blockers.append(f"{dataset} failed. {withheld(str(error), study)}")
-                else:
-                    blockers.append(str(error).replace(f"{scratch}/", ""))
-    lacking = [dataset for dataset, items in unseen.items() if items is not None]
-    notes += [f"{name} is still to be downloaded, so its stored replies could not be counted." for name in lacking]
-    return workloads, notes, blockers
+                except MedreproError as error:  # its messages are written to quote no row
+                    forecast.blockers.append(str(error).replace(f"{scratch}/", ""))
+            # Adapters come first, since they may be tested on any data set.
+            steps.sort(key=lambda step: (step.stage.per != "adapter", list(params.datasets).index(step.dataset)))
+            for (dataset, protocol), group in groupby(steps, lambda step: (step.dataset, step.protocol)):
+                count = resolve_name(protocol.workloads) if isinstance(protocol.workloads, str) else protocol.workloads
+                try:
+                    forecast.workloads += count(list(group), unseen[dataset]) if dataset in unseen else []
+                except MedreproError as error:
+                    del unseen[dataset]
+                    cause, private = str(error).replace(f"{scratch}/", ""), dataset in credentialed(params)
+                    forecast.blockers.append(f"{dataset} failed. {withheld(cause, study)}" if private else cause)
+            forecast.to_train = [
+                name for name in params.finetune if not (paths.adapter(name) / ADAPTER[0]).is_symlink()
+            ]
+    for name in params.datasets:
+        if name not in unseen:
+            forecast.notes.append(f"The calls for {name} could not be counted.")
+        elif unseen[name] is not None:
+            forecast.notes.append(f"{name} is still to be downloaded, so its stored replies could not be counted.")
+    return forecast
 
 
-def _ingest(params: Params, dataset: str, study: Path | None) -> dict[str, int] | None:
-    """Into the scratch folder, from `study` if that has it. If it is still to be downloaded, its items by split."""
+def _prepare(params: Params, settings: Mapping[Path, Config], prompts: Path, scratch: Path) -> None:
+    lay_out(params, {path: _dry(values) for path, values in settings.items()}, scratch)
+    for link in wanted_links(params):
+        if link.replies_of and link.target:  # it refers to replies that may not be there yet
+            (scratch / link.place).unlink()
+            (scratch / link.place).mkdir()
+    borrowed = {OVERRIDES: prompts, paths.TRAINED: paths.ADAPTERS} | {file: file for file in own_code(params)}
+    for place, target in borrowed.items():
+        (scratch / place).parent.mkdir(parents=True, exist_ok=True)
+        (scratch / place).symlink_to(target.absolute())
+    # No reply has the hash of these, so every call of an adapter counts as needed until it proves current.
+    for adapter in params.finetune:
+        for file in ADAPTER:
+            write_text(scratch / paths.adapter(adapter) / file, adapter)
+    copy_store(paths.STORE, scratch / paths.STORE)
+    (scratch / paths.DATA).mkdir(parents=True)
+
+
+def _ingest(params: Params, dataset: str, study: Path | None) -> Unseen:
+    """Ingest a data set into the scratch folder, or take it from `study`."""
     entry = params.datasets[dataset]
     try:
         if study:
             (paths.DATA / dataset).symlink_to(study / paths.DATA / dataset)
         else:
-            ingest.run(dataset)
+            stage_module("ingest").run(dataset)
     except DownloadError:
         limit = entry.limit and entry.limit * (len(TRAP_PARTS) if entry.source == "medvh" else 1)
         return {split: min(rows, limit or rows) for split, rows in entry.terms.rows.items()}

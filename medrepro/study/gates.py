@@ -3,12 +3,10 @@
 import shutil
 import subprocess
 from collections.abc import Iterator
-from itertools import product
 from pathlib import Path
 
-from medrepro.pipeline import paths
 from medrepro.pipeline.links import Link
-from medrepro.study.protocols import PROTOCOLS, readers
+from medrepro.study.protocols import steps_of
 from schemas.data import Source
 from schemas.params import Params, unknown
 
@@ -24,14 +22,14 @@ def approved(params: Params, dataset: str) -> list[str]:
     ]
 
 
-def _heirs(params: Params) -> Iterator[tuple[str, str]]:
-    """An adapter may repeat its training data, so the models that are sent its replies count as readers of that."""
-    for protocol, study in ((name, study) for name, study in params.protocols.items() if name in PROTOCOLS):
-        for adapter, dataset in product([name for name in study.models if name in params.finetune], study.datasets):
-            # Neither the other tested models nor a reference see its replies.
-            alone = study.model_copy(update={"models": [adapter], "reference": None})
-            sent = PROTOCOLS[protocol].readers(params.model_copy(update={protocol: alone}), dataset)
-            yield from ((params.trained_on[adapter], name) for name in sent)
+def _readers(params: Params) -> dict[tuple[str, str], str]:
+    """Map each data set and model to what of that data set the model is sent."""
+    steps = steps_of(params)
+    # An adapter may repeat its training data, so the models that are sent its replies count as readers of that.
+    of_adapters = (step for step in steps if step.model in params.finetune and step.stage.per == "model")
+    learnt = [(params.trained_on[step.model], name) for step in of_adapters for name in step.readers]
+    rows = [(step.dataset, name) for step in steps for name in step.readers]
+    return dict.fromkeys(learnt, "replies learnt from the rows") | dict.fromkeys(rows, "the credentialed rows")
 
 
 def gate_faults(params: Params, links: list[Link]) -> Iterator[str]:
@@ -44,9 +42,8 @@ def gate_faults(params: Params, links: list[Link]) -> Iterator[str]:
         )
     for name, model in params.models.items():
         yield from unknown(f"models.{name}.approved_for", model.approved_for, params.datasets)
-    for dataset, name in dict.fromkeys([*readers(params), *_heirs(params)]):
+    for (dataset, name), what in _readers(params).items():
         if name in params.models and dataset in restricted and name not in approved(params, dataset):
-            what = "the credentialed rows" if (dataset, name) in readers(params) else "replies learnt from the rows"
             if adapter := params.finetune.get(name):  # it runs as its base's entry says
                 what = f"the adapter {name}, trained on the rows" if adapter.dataset == dataset else what
                 name = adapter.base
@@ -54,10 +51,9 @@ def gate_faults(params: Params, links: list[Link]) -> Iterator[str]:
                 f"models.{name}: it runs on a server or cluster, and would be sent {what} of {dataset}. "
                 f"If that data's terms allow this, add `approved_for: [{dataset}]`. Or else run it in process."
             )
-    heirs = [name for name, dataset in params.trained_on.items() if dataset in restricted]
-    sheets = {paths.link("labels", *run) for run in product(params.stagewise.datasets, heirs)}  # with their traces
     for link in links:
-        if link.target and (link.rows_of in restricted or link.place in sheets) and _git_would_add(link.target):
+        quoted = {link.rows_of, params.trained_on.get(link.replies_of or "")}
+        if link.target and quoted & {*restricted} and _git_would_add(link.target):
             yield (
                 f"{link.key}: {link.target} holds credentialed rows, and `git add` would take them. Move it out of the "
                 "repository, or list it in .gitignore."

@@ -1,63 +1,86 @@
 """From params.yaml to each stage's settings and links."""
 
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from medrepro.engines.entry import Model
 from medrepro.engines.pins import resolve
 from medrepro.files.config import Config
 from medrepro.pipeline import paths
-from medrepro.pipeline.links import Link, behind_links, tested_links
+from medrepro.pipeline.declaration import Models, Step, filled
+from medrepro.pipeline.links import Link, behind_links, make_links
 from medrepro.study.datasets import data_links, ingest_settings
 from medrepro.study.gates import approved, credentialed
-from medrepro.study.protocols import PROTOCOLS, models_in_use, running
+from medrepro.study.protocols import models_in_use, running, steps_of
 from schemas.params import Params
 from schemas.profile import all_tags
 from schemas.replies import CallPolicy
-from schemas.report import RenderSettings
+from schemas.report import RenderSettings, Scope
 from schemas.results import ScoreSettings
 from stages.compare.comparability import compare_settings
 
 
 def wanted_links(params: Params) -> list[Link]:
-    tested = dict.fromkeys(name for protocol in params.protocols.values() for name in protocol.models)
-    tested |= dict.fromkeys(params.finetune)
-    links = data_links(params) + [link for name in tested for link in tested_links(params, name)]
-    return links + [link for wiring in PROTOCOLS.values() for link in wiring.links(params)]
+    """List each link once. Steps share a role's link, which leads to its model if any of them has work for it."""
+    steps, links = steps_of(params), dict[Path, Link]()
+    for link in data_links(params) + [link for step in steps for link in step.links()]:
+        if link.place not in links or link.target or link.untrained:
+            links[link.place] = link
+    # DVC does not order stages through a link, so a tested model's stages also depend on a real folder.
+    untrained = dict.fromkeys(step.model for step in steps if step.model and step.model not in params.finetune)
+    return [
+        *links.values(),
+        *(Link(place=paths.adapter(name), key=f"models.{name}", target=None) for name in untrained),
+    ]
 
 
-def run_folders(params: Params) -> set[Path]:
-    return {folder.parent for folder in _evidence(params)}
-
-
-def _evidence(params: Params) -> list[Path]:
-    return sorted(folder for wiring in running(params).values() for folder in wiring.evidence(params))
+def lay_out(params: Params, files: Mapping[Path, Config], root: Path = Path()) -> None:
+    """Make the links and write the settings, in the study or in a scratch folder."""
+    make_links(wanted_links(params), root)
+    for path, values in files.items():
+        values.write(root / path)
 
 
 def resolved_models(params: Params, *, offline: bool = False) -> dict[str, Model]:
     return {name: resolve(name, params.models[name], offline=offline) for name in models_in_use(params)}
 
 
-def stage_settings(params: Params, models: dict[str, Model]) -> dict[Path, Config]:
-    settings, protocols = ingest_settings(params), running(params)
-    upcoming: dict[str, list[str]] = {}
-    for wiring in protocols.values():
-        settings |= wiring.settings(params, models)
-        upcoming |= wiring.upcoming(params)
+def stage_settings(params: Params, models: Models) -> dict[Path, Config]:
+    steps, profile = steps_of(params), all_tags(params.profile)
     shown = {name: behind_links(model, "model", name) for name, model in models.items()}
-    settings[paths.settings("conduct")] = CallPolicy(
-        upcoming={stage: [shown[name] for name in names] for stage, names in upcoming.items()},
-        approved={dataset: approved(params, dataset) for dataset in credentialed(params)},
-        discreet=bool(credentialed(params)),
-    )
-    evidence = [(folder / "evidence.parquet").as_posix() for folder in _evidence(params)]
-    profile = all_tags(params.profile)
-    settings[paths.settings("score")] = ScoreSettings(seed=params.seed, evidence=evidence, profile=profile)
-    settings[paths.settings("compare")] = compare_settings(params, models)
-    designs = {name: wiring.design(params, models) for name, wiring in protocols.items()}
-    order = ["stagewise", "finetune", "detection", "traps", "factcheck", "dialogue", "agents"]
-    about = {"seed": params.seed, "datasets": list(params.datasets), "models": shown, "profile": profile}
-    own = {name: designs[name].model_dump(mode="json") for name in order if name in designs}
-    settings[paths.settings("render")] = RenderSettings.model_validate(
-        {**about, "designs": own, "trained_on": params.trained_on}
-    )
-    return settings
+    evidence = sorted(step.output / "evidence.parquet" for step in steps if step.stage.writes_evidence)
+    protocols = [(protocol, protocol.block_in(params)) for protocol in running(params).values()]
+    return {
+        **ingest_settings(params),
+        **{step.settings_file: step.stage.settings(step, models) for step in steps},
+        paths.POLICY: CallPolicy(
+            upcoming={stage: [shown[name] for name in names] for stage, names in _upcoming(steps).items()},
+            approved={dataset: approved(params, dataset) for dataset in credentialed(params)},
+        ),
+        paths.settings("score"): ScoreSettings(seed=params.seed, evidence=list(map(str, evidence)), profile=profile),
+        paths.settings("compare"): compare_settings(params, models),
+        paths.settings("render"): RenderSettings(
+            seed=params.seed,
+            datasets=list(params.datasets),
+            models=shown,
+            profile=profile,
+            trained_on=params.trained_on,
+            designs={p.name: p.design(block, params, models).model_dump() for p, block in protocols if p.design},
+            plain={p.name: filled(Scope, block) for p, block in protocols if not p.design},
+        ),
+    }
+
+
+def _upcoming(steps: Sequence[Step[Any]]) -> dict[str, list[str]]:
+    """Map each stage to the models that have new work if it gets new replies."""
+    after: dict[Step[Any], list[str]] = {}
+    inputs = {step: {folder for path in step.inputs for folder in (path, path.parent)} for step in steps}
+    for step in reversed(steps):
+        later = [other for other in after if other.protocol.name == step.protocol.name and step.output in inputs[other]]
+        after[step] = step.helpers + [name for other in later for name in [*other.readers, *after[other]]]
+    found: dict[str, list[str]] = {}
+    for step in steps:
+        others = [name for name in after[step] if name != step.model or not step.stage.asks_tested_model]
+        found[step.stage.name] = list(dict.fromkeys([*found.get(step.stage.name, []), *others]))
+    return found

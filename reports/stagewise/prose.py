@@ -92,7 +92,7 @@ def caveats(design: StagewiseDesign, models: Mapping[str, Model], numbers: Numbe
     if few := [f"{counted(count, 'item')} of {dataset}" for dataset, count in kept.items() if count < FEW_ITEMS]:
         yield f"Only {listed(few)} passed the filter. {SMALL_SAMPLE}"
     judge = models[design.judge]
-    if judge.engine == "nli":
+    if judge.is_nli:
         yield (
             f"The judge, {judge.name}, is an NLI model. It never sees the image, so H_V, H_K and H_R measure only "
             "contradiction of the reference, which may itself be wrong. They cannot be compared with the paper's."

@@ -10,6 +10,7 @@ from medrepro.judges.green import CHECKPOINT as GREEN
 from reports.published.papers import CLINHALLU_JUDGE, CLINHALLU_REFERENCE, PAPERS, PROBE_LAYERS
 from schemas.comparison import CompareSettings, PaperRun
 from schemas.detection import DetectionParams
+from schemas.factcheck import FactcheckParams
 from schemas.params import Params, unknown
 from schemas.stagewise import StagewiseParams
 
@@ -31,7 +32,7 @@ def compare_faults(params: Params) -> Iterator[str]:
 def compare_settings(params: Params, models: Mapping[str, Model]) -> CompareSettings:
     runs = []
     for protocol, paper in PAPERS.items():
-        study = params.protocols[protocol]
+        study = params.blocks[protocol]
         for dataset, name in product(study.datasets, study.models):
             adapter = params.finetune.get(name)
             base = models[name].model_copy(update={"adapter": None}) if adapter else models[name]
@@ -63,7 +64,7 @@ def _changed(key: str, ours: Config, papers: Config, names: list[str] | None = N
 
 
 def _common(params: Params, protocol: str, dataset: str, model: Model) -> Differences:
-    if (split := getattr(params, protocol).split) != "test":
+    if (split := getattr(params.blocks[protocol], "split", "test")) != "test":
         yield "", f"items: the split is {split}, not test"
     if not model.sees_images and protocol != "factcheck":
         yield "", "settings: the model was shown no images"
@@ -84,11 +85,11 @@ def _altered(model: Model, quantization: str | None = None) -> Iterator[str]:
 
 
 def _stagewise(params: Params, models: Mapping[str, Model], dataset: str, name: str, published: str) -> Differences:
-    study, papers = params.stagewise, StagewiseParams(models=[], datasets=[])
+    study, papers = params.block(StagewiseParams), StagewiseParams(models=[], datasets=[])
     judge = models[study.judge or ""]
     if dataset not in study.gold:
         yield "", "references: written for this study, not the authors' released ones"
-    if judge.engine == "nli":
+    if judge.is_nli:
         yield "", "judge: an NLI model, which never compares"
     elif not _is(judge, CLINHALLU_JUDGE):
         yield "", f"judge: {judge.id}, not {CLINHALLU_JUDGE}"
@@ -110,14 +111,16 @@ def _training(params: Params, models: Mapping[str, Model], name: str) -> Iterato
     yield from _changed(f"finetune.{name}", adapter, Lora(), ["rank", "alpha", "rate"])
     if adapter.split != "train" or adapter.limit or params.datasets[adapter.dataset].limit:
         yield "items: the adapter was not trained on the whole train split"
-    if not adapter.gold and not _is(writer := models[params.stagewise.reference or ""], CLINHALLU_REFERENCE):
+    if not adapter.gold and not _is(
+        writer := models[params.block(StagewiseParams).reference or ""], CLINHALLU_REFERENCE
+    ):
         yield f"references: {writer.id} wrote the training traces, not {CLINHALLU_REFERENCE}"
 
 
 def _detection(params: Params, models: Mapping[str, Model], dataset: str, name: str, published: str) -> Differences:
-    study, papers = params.detection, DetectionParams(models=[], datasets=[])
+    study, papers = params.block(DetectionParams), DetectionParams(models=[], datasets=[])
     judge = models[study.judge or ""]
-    if judge.engine == "nli":
+    if judge.is_nli:
         yield "", "judge: an NLI model, which never compares"
     elif not (study.green_prompt and _is(judge, GREEN)):
         yield "", f"judge: {judge.id}, not GREEN"
@@ -163,7 +166,7 @@ def _traps(params: Params, models: Mapping[str, Model], dataset: str, name: str,
 def _factcheck(params: Params, models: Mapping[str, Model], dataset: str, name: str, published: str) -> Differences:
     yield "", "settings: the prompts, the strategies' steps and the matching of spans are ours"
     yield "rag", "references: the corpus is not the authors'"
-    if (passages := params.factcheck.passages) != 3:
+    if (passages := params.block(FactcheckParams).passages) != 3:
         yield "rag", f"settings: factcheck.passages is {passages}, not 3"
     yield "el_strict_f1", "settings: ours is the strict F1, and the paper's may be the conditional one"
 

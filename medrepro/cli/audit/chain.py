@@ -1,8 +1,7 @@
 """All that one number rests on. docs/audit.md describes the record; it holds no row of any data set."""
 
-import os
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -12,13 +11,15 @@ import polars as pl
 from medrepro.cli.audit.recompute import recompute
 from medrepro.cli.audit.replies import models_and_keys
 from medrepro.errors import MedreproError
+from medrepro.files.resources import ROOT
 from medrepro.pipeline import paths
-from medrepro.provenance.files import hash_of
-from medrepro.provenance.hasher import Listing
-from medrepro.provenance.lock import LOCK, Stage, inside
+from medrepro.provenance.copied import unchecked
+from medrepro.provenance.files import Listing, hash_of
+from medrepro.provenance.lock import LOCK, LockedStage, inside
 from medrepro.provenance.numbers import differing, name_of, run_of, runs_of
 from medrepro.provenance.tables import about
 from medrepro.provenance.workspace import Change, Workspace, is_code, kind_of_code
+from medrepro.study.install import pinned_version
 from schemas.data import Manifest
 from stages.score import Row
 
@@ -34,7 +35,7 @@ class Chain:
         self._last = [self._writer(file) for file in self.again.evidence]
         self.stages = [*self.lock.upstream(self._last), self.score]
 
-    def _writer(self, file: str) -> Stage:
+    def _writer(self, file: str) -> LockedStage:
         if (stage := self.lock.writer(file)) is None:
             raise MedreproError(f"No stage of today's dvc.yaml wrote {file}, going by {LOCK}. Run `dvc repro`.")
         return stage
@@ -62,12 +63,13 @@ class Chain:
             ],
             "code": self._code(),
             "libraries": self._libraries(),
+            "unchecked": list(unchecked()),
         }
 
     @cached_property
-    def _makers(self) -> set[Stage]:
+    def _makers(self) -> set[LockedStage]:
         """The stages whose entry in dvc.lock is the run that led to the number, and not a later one."""
-        makers, later = {self.score}, set[Stage]()
+        makers, later = {self.score}, set[LockedStage]()
         if self._scored_the_last_runs:
             makers.update(self._last)
         for stage in reversed(self.stages[:-1]):
@@ -97,7 +99,9 @@ class Chain:
         """The upstream Parquet files that can be read, each with what it says of itself and its `stage`."""
         found = {}
         for stage in self.stages:
-            for file in sorted(file for out in stage.outs for file in _parquet_files(out)):
+            for file in sorted(
+                file for out in stage.outs for file in self.files.listing(out) if file.endswith(".parquet")
+            ):
                 try:
                     found[file] = about(file) | {"stage": stage.name}
                 except MedreproError:  # it is listed as changed
@@ -144,6 +148,9 @@ class Chain:
         for (path, value), names in self._inputs().items():
             if inside(path, paths.SOURCES):
                 listing = {path: value} if "prompt" in path and not value.endswith(".dir") else {}
+            elif inside(path, paths.CODE):
+                known = self.workspace.code(path, value)
+                listing = {f: v for f, v in (known or {}).items() if kind_of_code(f) == "prompt"}
             elif is_code(path):
                 known = self.workspace.code(path, value)
                 listing = {f: v for f, v in (known or self.files.listing(path)).items() if kind_of_code(f) == "prompt"}
@@ -162,15 +169,33 @@ class Chain:
         ]
 
     def _code(self) -> Record:
-        code = [dep for dep in self._inputs() if is_code(dep[0])]
-        unlike = {
-            commit: sorted({p for p, value in code if hash_of(p, self.workspace.committed(commit, p)) != value})
-            for commit in self.workspace.commits
-        }
+        """Describe the code that ran the stages. The replies may be older, and each names its own maker."""
+        known, own = len(self._makers) == len(self.stages), defaultdict[tuple[str, str], list[str]](list)
+        in_git = {dep for dep in self._inputs() if is_code(dep[0])}
+        for (path, value), names in self._inputs().items():
+            if not inside(path, paths.CODE):
+                continue
+            if (fingerprint := self.workspace.fingerprint(path, value)) is None:
+                known = False
+                continue
+            in_git |= (fingerprint.files if Path.cwd() == ROOT else fingerprint.own).items()
+            for file in fingerprint.own.items():
+                own[file] += names
+        check = self.lock.writer(paths.CONFIG)
+        pin = check.deps.get(str(paths.PIN)) if check else None
+        in_git |= {(str(paths.PIN), pin)} if pin else set()
+        unlike = {}
+        for commit in self.workspace.commits:
+            held = self.workspace.committed(commit, (path for path, _ in in_git))
+            unlike[commit] = sorted({path for path, value in in_git if hash_of(path, held[path]) != value})
         head = next(iter(unlike), None)
-        known = len(self._makers) == len(self.stages)
-        commit = next((commit for commit, differs in unlike.items() if known and not differs), None)
-        return {"commit": commit, "head": head, "unlike_head": unlike[head] if head else []}
+        return {
+            "version": pinned_version() if pin == self.files.hash(str(paths.PIN)) else None,
+            "commit": next((commit for commit, differs in unlike.items() if known and not differs), None),
+            "head": head,
+            "unlike_head": unlike[head] if head else [],
+            "own": [{"path": path, "md5": value, "stages": names} for (path, value), names in sorted(own.items())],
+        }
 
     def _libraries(self) -> dict[str, list[str]]:
         versions = defaultdict(set)
@@ -178,14 +203,6 @@ class Chain:
             for library, version in table.get("libraries", {}).items() if self._vouched(file) else ():
                 versions[library].add(version)
         return {library: sorted(found) for library, found in sorted(versions.items())}
-
-
-def _parquet_files(out: str) -> Iterator[str]:
-    """Not from its listing, so that they can be read while that is still being hashed."""
-    yield from [out] if out.endswith(".parquet") and Path(out).is_file() else []
-    for root, folders, names in os.walk(out):
-        folders[:] = [folder for folder in folders if folder != "images"]
-        yield from (f"{root}/{name}" for name in names if name.endswith(".parquet"))
 
 
 def reply_keys(rows: pl.DataFrame) -> pl.Series:
@@ -213,6 +230,6 @@ def _counts(file: str, rows: pl.DataFrame) -> Record:
     }
 
 
-def _main_output(stage: Stage) -> str:
+def _main_output(stage: LockedStage) -> str:
     """Its hash. Of `score`'s outputs, the numbers are meant."""
     return stage.outs.get(str(paths.METRICS)) or next(iter(stage.outs.values()))

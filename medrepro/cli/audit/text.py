@@ -48,6 +48,7 @@ def _verdict(found: Record) -> Iterator[str]:
     else:
         behind = f"all {replies['keys']:,} behind it are in the records" if replies["keys"] else "it rests on none"
         yield f"  Replies     {behind}"
+    yield from (f"  Unchecked   {what}" for what in found["unchecked"])
     if not (changes := found["moved_on"]):
         yield "  Workspace   as it was when the number was made"
         return
@@ -96,6 +97,7 @@ def _models(found: Record) -> Iterator[str]:
         yield f"{pins.pop('id')}, in {some(model['stages'], 4)}"
         yield f"  pins     {_pairs(pins)}"
         yield f"  digest   {', '.join(model['digests']) or 'none: every call failed'}"
+        yield from (f"  made by  medrepro {version}" for version in model["made_by"])
         yield from (f"  runtime  {runtime}" for runtime in model["runtimes"])
 
 
@@ -128,15 +130,18 @@ def _stages(stages: list[Record]) -> Iterator[str]:
 
 def _code(found: Record) -> Iterator[str]:
     code = found["code"]
+    ran = f"medrepro {code['version']}" if code["version"] else "another medrepro than is pinned now"
+    yield f"the stages last ran with {ran}; the models above say which version made their replies"
+    yield from (f"{file['md5']}  {file['path']}, the study's own, in {some(file['stages'])}" for file in code["own"])
     if code["head"] is None:
         yield "no git commit; dvc.lock has the hashes of the code"
     elif code["commit"]:
         head = " (HEAD)" if code["commit"] == code["head"] else f"; HEAD's differs in {some(code['unlike_head'])}"
-        yield f"the code that made it is that of commit {code['commit']}{head}"
+        yield f"the code that ran them is that of commit {code['commit']}{head}"
     elif code["unlike_head"]:
-        yield f"the code that made it is NOT that of HEAD, {code['head']}: {some(code['unlike_head'])} differed"
+        yield f"the code that ran them is NOT that of HEAD, {code['head']}: {some(code['unlike_head'])} differed"
     else:
-        yield f"HEAD is {code['head']}; whether its code made the number is not known"
+        yield f"HEAD is {code['head']}; whether its code ran them is not known"
     if libraries := found["libraries"]:
         yield "tables written by " + ", ".join(f"{name} {' and '.join(v)}" for name, v in libraries.items())
 

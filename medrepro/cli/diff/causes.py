@@ -15,7 +15,7 @@ import polars as pl
 from medrepro.cli.diff.inputs import Cause, Inputs
 from medrepro.errors import MedreproError
 from medrepro.pipeline import paths
-from medrepro.provenance.lock import EVIDENCE, Lock, Stage, inside
+from medrepro.provenance.lock import EVIDENCE, Lock, LockedStage, inside
 from medrepro.provenance.numbers import RunId, differing, runs_of
 from medrepro.provenance.tables import reading, scan
 from medrepro.provenance.workspace import Workspace
@@ -27,7 +27,7 @@ from stages.score import Name, Row, derive
 @dataclass(frozen=True)
 class Side:
     lock: Lock
-    score: Stage
+    score: LockedStage
     numbers: dict[str, Row]
 
     @cached_property

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from medrepro.pipeline import paths
 from medrepro.provenance.files import differences
-from medrepro.provenance.lock import Lock, Stage, inside
+from medrepro.provenance.lock import Lock, LockedStage, inside
 from medrepro.provenance.settings import Setting, flattened
 from medrepro.provenance.tables import models_in
 from medrepro.provenance.workspace import Workspace, is_code, kind_of_code
@@ -26,7 +26,7 @@ class Inputs:
         self._workspace, self._commit, self._locks = workspace, commit, (old, new)
         self._code = cache(self._changed_code)
 
-    def changes(self, old: Stage, new: Stage) -> list[Cause]:
+    def changes(self, old: LockedStage, new: LockedStage) -> list[Cause]:
         causes = []
         if (old.command, old.deps.keys()) != (new.command, new.deps.keys()):
             causes.append(Cause("code", "the stage's entry in dvc.yaml changed"))
@@ -38,7 +38,7 @@ class Inputs:
             elif inside(path, paths.SOURCES):
                 kind = self._workspace.kind_of_link(path, self._commit)
                 causes.append(Cause(kind, f"the files behind {path} changed"))
-            elif is_code(path):
+            elif is_code(path) or inside(path, paths.CODE):
                 causes += self._code(path, before, after)
         return [cause._replace(stage=new.name) for cause in causes]
 
@@ -48,7 +48,7 @@ class Inputs:
         verbs = {"changed": "changed", "extra": "was added", "missing": "was removed"}
         return [Cause(kind_of_code(file), f"{file} {verbs[state]}") for file, state in states.items()]
 
-    def _settings(self, path: str, old: Stage, new: Stage) -> Iterator[Cause]:
+    def _settings(self, path: str, old: LockedStage, new: LockedStage) -> Iterator[Cause]:
         before = self._workspace.settings(path, old.deps[path], [self._commit])
         after = self._workspace.settings(path, new.deps[path])
         if before is None or after is None:
@@ -67,17 +67,17 @@ class Inputs:
 
     def _names_a_model(self, value: object) -> bool:
         """As the name under which results list a judge does."""
-        design = self._workspace.design() if isinstance(value, str) else None
-        return any(f"({model_id})" in str(value) for model_id in (design.model_ids if design else ()))
+        resolved = self._workspace.resolved() if isinstance(value, str) else None
+        return any(f"({model_id})" in str(value) for model_id in (resolved.model_ids if resolved else ()))
 
-    def _unknown_settings(self, path: str, old: Stage, new: Stage) -> Cause:
+    def _unknown_settings(self, path: str, old: LockedStage, new: LockedStage) -> Cause:
         """The records of calls still tell whether the model is another."""
         before, after = (self._pins(lock, stage) for lock, stage in zip(self._locks, (old, new), strict=True))
         if before and after and before != after:
             return Cause("model", f"{', '.join(sorted(before - after))} -> {', '.join(sorted(after - before))}")
         return Cause("params", f"{path} changed, in keys that params.yaml no longer tells")
 
-    def _pins(self, lock: Lock, stage: Stage) -> set[str]:
+    def _pins(self, lock: Lock, stage: LockedStage) -> set[str]:
         files, pins = self._workspace.files, set[str]()
         for file in (file for out in stage.outs.items() for file in files.recorded(*out) or {}):
             if file.endswith(".parquet") and (copy := files.copy_of(lock, file)):

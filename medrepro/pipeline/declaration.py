@@ -1,0 +1,207 @@
+"""How a protocol is declared. Its links, gates, call counts, evidence folders and dvc.yaml entries follow from this.
+
+In a pattern such as `gold-{dataset}`, `{dataset}` and `{model}` stand for the names of one step.
+"""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import reduce
+from itertools import product
+from pathlib import Path
+from typing import Any, Generic, Literal, TypeVar
+
+from medrepro.engines.entry import Model
+from medrepro.files.config import Config
+from medrepro.pipeline import paths
+from medrepro.pipeline.links import Link, behind_links, model_links, users_path
+from medrepro.pipeline.runner import stage_module
+from medrepro.pipeline.workload import Workload, measure
+from schemas.params import Params
+from schemas.protocol import Block, SplitBlock
+from schemas.replies import CallSettings
+from schemas.report import Scope
+
+B = TypeVar("B", bound=Block)
+C = TypeVar("C", bound=Config)
+Models = Mapping[str, Model]
+Unseen = Mapping[str, int] | None  # for a data set that is still to be downloaded, its number of items by split
+
+
+@dataclass(frozen=True)
+class Role(Generic[B]):
+    """A model that works beside the tested ones, such as a judge. `model` names it, or gives None if it has no work."""
+
+    name: str
+    model: Callable[["Step[B]"], str | None]
+
+
+@dataclass(frozen=True, kw_only=True)
+class UserFile:
+    """A file that params.yaml may name under `key`. The stage reads it through a link of that name in .sources/."""
+
+    link: str
+    key: str
+    holds: Literal["rows", "replies"] | None = None  # of the data set, or of the tested model; the gates guard those
+
+
+@dataclass(frozen=True, kw_only=True)
+class Stage(Generic[B]):
+    """One entry of dvc.yaml. It runs once for each data set, each tested model on each, or each adapter."""
+
+    name: str
+    module: str  # under stages/, with a function `run`
+    settings: Callable[["Step[B]", Models], Config]
+    per: Literal["dataset", "model", "adapter"] = "model"
+    folder: str = "{model}"  # what stands for the model in its output's path and in the ids of its numbers
+    shared_settings: bool = False  # all its steps read one settings file
+    asks_tested_model: bool = True
+    roles: Sequence[Role[B]] = ()
+    files: Sequence[UserFile] = ()
+    inputs: Sequence[str] = ()  # an earlier stage's name, with a file of its output if need be, or a path in artifacts/
+    writes_evidence: bool = True
+    writes_adapter: bool = False
+    arguments: Sequence[str] = ()  # for `run`, before the names of the step
+    own_code: Callable[[B], Mapping[str, Path]] = lambda _: {}  # the study's files that it runs, by condition or "*"
+
+
+def measured(steps: Sequence["Step[Any]"], unseen: Unseen) -> list[Workload]:
+    """Count the calls of stages that each ask the tested model about once per item."""
+    found = []
+    for step in steps:
+        if unseen is None:
+            step.run()
+        items = step.block.tested(unseen or {}) if isinstance(step.block, SplitBlock) else 0
+        found.append(measure(step.name, step.model, items, 50, step.output))
+    return found
+
+
+@dataclass(frozen=True, kw_only=True)
+class Protocol(Generic[B]):
+    """A protocol. Each file named `protocol.py` under stages/ holds one, as `PROTOCOL`."""
+
+    name: str
+    block: type[B]  # its keys in params.yaml
+    stages: Sequence[Stage[B]]
+    order: int = 100  # of its chapter and its stages
+    shares_block_of: str | None = None  # the protocol whose block it reads, if it has none of its own
+    faults: Callable[[B, Params], Iterable[str]] = lambda *_: []  # yields one message per invalid key of its block
+    design: Callable[[B, Params, Models], Scope] | None = None  # for reports/<name>; None gives a plain chapter
+    # Counts one data set's calls in a dry run. As "module:function", it is imported only then.
+    workloads: Callable[[Sequence["Step[B]"], Unseen], list[Workload]] | str = measured
+    without_own_code: Callable[[B], B] = lambda block: block  # for a replay that may not run the study's files
+
+    @property
+    def key(self) -> str:
+        return self.shares_block_of or self.name
+
+    def block_in(self, params: Params) -> B:
+        block = params.blocks[self.key]
+        assert isinstance(block, self.block)
+        return block
+
+    def steps(self, params: Params) -> list["Step[B]"]:
+        """List every run of its stages, each after those whose outputs it reads."""
+        block = self.block_in(params)
+        names: dict[str, Iterable[tuple[str, str]]] = {
+            "dataset": [(dataset, "") for dataset in block.datasets],
+            "model": list(product(block.datasets, block.models)),
+            "adapter": [(dataset, adapter) for adapter, dataset in params.trained_on.items()],
+        }
+        return [Step(self, stage, params, *each) for stage in self.stages for each in names[stage.per]]
+
+
+@dataclass(frozen=True, eq=False)
+class Step(Generic[B]):
+    """One run of a stage. `model` is empty for a stage that runs once per data set."""
+
+    protocol: Protocol[B]
+    stage: Stage[B]
+    params: Params
+    dataset: str
+    model: str
+
+    @property
+    def block(self) -> B:
+        return self.protocol.block_in(self.params)
+
+    @property
+    def name(self) -> str:
+        """Return the name that DVC gives it, such as `trace@vqa-rad-smolvlm`."""
+        suffix = f"{self.dataset}-{self.model}" if self.stage.per == "model" else self.model or self.dataset
+        return f"{self.stage.name}@{suffix}"
+
+    @property
+    def arguments(self) -> list[str]:
+        return [*self.stage.arguments, self.dataset, *([self.model] if self.model else [])]
+
+    @property
+    def settings_file(self) -> Path:
+        names = [] if self.stage.shared_settings else [self.model or self.dataset]
+        return paths.settings(self.stage.name, *names)
+
+    @property
+    def output(self) -> Path:
+        return self._output_of(self.stage)
+
+    @property
+    def inputs(self) -> list[Path]:
+        """List the artifacts that it reads beside its settings, its data set and its links."""
+        earlier = {stage.name: self._output_of(stage) for stage in self.protocol.stages}
+        parts = (Path(self._fill(pattern)).parts for pattern in self.stage.inputs)
+        return [Path(earlier.get(first, first), *rest) for first, *rest in parts]
+
+    @property
+    def helpers(self) -> list[str]:
+        """Name the models that have work in its roles."""
+        return [name for role in self.stage.roles if (name := role.model(self))]
+
+    @property
+    def readers(self) -> list[str]:
+        """Name every model that it sends the data set's rows, or replies to them."""
+        return [self.model, *self.helpers] if self.stage.asks_tested_model else self.helpers
+
+    def links(self) -> list[Link]:
+        """List the links through which DVC watches the user's models and files for it."""
+        found = model_links(self.params, self.model, "model", self.model) if self.stage.asks_tested_model else []
+        for role in self.stage.roles:
+            found += model_links(self.params, role.model(self), role.name)
+        for file in self.stage.files:
+            key = [self._fill(part) for part in file.key.split(".")]  # split first, since a name may hold a dot
+            path = reduce(_child, key, self.params)
+            found.append(
+                Link(
+                    place=paths.link(self._fill(file.link)),
+                    key=".".join(key),
+                    target=users_path(path if isinstance(path, str) else None),
+                    rows_of=self.dataset if file.holds else None,
+                    replies_of=self.model if file.holds == "replies" else None,
+                )
+            )
+        return found
+
+    def calling(self, kind: type[C], models: Models, role: Role[B] | None = None, **given: Any) -> C:
+        """Make the settings for calls to the tested model, or to the one in that role. See `filled`."""
+        assert issubclass(kind, CallSettings)
+        name = (role.model(self) or "") if role else self.model
+        model = behind_links(models[name], *([role.name] if role else ["model", name]))
+        return filled(kind, self.block, seed=self.params.seed, max_failed=self.params.max_failed, model=model, **given)
+
+    def run(self) -> None:
+        stage_module(self.stage.module).run(*self.arguments)
+
+    def _output_of(self, stage: Stage[B]) -> Path:
+        if stage.writes_adapter:
+            return paths.adapter(self.model)
+        return paths.run_folder(self.protocol.name, self.dataset, self._fill(stage.folder), stage.name)
+
+    def _fill(self, pattern: str) -> str:
+        return pattern.format(dataset=self.dataset, model=self.model)
+
+
+def _child(node: object, key: str) -> object:
+    return node.get(key) if isinstance(node, Mapping) else getattr(node, key, None)
+
+
+def filled(kind: type[C], block: Config, **given: Any) -> C:
+    """Make settings from the values given. Any other field takes the value that the block has under its name."""
+    return kind(**{name: getattr(block, name) for name in kind.model_fields if hasattr(block, name)} | given)

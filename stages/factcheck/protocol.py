@@ -1,0 +1,111 @@
+"""The declaration of fact-checking."""
+
+from collections.abc import Iterator, Sequence
+
+from medrepro.engines.needs import NO_SCHEMAS
+from medrepro.engines.pins import same_weights
+from medrepro.pipeline.declaration import Models, Protocol, Role, Stage, Step, Unseen, UserFile, filled
+from medrepro.pipeline.workload import Workload, measure
+from schemas.factcheck import POOL, FactcheckDesign, FactcheckParams, FactcheckSettings, GatherSettings
+from schemas.params import Params, unknown
+from schemas.protocol import JudgeSettings
+from schemas.results import FLOORS
+
+_REPLY_TOKENS, _JUDGE_TOKENS = 300, 10  # guesses, for a stage with no reply to measure
+_MATCHER = Role[FactcheckParams]("matcher", lambda step: step.block.judge)
+
+
+def _faults(block: FactcheckParams, params: Params) -> Iterator[str]:
+    yield from unknown("factcheck.corpus", block.corpus, block.datasets)
+    yield from unknown("factcheck.judge", [block.judge], params.models)
+    if block.corpus and "rag" not in block.strategies:
+        yield "factcheck.corpus: only rag reads it, which is not among factcheck.strategies"
+    pooled = "medprompt" in block.strategies or ("rag" in block.strategies and set(block.datasets) - set(block.corpus))
+    if block.pool_split == block.split and pooled:
+        yield "factcheck.pool_split: is the tested split, from which no example or passage may come"
+    if (block.matcher == "judge") != bool(block.judge):
+        yield "factcheck.judge: goes with `matcher: judge`; set both, or neither"
+    if judge := params.models.get(block.judge or ""):
+        if judge.is_nli:
+            yield f"factcheck.judge: '{block.judge}' is an NLI model, which cannot compare two places in a text"
+        elif block.structured and not judge.follows_schemas:
+            yield f"factcheck.structured: {block.judge}: {NO_SCHEMAS}"
+
+
+def _gathering(step: Step[FactcheckParams], models: Models) -> GatherSettings:
+    block = step.block
+    pool_limit = block.pool_limit if "medprompt" in block.strategies else 0
+    passages = block.passages if "rag" in block.strategies else 0
+    return filled(GatherSettings, block, seed=step.params.seed, pool_limit=pool_limit, passages=passages)
+
+
+def _checking(step: Step[FactcheckParams], models: Models) -> FactcheckSettings:
+    judge = step.calling(JudgeSettings, models, _MATCHER) if step.block.judge else None
+    return step.calling(FactcheckSettings, models, judge=judge)
+
+
+def _design(block: FactcheckParams, params: Params, models: Models) -> FactcheckDesign:
+    return filled(
+        FactcheckDesign,
+        block,
+        sources={name: params.datasets[name].source for name in block.datasets},
+        own_judge=[name for name in block.models if block.judge and same_weights(models[name], models[block.judge])],
+        own_corpus=list(block.corpus),
+        emulated=[n for n in block.models if "budget_forcing" in block.strategies and not models[n].continues_replies],
+    )
+
+
+def _workloads(steps: Sequence[Step[FactcheckParams]], unseen: Unseen) -> list[Workload]:
+    """Count the most calls: each debate and panel runs its longest course, and the judge gets each flagged text."""
+    from stages.factcheck import ask
+
+    gather, *checking = steps
+    block, found = gather.block, []
+    if unseen is None:
+        gather.run()
+    for step in checking:
+        settings = FactcheckSettings.read(step.settings_file)
+        if unseen is None:
+            checks, _ = ask.checked(step.dataset, settings, step.output)
+            waiting = [name for (_, name), check in checks.items() if check.verdict is None]
+            verdicts = sum(bool(c.item.span) and c.hit is None for (_, name), c in checks.items() if name != POOL)
+        else:
+            pool = unseen.get(block.pool_split, 0) if "medprompt" in block.strategies else 0
+            waiting = [*block.conditions] * block.tested(unseen)
+            waiting, verdicts = waiting + [POOL] * min(pool, block.pool_limit or pool), len(waiting)
+        calls = sum(ask.most_calls(name, settings) for name in waiting)
+        tokens = min(_REPLY_TOKENS, block.reasoning_tokens + block.answer_tokens)
+        found.append(measure(step.name, step.model, calls, tokens, step.output, "[pt]*-replies.parquet"))
+        if block.judge:
+            found.append(measure(step.name, block.judge, verdicts, _JUDGE_TOKENS, step.output, "judge-replies.parquet"))
+    return found
+
+
+PROTOCOL = Protocol(
+    name="factcheck",
+    order=5,
+    block=FactcheckParams,
+    stages=[
+        Stage(
+            name="gather",
+            module="factcheck.gather",
+            per="dataset",
+            folder=FLOORS,
+            asks_tested_model=False,
+            # A corpus is someone else's text, and no data set's rows, so packs leave its file out.
+            files=[UserFile(link="corpus-{dataset}", key="factcheck.corpus.{dataset}")],
+            settings=_gathering,
+            shared_settings=True,
+        ),
+        Stage(
+            name="factcheck",
+            module="factcheck.ask",
+            inputs=["gather/gathered.parquet"],
+            roles=[_MATCHER],
+            settings=_checking,
+        ),
+    ],
+    faults=_faults,
+    design=_design,
+    workloads=_workloads,
+)

@@ -1,0 +1,72 @@
+"""The declaration of the traps."""
+
+from collections.abc import Iterator, Sequence
+
+from medrepro.pipeline.declaration import Protocol, Stage, Step, Unseen, UserFile, filled
+from medrepro.pipeline.workload import Workload, measure
+from schemas.params import Params, unknown
+from schemas.results import FLOORS
+from schemas.traps import AskSettings, PoseSettings, TrapsDesign, TrapsParams
+
+
+def _derived(block: TrapsParams, params: Params) -> list[str]:
+    """Name the data sets whose traps we derive, since they are not MedVH."""
+    return [name for name, entry in params.datasets.items() if name in block.datasets and entry.source != "medvh"]
+
+
+def _faults(block: TrapsParams, params: Params) -> Iterator[str]:
+    derived = _derived(block, params)
+    yield from unknown("traps.positives", block.positives, block.datasets)
+    for dataset in block.datasets:
+        unfit = {"cli", "report"} if dataset in derived else {"blank_image"}
+        if set(block.tasks) <= unfit:
+            yield f"traps.tasks: none of them can run on {dataset}, which cannot give {' or '.join(sorted(unfit))}"
+        if dataset in derived and dataset in block.positives:
+            yield f"traps.positives.{dataset}: only MedVH has reports to score"
+
+
+def _workloads(steps: Sequence[Step[TrapsParams]], unseen: Unseen) -> list[Workload]:
+    pose, *asking = steps
+    block, guessed = pose.block, 0
+    if unseen is None:
+        for step in steps:
+            step.run()
+    elif pose.dataset in _derived(block, pose.params):  # at most: a trap and a control per item and task
+        guessed = 2 * block.tested(unseen) * len(set(block.tasks) - {"cli", "report"})
+    else:
+        guessed = min(rows := sum(unseen.values()), 2 * (block.limit or rows) * len(block.tasks))
+    calls = 2 * guessed if block.shuffle else guessed
+    return [measure(step.name, step.model, calls, block.choice_tokens, step.output) for step in asking]
+
+
+PROTOCOL = Protocol(
+    name="traps",
+    order=4,
+    block=TrapsParams,
+    stages=[
+        Stage(
+            name="pose",
+            module="traps.pose",
+            per="dataset",
+            folder=FLOORS,
+            asks_tested_model=False,
+            files=[UserFile(link="positives-{dataset}", key="traps.positives.{dataset}", holds="rows")],
+            settings=lambda step, _: filled(
+                PoseSettings,
+                step.block,
+                seed=step.params.seed,
+                derived=step.dataset in _derived(step.block, step.params),
+            ),
+        ),
+        Stage(
+            name="traps",
+            module="traps.ask",
+            inputs=["pose"],
+            files=[UserFile(link="labeller", key="traps.labeller")],
+            settings=lambda step, models: step.calling(AskSettings, models),
+        ),
+    ],
+    faults=_faults,
+    design=lambda block, params, _: filled(TrapsDesign, block, derived=_derived(block, params)),
+    workloads=_workloads,
+)
