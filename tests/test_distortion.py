@@ -2,7 +2,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from medrepro.calls.types import Picture
 from medrepro.detectors.distortion import add_noise, crop, distort, jitter, rotate, shift
+from stages.detection.distortions import Distortions
 
 WHITE = Image.new("RGB", (512, 512), "white")
 
@@ -66,3 +68,13 @@ def test_the_noise_has_both_variances():
 def test_deep_images_are_refused():
     with pytest.raises(ValueError, match="load_image"):
         distort(Image.new("I;16", (8, 8)), 0)
+
+
+def test_a_distorted_image_keeps_its_name_until_the_revision_rises(tmp_path, monkeypatch):
+    def name():
+        return Distortions(tmp_path, 7).reserve(Picture("a" * 64, tmp_path / "x.png"), 3).digest
+
+    stored = "3263c55e44c283b0a1c753bf257ecd341fffc40307d2b4d0edb4d50179753c30"  # as 443fabd named it
+    assert name() == stored
+    monkeypatch.setattr("medrepro.detectors.distortion.REVISION", 2)
+    assert name() != stored

@@ -5,6 +5,8 @@ import math
 import numpy as np
 from PIL import Image, ImageEnhance
 
+# It enters the key of every reply to a distorted image. Raise it when a change here gives other pixels for a seed.
+REVISION = 1
 SIDE = 512
 
 _CROP_AREA = (0.9, 1.0)

@@ -5,22 +5,26 @@ from pathlib import Path
 
 from medrepro.calls.types import Call, Picture
 from medrepro.detectors import distortion
-from medrepro.files.hashing import digest, file_digest, seed_from
+from medrepro.files.hashing import digest, seed_from
 from medrepro.images import load_image, save_png
+
+# Stored replies know revision 1 by this name, so it must never change.
+_FIRST_REVISION = "e8e75a98a38178d587db804dc4c380ea477058d787522bc475c29ccf798a37a2"
 
 
 class Distortions:
-    """One is known by its recipe (image, seed and code), so that finding its stored replies takes no pixels."""
+    """A distorted image is named by its original, seed and revision, so finding its stored replies takes no pixels."""
 
     def __init__(self, folder: Path, seed: int) -> None:
-        self._folder, self._seed, self._code = folder, seed, file_digest(Path(distortion.__file__))
+        self._folder, self._seed = folder, seed
+        self._revision = _FIRST_REVISION if distortion.REVISION == 1 else distortion.REVISION
         self._recipes: dict[Picture, tuple[Picture, int]] = {}
         self._users = Counter[Picture]()
 
     def reserve(self, original: Picture, sample: int) -> Picture:
-        """Questions on one image get the same distortions."""
+        """Name a distorted image without making it. Questions on one image get the same distortions."""
         seed = seed_from(self._seed, original.digest, sample)
-        name = digest("distortion", self._code, original.digest, seed)
+        name = digest("distortion", self._revision, original.digest, seed)
         picture = Picture(name, self._folder / f"{name}.png")
         self._recipes[picture] = original, seed
         self._users[picture] += 1
