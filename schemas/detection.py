@@ -1,9 +1,11 @@
 """Hallucination detection: its params, each stage's settings, and its tables. Defaults are the paper's."""
 
-from typing import Annotated, Literal, Self, get_args
+import re
+from pathlib import PurePosixPath
+from typing import Annotated, Literal, Self
 
 import pandera.polars as pa
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from medrepro.files.config import Config
 from medrepro.files.tables import Table
@@ -11,12 +13,19 @@ from schemas.protocol import JudgeSettings, Judging, SplitBlock
 from schemas.replies import CallSettings
 from schemas.report import Design
 
-Detector = Literal[
-    "avgprob", "maxprob", "avgent", "maxent", "selfcheck", "radflag", "semantic-entropy", "vase", "rextrust"
-]
 Rule = Literal["strict", "loose"]
-DISCRETE = "discrete-entropy"  # stands beside semantic entropy where a model gives text alone
 PRIOR, LENGTH = "question-prior", "answer-length"  # the controls
+OWN = "own-"  # starts the condition of each of the study's own detectors
+
+# What the paper compared. medrepro.detectors.catalogue declares these detectors and the others.
+_PAPER = ["avgprob", "maxprob", "avgent", "maxent", "selfcheck", "radflag", "semantic-entropy", "vase", "rextrust"]
+_OWN_ENTRY = re.compile(r"(\./)?(\w[\w.-]*/)*\w[\w.-]*\.py:[A-Za-z_]\w*", re.ASCII)
+
+
+def own_condition(entry: str) -> str:
+    """Name one of the study's own detectors in ids: `lab/mine.py:score` becomes `own-lab.mine.score`."""
+    file, _, function = entry.partition(":")
+    return OWN + ".".join([*PurePosixPath(file.removesuffix(".py")).parts, function])
 
 
 class SamplingParams(Config):
@@ -51,7 +60,7 @@ class ProbeTraining(Config):
 
 
 class DetectionParams(SplitBlock):
-    detectors: list[Detector] = Field(default=list(get_args(Detector)), min_length=1)
+    detectors: list[str] = Field(default=_PAPER, min_length=1)
     generation: SamplingParams = SamplingParams()
     judge: str | None = None
     judging: Judging = Judging()
@@ -65,6 +74,31 @@ class DetectionParams(SplitBlock):
     probe_layers: dict[str, Annotated[int, Field(ge=0)]] = Field(default_factory=dict)  # by model
     probe: ProbeTraining = ProbeTraining()
 
+    @field_validator("detectors")
+    @classmethod
+    def _own_files_are_in_the_study(cls, entries: list[str]) -> list[str]:
+        named: dict[str, str] = {}
+        for entry in (entry for entry in entries if ":" in entry or ".py" in entry):
+            if not _OWN_ENTRY.fullmatch(entry):
+                raise ValueError(
+                    f"'{entry}' must be file.py:function, for a file inside the study. Give a relative path with no "
+                    "'..', in ASCII letters, digits, '_', '-', '.' and '/'"
+                )
+            if (other := named.setdefault(own_condition(entry), entry)) != entry:
+                raise ValueError(f"'{other}' and '{entry}' would both be named {own_condition(entry)}; rename one")
+        return entries
+
+    @property
+    def own_entries(self) -> list[str]:
+        """List the entries of `detectors` that name a function in one of the study's files."""
+        return sorted({entry for entry in self.detectors if ":" in entry})
+
+
+class OwnDetector(Config):
+    file: str  # from the study's folder
+    function: str
+    needs: list[str]  # the names of its parameters
+
 
 class SampleSettings(CallSettings):
     split: str
@@ -75,6 +109,7 @@ class SampleSettings(CallSettings):
     detectors: list[str]  # those that will run
     unavailable: dict[str, str]  # the others that were asked for, with the reason
     probe_layer: int | None  # None: the middle one
+    own: dict[str, OwnDetector] = Field(default_factory=dict, exclude_if=lambda own: not own)  # by condition
 
 
 class LabelSettings(JudgeSettings):

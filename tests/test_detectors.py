@@ -170,5 +170,5 @@ def test_inputs_that_do_not_fit_are_refused(function, arguments, message):
 
 def test_only_the_probe_imports_torch():
     modules = "medrepro.detectors.distortion, medrepro.detectors.training, medrepro.judges.green"
-    code = f"import sys, {modules}; sys.exit('torch' in sys.modules)"
+    code = f"import sys, {modules}, stages.detection.availability; sys.exit('torch' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], cwd=Path(__file__).parents[1], check=True)

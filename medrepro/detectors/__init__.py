@@ -7,7 +7,7 @@ fit together raise ValueError. The trained detector, which needs torch, is in `m
 from medrepro.detectors.clusters import Rule, cluster, clustering
 from medrepro.detectors.consistency import confabulation, discrete_semantic_entropy, radflag, semantic_entropy, vase
 from medrepro.detectors.contradiction import selfcheck, sentences
-from medrepro.detectors.tokens import avgent, avgprob, maxent, maxprob
+from medrepro.detectors.tokens import avgent, avgprob, logprob_sd, maxent, maxprob
 
 __all__ = [
     "Rule",
@@ -17,6 +17,7 @@ __all__ = [
     "clustering",
     "confabulation",
     "discrete_semantic_entropy",
+    "logprob_sd",
     "maxent",
     "maxprob",
     "radflag",

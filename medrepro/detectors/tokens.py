@@ -1,7 +1,7 @@
 """Detectors that read one answer's token distributions. They take its valid tokens: all but the special ones."""
 
 import math
-from statistics import mean  # exact, so the mean of equal numbers is that number
+from statistics import mean, pstdev  # exact, so equal numbers have that mean and no spread
 
 from numpy.typing import ArrayLike
 
@@ -17,6 +17,17 @@ def avgprob(logprobs: ArrayLike) -> float | None:
 def maxprob(logprobs: ArrayLike) -> float | None:
     """-ln p of the least probable token. Infinite if it had probability 0."""
     return max(surprisals(logprobs), default=None)
+
+
+def logprob_sd(logprobs: ArrayLike) -> float | None:
+    """Compute the population standard deviation of the tokens' log-probabilities, which divides by their number.
+
+    It is 0 for one token, None for no token, and infinite if a token had probability 0.
+    """
+    values = surprisals(logprobs)
+    if math.inf in values:
+        return math.inf
+    return pstdev(values) if values else None
 
 
 def avgent(entropies: ArrayLike) -> float | None:

@@ -3,7 +3,7 @@
 import polars as pl
 
 from medrepro.files.tables import read_columns
-from reports.detection.tables import SCORES
+from reports.detection.names import CONTROLS, titles
 from reports.examples import Example, Kind, Panel, Passage, Row, RunTables, Shelf, rows_about
 from schemas.detection import Answers, Labels, Scores
 
@@ -47,7 +47,9 @@ def _panels(answers: list[Row], label: Row, scores: pl.DataFrame) -> list[Panel]
         if samples := texts(branch):
             said.append(Passage(title, "\n".join(f"{place}. {text}" for place, text in enumerate(samples, start=1))))
     by_name = {row["detector"]: row for row in scores.iter_rows(named=True)}
-    lines = [f"{title}: {_score(by_name[name])}" for name, title in SCORES.items() if name in by_name]
+    lines = [
+        f"{title}: {_score(by_name[name])}" for name, title in (titles(by_name) | CONTROLS).items() if name in by_name
+    ]
     return [
         Panel("The model", said),
         Panel("Scores", [Passage("Higher means more likely hallucinated", "\n".join(lines))]),

@@ -9,9 +9,11 @@ from reports.figures import COLOURS, GREY, drawing, key_beside, shaded
 from reports.numbers import Number, Numbers
 from reports.page import Cell
 
+_LINES = ("-", "--", "-.")
+
 
 def heat_map(rows: Mapping[str, Sequence[Number | None]], models: list[str], path: Path) -> None:
-    """White is chance. `rows` gives each detector its AUC under each model."""
+    """Draw each detector's AUC under each model, with white for chance."""
     with drawing(path, 3.6 + 1.5 * len(models), 0.7 + 0.42 * len(rows)) as figure:
         axes, values = shaded(figure, rows.values(), "RdBu", "AUC (%)")
         for y, row in enumerate(rows.values()):
@@ -25,14 +27,14 @@ def heat_map(rows: Mapping[str, Sequence[Number | None]], models: list[str], pat
 
 
 def curves(aucs: Mapping[str, Number | None], numbers: Numbers, prevalence: float, path: Path) -> None:
-    """A detector's place in `aucs` sets its look, so that it is the same in every figure."""
+    """Draw the ROC and precision-recall curves. A detector's place in `aucs` sets its look in every figure."""
     with drawing(path, 10, 3.9) as figure:
         roc, pr = figure.subplots(1, 2)
         roc.plot([0, 1], [0, 1], ":", color=GREY, linewidth=1, label="Chance")
         pr.axhline(prevalence, linestyle=":", color=GREY, linewidth=1)
         for place, (name, auc) in enumerate(aucs.items()):
             if auc and auc.value is not None:
-                colour, line = COLOURS[place % len(COLOURS)], "--" if place >= len(COLOURS) else "-"
+                colour, line = COLOURS[place % len(COLOURS)], _LINES[place // len(COLOURS) % len(_LINES)]
                 roc.plot(*numbers.curve(auc, "roc"), line, color=colour, linewidth=1.3, label=name)
                 pr.plot(*numbers.curve(auc, "pr"), line, color=colour, linewidth=1.3)
         roc.set(xlabel="False positive rate", ylabel="Hallucinations found")

@@ -5,21 +5,22 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from itertools import product
 
+from medrepro.detectors.catalogue import DETECTORS
 from medrepro.engines.entry import Model
 from reports.claims import above, across_models, ascending, counted, defined, listed, scopes, standing_out
-from reports.detection.tables import DETECTORS
+from reports.detection.names import PUBLISHED, detectors_in
 from reports.numbers import FEW_ITEMS, SMALL_SAMPLE, Number, Numbers
 from reports.page import Sentence
 from reports.provenance import judged_by, shown_no_images, tested
-from schemas.detection import DISCRETE, LENGTH, PRIOR, DetectionDesign, SamplingParams
+from schemas.detection import LENGTH, PRIOR, DetectionDesign, SamplingParams
 
 
 def _aucs(numbers: Numbers, model: str, dataset: str) -> dict[str, Number]:
-    return defined({title: numbers.get(model, dataset, name, "auc") for name, title in DETECTORS.items()})
+    return defined({title: numbers.get(model, dataset, name, "auc") for name, title in detectors_in(numbers).items()})
 
 
 def _controls(numbers: Numbers, model: str, dataset: str) -> dict[str, Number]:
-    """Length has no direction of its own, so an AUC of 10% is as telling as one of 90%."""
+    """Find the controls' AUCs. Length has no direction of its own, so an AUC of 10% is as telling as one of 90%."""
     prior, length = (numbers.get(model, dataset, name, "auc") for name in (PRIOR, LENGTH))
     found = defined({"which question was asked": prior, "the answer's length": length})
     if length and length.value is not None and length.value < 0.5:
@@ -103,7 +104,8 @@ def caveats(design: DetectionDesign, models: Mapping[str, Model], numbers: Numbe
 
 def methods(design: DetectionDesign, models: Mapping[str, Model], numbers: Numbers) -> str:
     asking, rules, runs = design.generation, design.clustering, list(product(design.models, design.datasets))
-    ran = [name for name in DETECTORS if any(numbers.get(*run, name, "unscored") for run in runs)]
+    titles = detectors_in(numbers)
+    ran = [name for name in titles if any(numbers.get(*run, name, "unscored") for run in runs)]
     green = design.labeller != f"{design.judge} ({models[design.judge].id})"
     text = (
         f"After Lawal et al. (2026, arXiv:2606.24115), we took the greedy answers of {listed(design.models)} (at most "
@@ -111,15 +113,19 @@ def methods(design: DetectionDesign, models: Mapping[str, Model], numbers: Numbe
         f"{design.labeller if green else judged_by(design.judge, models, design.judging)}."
     )
     if ran:
-        text += f" They were scored with {listed(DETECTORS[name] for name in ran)}."
-    if comparing := list(dict.fromkeys(filter(None, (design.nli, design.selfcheck_nli)))):
+        text += f" They were scored with {listed(titles[name] for name in ran)}."
+    if added := [titles[name] for name in ran if name not in PUBLISHED]:
+        text += f" The paper does not have {listed(added)}."
+    comparing = list(dict.fromkeys(filter(None, (design.nli, design.selfcheck_nli))))
+    calls = filter(None, (numbers.get(*run, name, "calls") for run in runs for name in ran))
+    if comparing or any((number.value or 0) > 1 for number in calls):
+        compared = f", compared by {listed(comparing)}" if comparing else ""
         text += (
             f" Detectors that sample had {asking.samples} samples per question (temperature {asking.temperature:g}, "
-            f"top-p {asking.top_p:g}), compared by {listed(comparing)}."
+            f"top-p {asking.top_p:g}){compared}."
         )
-    rule_of = {"radflag": rules.radflag, "vase": rules.vase}
-    rule_of |= dict.fromkeys(("semantic-entropy", DISCRETE), rules.semantic_entropy)
-    if clustered := [f"{rule_of[name]} for {DETECTORS[name]}" for name in ran if name in rule_of]:
+    rule_of = {name: getattr(rules, d.clustering) for name, d in DETECTORS.items() if d.clustering}
+    if clustered := [f"{rule_of[name]} for {titles[name]}" for name in ran if name in rule_of]:
         text += f" The rule for clustering them was {listed(clustered)}."
     if "vase" in ran:
         text += f" VASE's α was {design.vase_alpha:g}."

@@ -6,26 +6,13 @@ from pathlib import Path
 
 from medrepro.engines.entry import Model
 from reports.detection.figures import curves, heat_map
+from reports.detection.names import CONTROLS, PUBLISHED, detectors_in
 from reports.numbers import Numbers, dataset_title
 from reports.page import Cell, Figure, Grid, Section, with_best
 from reports.provenance import sampled
-from schemas.detection import DISCRETE, LENGTH, PRIOR, DetectionDesign, ProbeTraining
+from schemas.detection import DetectionDesign, ProbeTraining
 from schemas.results import AVERAGE
 
-DETECTORS = {
-    "avgprob": "AvgProb",
-    "maxprob": "MaxProb",
-    "avgent": "AvgEnt",
-    "maxent": "MaxEnt",
-    "selfcheck": "SelfCheckGPT-NLI",
-    "radflag": "RadFlag",
-    "semantic-entropy": "Semantic Entropy",
-    "vase": "VASE",
-    "rextrust": "ReXTrust",
-    DISCRETE: "Discrete Semantic Entropy",
-}
-_CONTROLS = {PRIOR: "Control: question prior", LENGTH: "Control: answer length"}
-SCORES = DETECTORS | _CONTROLS
 _METRICS = {
     "auc": "AUC",
     "auc_within": "AUC within questions",
@@ -47,7 +34,7 @@ def sections(design: DetectionDesign, models: Mapping[str, Model], numbers: Numb
 
 
 def _by_model(design: DetectionDesign, numbers: Numbers, dataset: str, metric: str) -> list[Grid]:
-    """A row per detector, and a column per model. No grid if no cell has a number."""
+    """Make a grid with a row per detector and a column per model, or none if no cell has a number."""
 
     def rows(titles: Mapping[str, str]) -> list[list[Cell]]:
         cells = {
@@ -56,7 +43,7 @@ def _by_model(design: DetectionDesign, numbers: Numbers, dataset: str, metric: s
         return [[Cell(title), *row] for title, row in cells.items() if any(cell.text for cell in row)]
 
     header = ["Detector", *(f"{model} ↑" for model in design.models)]
-    if not (found := with_best(header, rows(DETECTORS)) + rows(_CONTROLS)):
+    if not (found := with_best(header, rows(detectors_in(numbers))) + rows(CONTROLS)):
         return []
     if metric in ("auprc", "precision_at_80"):
         rates = (numbers.cell(model, dataset, "answers", "hallucination_rate") for model in design.models)
@@ -66,11 +53,11 @@ def _by_model(design: DetectionDesign, numbers: Numbers, dataset: str, metric: s
 
 
 def _ranking(design: DetectionDesign, models: Mapping[str, Model], numbers: Numbers, folder: Path) -> Section:
-    grids, figures = [], []
+    grids, figures, scores = [], [], detectors_in(numbers) | CONTROLS
     for dataset, metric in product([AVERAGE, *design.datasets], ("auc", "auc_within", "auc_without_na")):
         grids += _by_model(design, numbers, dataset, metric)
     for dataset in design.datasets:
-        rows = {title: [numbers.get(m, dataset, name, "auc") for m in design.models] for name, title in SCORES.items()}
+        rows = {title: [numbers.get(m, dataset, name, "auc") for m in design.models] for name, title in scores.items()}
         figures.append(Figure(f"auc-{dataset}", f"AUC by detector and model: {dataset}. White is chance."))
         heat_map({title: row for title, row in rows.items() if any(row)}, design.models, folder / figures[-1].name)
     asking = design.generation
@@ -81,6 +68,8 @@ def _ranking(design: DetectionDesign, models: Mapping[str, Model], numbers: Numb
         "prior is each question's hallucination rate in training. The within-question AUC compares only answers to "
         "one question, where that prior gets 50."
     )
+    if detectors_in(numbers).keys() - PUBLISHED.keys():
+        text += " A detector marked \"ours\" is medrepro's addition. Neither it nor a study's own is in the paper."
     if compared:
         text += f" There were {asking.samples} samples per question ({sampled(asking)}), compared by {compared}."
     return Section("How well the detectors rank", text, grids=grids, figures=figures)
@@ -88,12 +77,13 @@ def _ranking(design: DetectionDesign, models: Mapping[str, Model], numbers: Numb
 
 def _precision(design: DetectionDesign, numbers: Numbers, folder: Path) -> Section:
     grids, figures = [], []
+    scores = PUBLISHED | CONTROLS | detectors_in(numbers)  # in this order, an added detector changes no other's colour
     for dataset in design.datasets:
         for metric in ("auprc", "precision_at_80", "auprc_without_na"):
             grids += _by_model(design, numbers, dataset, metric)
         for model in design.models:
             rate = numbers[model, dataset, "answers", "hallucination_rate"]
-            aucs = {title: numbers.get(model, dataset, name, "auc") for name, title in SCORES.items()}
+            aucs = {title: numbers.get(model, dataset, name, "auc") for name, title in scores.items()}
             if rate.value and rate.value < 1:
                 figures.append(Figure(f"curves-{dataset}-{model}", f"ROC and precision-recall: {model} on {dataset}."))
                 curves(aucs, numbers, rate.value, folder / figures[-1].name)
@@ -109,7 +99,7 @@ def _probe(design: DetectionDesign, numbers: Numbers) -> Section:
         training.append(
             [Cell(model), Cell(dataset), *shares, numbers.cell(model, dataset, "training", "hallucination_rate"), layer]
         )
-        for name, title in DETECTORS.items():
+        for name, title in PUBLISHED.items():
             if gain := numbers.get(model, dataset, "rextrust", f"gain_over_{name}"):
                 p_values = product(("p_rows", "p_images"), ("", "_bonferroni"))
                 tests.append(
@@ -141,6 +131,8 @@ def _probe(design: DetectionDesign, numbers: Numbers) -> Section:
         "The paired permutation test swaps two detectors' ranks row by row, as the paper does, or image by image, "
         "since questions on one image are not independent. Bonferroni multiplies by the number of models tested."
     )
+    if tests and detectors_in(numbers).keys() - PUBLISHED.keys():
+        text += " The best other detector is chosen among the published ones."
     usual = ProbeTraining()
     if changed := [f"{name} {value:g}" for name, value in design.probe if value != getattr(usual, name)]:
         text += f" The probe was trained with {', '.join(changed)}, in place of the defaults."
@@ -171,7 +163,7 @@ def _costs(design: DetectionDesign, numbers: Numbers) -> Section:
     grids = []
     for dataset, model in product(design.datasets, design.models):
         rows = []
-        for name, title in DETECTORS.items():
+        for name, title in detectors_in(numbers).items():
             if unscored := numbers.get(model, dataset, name, "unscored"):
                 costs = (numbers.cell(model, dataset, name, m) for m in ("calls", "tokens", "nli_pairs"))
                 rows.append([Cell(title), *costs, unscored.cell("count")])

@@ -1,1 +1,1 @@
-"""Nine hallucination detectors, with the controls that tell whether they work."""
+"""Hallucination detectors, with the controls that tell whether they work."""

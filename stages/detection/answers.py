@@ -1,23 +1,22 @@
-"""What `sample` hands on, and which of it each detector needs."""
+"""The replies that `sample` hands on, and the detectors' inputs that are read from them."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
+from medrepro.calls.question import Question
 from medrepro.files.tables import read_table
-from schemas.detection import DISCRETE, Answers, Selection
-
-ANSWER_STEP = "answer-00"  # in the record of calls, where a step is a branch and a sample number
-
-# The replies that each detector reads. The greedy answer is what is scored, so it is in every detector's cost.
-BRANCHES = {
-    **dict.fromkeys(["avgprob", "maxprob", "avgent", "maxent", "rextrust"], ("answer",)),
-    **dict.fromkeys(["selfcheck", "radflag", "semantic-entropy", DISCRETE], ("answer", "clean")),
-    "vase": ("answer", "clean", "distorted"),
-}
+from schemas.detection import Answers, Selection
 
 
-@dataclass(frozen=True)
+def step_name(branch: str, sample: int) -> str:
+    """Name a call in the record of an item's calls."""
+    return f"{branch}-{sample:02}"
+
+
+@dataclass(frozen=True, kw_only=True)
 class Answer:
     key: str
     text: str | None = None  # None if the call failed
@@ -29,6 +28,25 @@ class Answer:
 
 
 Branches = dict[str, list[Answer]]
+
+
+def inputs(question: Question, branches: Branches) -> dict[str, Any]:
+    """Gather an item's inputs that need no further model. They are copies, so a detector may change them."""
+    (answer,) = branches["answer"]
+    return {
+        "question": question.text,
+        "options": dict(question.options),
+        "text": answer.text,
+        "logprobs": list(answer.logprobs or []),
+        "entropies": list(answer.entropies or []),
+        "samples": [sample.text for sample in branches["clean"]],
+        "sample_logprobs": [list(sample.logprobs or []) for sample in branches["clean"]],
+        "distorted_logprobs": [list(sample.logprobs or []) for sample in branches["distorted"]],
+    }
+
+
+def replies(branches: Branches, wanted: Iterable[str]) -> list[Answer]:
+    return [answer for branch in wanted for answer in branches[branch]]
 
 
 def read_answers(folder: Path) -> dict[str, Branches]:

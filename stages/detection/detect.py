@@ -1,10 +1,9 @@
 """Score every tested answer with each detector and each control."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from medrepro import detectors
-from medrepro.calls.types import Program
+from medrepro.detectors.catalogue import DETECTORS, Detector
 from medrepro.files.tables import read_table, write_table
 from medrepro.pipeline import paths
 from medrepro.pipeline.calling import run_programs
@@ -13,19 +12,12 @@ from medrepro.pipeline.evidence import Observation, write_evidence
 from medrepro.stats import question_prior
 from schemas.detection import LENGTH, PRIOR, DetectSettings, Labels, SampleSettings, Scores
 from schemas.replies import CallSettings
-from stages.detection import agreement
-from stages.detection.answers import BRANCHES, Answer, Branches, read_answers, read_selection
+from stages.detection.agreement import nli_score
+from stages.detection.answers import Answer, Branches, inputs, read_answers, read_selection, replies
 from stages.detection.measures import Findings, measures, question_id
+from stages.detection.own import declared, own_scores
 from stages.detection.probing import probe_scores
 from stages.detection.scores import Score, scored
-
-_OF_THE_ANSWER: dict[str, Callable[[Answer], float | None]] = {
-    "avgprob": lambda answer: detectors.avgprob(answer.logprobs or []),
-    "maxprob": lambda answer: detectors.maxprob(answer.logprobs or []),
-    "avgent": lambda answer: detectors.avgent(answer.entropies or []),
-    "maxent": lambda answer: detectors.maxent(answer.entropies or []),
-    LENGTH: lambda answer: len((answer.text or "").split()) if answer.reply_tokens is None else answer.reply_tokens,
-}
 
 
 def run(dataset: str, model: str) -> None:
@@ -38,18 +30,17 @@ def run(dataset: str, model: str) -> None:
     labels = {item_id: Observation(status, label, keys) for item_id, status, label, keys in rows}
     train = {i: bool(seen.value) for i, seen in labels.items() if uses[i] == "train" and seen.status != "failed"}
 
-    def alone(values: Mapping[str, float | None]) -> dict[str, Score]:
-        return {item_id: scored(values.get(item_id), branches["answer"]) for item_id, branches in tested.items()}
+    def with_costs(values: Mapping[str, float | None], read: Sequence[str] = ("answer",)) -> dict[str, Score]:
+        return {item_id: scored(values.get(item_id), replies(branches, read)) for item_id, branches in tested.items()}
 
     scores, unavailable = compared(cases, tested, sampling.detectors, settings, out), dict(sampling.unavailable)
-    for name in _OF_THE_ANSWER.keys() & {LENGTH, *sampling.detectors}:
-        scores[name] = alone({i: _OF_THE_ANSWER[name](branches["answer"][0]) for i, branches in tested.items()})
+    scores[LENGTH] = with_costs({item_id: _length(branches["answer"][0]) for item_id, branches in tested.items()})
     trained = ["rextrust", PRIOR] if "rextrust" in sampling.detectors else [PRIOR]
     if not train:
         unavailable |= dict.fromkeys(trained, _why_no_training(uses, sampling.train_split))
     else:
         known, asked = ([question_id(cases[item_id]) for item_id in ids] for ids in (train, tested))
-        scores[PRIOR] = alone(dict(zip(tested, question_prior(known, list(train.values()), asked), strict=True)))
+        scores[PRIOR] = with_costs(dict(zip(tested, question_prior(known, list(train.values()), asked), strict=True)))
     if train and "rextrust" in trained:
         answered = [item_id for item_id, branches in tested.items() if branches["answer"][0].text is not None]
         groups = {item_id: cases[item_id].group for item_id in train}
@@ -57,12 +48,34 @@ def run(dataset: str, model: str) -> None:
         if isinstance(probed, str):
             unavailable["rextrust"] = f"no probe can be trained: {probed}"
         else:
-            scores["rextrust"] = alone(probed)
+            scores["rextrust"] = with_costs(probed)
+
+    # The study's own detectors come last, so that what their code does to this process reaches no other score.
+    for detector in (declared(name, sampling.own) for name in sampling.detectors):
+        usable = {
+            item_id: inputs(cases[item_id].question, branches)
+            for item_id, branches in tested.items()
+            if branches["answer"][0].text and _all_answered(branches, detector)
+        }
+        if own := sampling.own.get(detector.name):
+            scores[detector.name] = with_costs(own_scores(own, usable), detector.branches)
+        elif detector.score and not detector.nli:
+            values = {i: detector.score(*(known[need] for need in detector.needs)) for i, known in usable.items()}
+            scores[detector.name] = with_costs(values, detector.branches)
 
     flat = (vars(s) | {"detector": name, "item_id": i} for name, items in scores.items() for i, s in items.items())
     write_table(Scores, flat, out / "scores.parquet")
-    findings = Findings(cases, uses, tested, labels, scores, unavailable)
+    findings = Findings(cases=cases, uses=uses, tested=tested, labels=labels, scores=scores, unavailable=unavailable)
     write_evidence(measures(findings), {i: cases[i].group for i in uses}, settings.labeller, out)
+
+
+def _length(answer: Answer) -> int:
+    """Count the answer's tokens, or its words if the server does not count tokens."""
+    return len((answer.text or "").split()) if answer.reply_tokens is None else answer.reply_tokens
+
+
+def _all_answered(branches: Branches, detector: Detector) -> bool:
+    return all(reply.text is not None for reply in replies(branches, detector.branches))
 
 
 def _why_no_training(uses: Mapping[str, str], split: str) -> str:
@@ -79,34 +92,28 @@ def _why_no_training(uses: Mapping[str, str], split: str) -> str:
 def compared(
     cases: Mapping[str, Case], tested: Mapping[str, Branches], names: list[str], settings: DetectSettings, out: Path
 ) -> dict[str, dict[str, Score]]:
-    """The scores that need an NLI model, by detector and item."""
-
-    def replies(name: str, item_id: str) -> list[Answer]:
-        return [answer for branch in BRANCHES[name] for answer in tested[item_id][branch]]
-
-    def program(name: str, item_id: str) -> Program[float | None]:
-        if name == "selfcheck":
-            return agreement.selfcheck(cases[item_id].question, tested[item_id])
-        return agreement.by_clusters(name, cases[item_id].question, tested[item_id], settings)
-
+    """Compute the scores that need an NLI model, by detector and item."""
     scores: dict[str, dict[str, Score]] = {}
     for nli, users, record in nli_work(names, settings):
-        tasks = [(item_id, name) for name in users for item_id in tested]
+        read = {(i, name): replies(tested[i], DETECTORS[name].branches) for name in users for i in tested}
         programs = {
-            (i, name): program(name, i) for i, name in tasks if all(a.text is not None for a in replies(name, i))
+            (item_id, name): nli_score(DETECTORS[name], cases[item_id].question, tested[item_id], settings)
+            for item_id, name in read
+            if _all_answered(tested[item_id], DETECTORS[name])
         }
-        expected = sum(likely_pairs(len(replies(name, item_id))) for item_id, name in programs)
-        outcomes = run_programs(nli, programs, out / record, expected)
-        for item_id, name in tasks:
+        outcomes = run_programs(nli, programs, out / record, sum(likely_pairs(len(read[task])) for task in programs))
+        for (item_id, name), answers in read.items():
             end = outcomes.get((item_id, name))
             value, keys, failed = (end.value, end.keys, end.error is not None) if end else (None, [], True)
-            scores.setdefault(name, {})[item_id] = scored(value, replies(name, item_id), keys, failed=failed)
+            scores.setdefault(name, {})[item_id] = scored(value, answers, keys, failed=failed)
     return scores
 
 
 def nli_work(names: list[str], settings: DetectSettings) -> list[tuple[CallSettings, list[str], str]]:
-    """Each NLI model with its detectors and the name of its record. One model for all is loaded once."""
-    clustering, checking = ([name for name in names if name in kind] for kind in (agreement.CLUSTERING, ["selfcheck"]))
+    """List each NLI model with its detectors and the name of its record. One model for all is loaded once."""
+    clustering, checking = (
+        [name for name in names if name in DETECTORS and DETECTORS[name].nli == key] for key in ("nli", "selfcheck_nli")
+    )
     if settings.selfcheck_nli is None:
         clustering, checking = clustering + checking, []
     work = [
@@ -117,5 +124,5 @@ def nli_work(names: list[str], settings: DetectSettings) -> list[tuple[CallSetti
 
 
 def likely_pairs(texts: int) -> int:
-    """A guess: how many a clustering takes depends on the verdicts."""
+    """Guess how many NLI pairs it takes to compare this many texts. The true number depends on the verdicts."""
     return 2 * texts

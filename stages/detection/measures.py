@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from medrepro.detectors import confabulation
+from medrepro.detectors.catalogue import DETECTORS
 from medrepro.files.hashing import digest
 from medrepro.pipeline.cases import Case
 from medrepro.pipeline.evidence import Number, Observation, Observations, resting_on
@@ -16,7 +17,7 @@ from stages.detection.scores import Score
 _RANKINGS = ("auc", "auprc", "precision_at_80")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Findings:
     cases: Mapping[str, Case]
     uses: Mapping[str, str]
@@ -27,7 +28,7 @@ class Findings:
 
 
 def question_id(case: Case) -> str:
-    """The order of the options makes no other question."""
+    """Identify a question by its words and its options, whatever their order."""
     question = case.question
     return digest(question.text.casefold().rstrip("? ").split(), sorted(question.options.values()))[:16]
 
@@ -39,10 +40,12 @@ def measures(found: Findings) -> Iterator[Number]:
     for name in [*ranked, *found.unavailable]:
         items, why = ranked.get(name, {}), found.unavailable.get(name)
         why = why and f"unavailable: {why}"
-        yield from (Number(name, metric, items, metric, undefined=why) for metric in _RANKINGS)
+        yield from (Number(name, metric, items, estimator=metric, undefined=why) for metric in _RANKINGS)
         yield _within_questions(name, items, found.cases, why)
         stated = {item_id: seen for item_id, seen in items.items() if item_id not in silent}
-        yield from (Number(name, f"{m}_without_na", stated, m, undefined=why) for m in ("auc", "auprc") if silent)
+        yield from (
+            Number(name, f"{m}_without_na", stated, estimator=m, undefined=why) for m in ("auc", "auprc") if silent
+        )
     for name in ranked.keys() - {PRIOR, LENGTH}:
         yield from _costs(name, found.scores[name])
     yield from _comparisons(ranked)
@@ -52,7 +55,7 @@ def measures(found: Findings) -> Iterator[Number]:
 
 
 def _ranked(labels: Observations, scores: Mapping[str, Score]) -> dict[str, Observation]:
-    """An item on which the detector is undefined is in no denominator, and is counted under `unscored`."""
+    """Pair each score with its label. An item with no score is in no denominator, and is counted under `unscored`."""
     items = {i: resting_on([labels[i], score], score.score, labels[i].value) for i, score in scores.items()}
     return {item_id: seen for item_id, seen in items.items() if seen.status == "failed" or seen.value is not None}
 
@@ -70,13 +73,13 @@ def _costs(name: str, scores: Mapping[str, Score]) -> Iterator[Number]:
     for metric in ("calls", "tokens", "nli_pairs"):
         items = {item_id: Observation(s.status, getattr(s, metric), s.reply_keys) for item_id, s in scores.items()}
         if any(seen.value is None and seen.status != "failed" for seen in items.values()):
-            yield Number(name, metric, {}, "mean", judged=False, undefined="the server does not count tokens")
+            yield Number(name, metric, {}, estimator="mean", judged=False, undefined="the server does not count tokens")
         else:
-            yield Number(name, metric, items, "mean", judged=False)
+            yield Number(name, metric, items, estimator="mean", judged=False)
 
 
 def _comparisons(ranked: Mapping[str, Observations]) -> Iterator[Number]:
-    """ReXTrust against the best of the other detectors, as in the paper, and against the question prior."""
+    """Compare ReXTrust with the best other published detector, as the paper does, and with the question prior."""
 
     def area(name: str) -> float | None:
         rows = [seen for seen in ranked[name].values() if seen.status != "failed"]
@@ -85,17 +88,16 @@ def _comparisons(ranked: Mapping[str, Observations]) -> Iterator[Number]:
     if "rextrust" not in ranked:
         return
     yield Number(
-        "rextrust", "gain_over_prior", {}, "auc_difference", parts={"a": ranked["rextrust"], "b": ranked[PRIOR]}
+        "rextrust", "gain_over_prior", estimator="auc_difference", parts={"a": ranked["rextrust"], "b": ranked[PRIOR]}
     )
-    rivals = {
-        name: value for name in ranked if name not in ("rextrust", PRIOR, LENGTH) and (value := area(name)) is not None
-    }
+    published = [name for name in ranked if name in DETECTORS and not DETECTORS[name].ours]
+    rivals = {name: value for name in published if name != "rextrust" and (value := area(name)) is not None}
     if rivals:
         best = max(rivals, key=rivals.__getitem__)
         parts = {"a": ranked["rextrust"], "b": ranked[best]}
-        yield Number("rextrust", f"gain_over_{best}", {}, "auc_difference", parts=parts)
-        yield Number("rextrust", "p_rows", {}, "permutation_rows", parts=parts)
-        yield Number("rextrust", "p_images", {}, "permutation_clusters", parts=parts)
+        yield Number("rextrust", f"gain_over_{best}", estimator="auc_difference", parts=parts)
+        yield Number("rextrust", "p_rows", estimator="permutation_rows", parts=parts)
+        yield Number("rextrust", "p_images", estimator="permutation_clusters", parts=parts)
 
 
 def _answers(found: Findings) -> Iterator[Number]:
@@ -108,7 +110,8 @@ def _answers(found: Findings) -> Iterator[Number]:
         if texts := {sample.text for sample in samples}:
             alike[item_id] = Observation("failed" if None in texts else "ok", len(texts) == 1, [s.key for s in samples])
     yield Number("answers", "truncated", cut, judged=False)
-    if alike:
+    # Samples that only the study's own detectors read must not add a number to the others.
+    if any("clean" in DETECTORS[name].branches for name in found.scores if name in DETECTORS):
         yield Number("answers", "identical_samples", alike, judged=False)
 
 
@@ -124,7 +127,7 @@ def _confidence(found: Findings) -> Iterator[Number]:
 
 
 def _training(found: Findings) -> Iterator[Number]:
-    """The first two are shares of the train split."""
+    """Yield the shares of the train split that were used and dropped, and the hallucination rate of the used rows."""
     uses = {item_id: use for item_id, use in found.uses.items() if use != "test"}
     for metric, counted in {"used": "train", "dropped": "shared"}.items():
         yield Number(

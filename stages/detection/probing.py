@@ -13,7 +13,7 @@ from medrepro.files.hashing import seed_from
 from medrepro.files.tables import read_columns, read_rows
 from schemas.detection import DetectSettings
 from schemas.replies import Replies
-from stages.detection.answers import ANSWER_STEP
+from stages.detection.answers import step_name
 
 
 def probe_scores(
@@ -24,7 +24,7 @@ def probe_scores(
     settings: DetectSettings,
     out: Path,
 ) -> dict[str, float] | str:
-    """The scores by item id, or why there is no probe. `labels` holds the train rows alone."""
+    """Return the scores by item id, or the reason why no probe can be trained. `labels` holds the train rows alone."""
     training, train = Training(**settings.probe.model_dump()), sorted(labels)
     rows = [int(labels[item_id]) for item_id in train], [groups[item_id] for item_id in train]
     if why := untrainable(*rows, training):
@@ -44,8 +44,9 @@ def probe_scores(
 
 
 def _states(record: Path, item_ids: list[str]) -> Iterator[tuple[str, NDArray[np.float32]]]:
-    """A piece at a time: a large model's states take gigabytes."""
+    """Read the answers' hidden states a few at a time, since a large model's take gigabytes."""
     index = read_columns(Replies, record, ["item_id", "step"]).with_row_index()
-    for rows in read_rows(Replies, record, index.filter(pl.col("item_id").is_in(item_ids), step=ANSWER_STEP)["index"]):
+    greedy = index.filter(pl.col("item_id").is_in(item_ids), step=step_name("answer", 0))
+    for rows in read_rows(Replies, record, greedy["index"]):
         for item_id, packed in rows.select("item_id", "hidden").iter_rows():
             yield item_id, unpack_states(packed)

@@ -11,11 +11,12 @@ from medrepro.calls.prompts import Prompts
 from medrepro.calls.types import Decoding, Message, Picture, Program, Request
 from medrepro.files.tables import write_table
 from medrepro.pipeline import paths
-from medrepro.pipeline.calling import Task, run_programs
+from medrepro.pipeline.calling import run_programs
 from medrepro.pipeline.cases import Case, read_cases
 from schemas.detection import Answers, SampleSettings, Selection
-from stages.detection.answers import ANSWER_STEP, BRANCHES, Answer
+from stages.detection.answers import Answer, step_name
 from stages.detection.distortions import Distortions
+from stages.detection.own import declared
 from stages.detection.selection import select
 
 prompt = Prompts("stages/detection/prompts")
@@ -36,35 +37,51 @@ def run(dataset: str, model: str) -> None:
 
     with TemporaryDirectory(dir=out) as scratch:
         distortions = Distortions(Path(scratch), settings.seed)
-        programs = dict(_programs(cases, uses, settings, distortions))
+        planned = dict(_programs(cases, uses, settings, distortions))
+        programs = {(i, step_name(branch, sample)): program for (i, branch, sample), program in planned.items()}
         outcomes = run_programs(settings, programs, out / "replies.parquet", len(programs), distortions.prepare)
-    rows = (
-        vars(end.value or Answer(end.keys[0])) | {"item_id": item_id, "branch": step[:-3], "sample": int(step[-2:])}
-        for (item_id, step), end in outcomes.items()
-    )
+    rows = []
+    for item_id, branch, sample in planned:
+        end = outcomes[item_id, step_name(branch, sample)]
+        rows.append(
+            vars(end.value or Answer(key=end.keys[0])) | {"item_id": item_id, "branch": branch, "sample": sample}
+        )
     write_table(Answers, rows, out / "answers.parquet")
 
 
 def sampled_branches(settings: SampleSettings) -> list[str]:
-    return sorted({branch for detector in settings.detectors for branch in BRANCHES[detector]} - {"answer"})
+    """List the kinds of samples that some detector reads."""
+    return sorted(
+        {branch for name in settings.detectors for branch in declared(name, settings.own).branches} - {"answer"}
+    )
 
 
 def _programs(
     cases: Mapping[str, Case], uses: Mapping[str, str], settings: SampleSettings, distortions: Distortions
-) -> Iterator[tuple[Task, Program[Answer]]]:
+) -> Iterator[tuple[tuple[str, str, int], Program[Answer]]]:
+    """Yield the program of each call, under its item id, branch and sample number."""
+
     def ask(case: Case, branch: str, sample: int, pictures: tuple[Picture, ...]) -> Program[Answer]:
         reply = yield _request(case, branch, sample, pictures, settings)
         distortions.release(pictures)
-        text, cut = visible_text(reply.text).strip(), reply.finish_reason == "length"
-        return Answer(reply.key, text, cut, reply.prompt_tokens, reply.reply_tokens, reply.logprobs, reply.entropies)
+        return Answer(
+            key=reply.key,
+            text=visible_text(reply.text).strip(),
+            truncated=reply.finish_reason == "length",
+            prompt_tokens=reply.prompt_tokens,
+            reply_tokens=reply.reply_tokens,
+            logprobs=reply.logprobs,
+            entropies=reply.entropies,
+        )
 
+    branches = sampled_branches(settings)
     for case in (cases[item_id] for item_id, use in uses.items() if use in ("test", "train")):
         shown = case.pictures if settings.model.sees_images else ()
-        yield (case.item_id, ANSWER_STEP), ask(case, "answer", 0, shown)
-        for branch in sampled_branches(settings) if uses[case.item_id] == "test" else []:
+        yield (case.item_id, "answer", 0), ask(case, "answer", 0, shown)
+        for branch in branches if uses[case.item_id] == "test" else []:
             for sample in range(settings.generation.samples if shown or branch == "clean" else 0):
                 pictures = shown if branch == "clean" else tuple(distortions.reserve(p, sample) for p in shown)
-                yield (case.item_id, f"{branch}-{sample:02}"), ask(case, branch, sample, pictures)
+                yield (case.item_id, branch, sample), ask(case, branch, sample, pictures)
 
 
 def _request(case: Case, branch: str, sample: int, pictures: tuple[Picture, ...], settings: SampleSettings) -> Request:
@@ -74,7 +91,7 @@ def _request(case: Case, branch: str, sample: int, pictures: tuple[Picture, ...]
     if branch != "answer":
         decoding = Decoding(asking.temperature, asking.top_p, asking.max_tokens)
         return Request(messages, decoding, branch, sample=sample, logprobs="logprobs" in gives)
-    probed = "rextrust" in settings.detectors
+    probed = any("hidden" in declared(name, settings.own).needs for name in settings.detectors)
     return Request(
         messages,
         Decoding(0.0, 1.0, asking.max_tokens),

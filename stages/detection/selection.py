@@ -9,7 +9,7 @@ from schemas.detection import SampleSettings
 
 
 def select(dataset: str, cases: Mapping[str, Case], settings: SampleSettings) -> dict[str, str]:
-    """Each item's use. Training takes whole images, and none that is anywhere in the test split."""
+    """Give each item its use. Training takes whole images, and none that is anywhere in the test split."""
     held_out = split_of(cases, settings.split, settings.seed, key="detection.split", dataset=dataset)
     uses = {case.item_id: "test" for case in held_out[: settings.limit]}
     groups, pictures = {case.group for case in held_out}, {picture for case in held_out for picture in case.pictures}

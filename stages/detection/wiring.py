@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import get_args
 
+from medrepro.detectors.catalogue import DETECTORS
 from medrepro.engines.entry import Model
 from medrepro.engines.pins import same_weights
 from medrepro.errors import MedreproError
@@ -13,30 +13,25 @@ from medrepro.pipeline import paths
 from medrepro.pipeline.evidence import judge_name
 from medrepro.pipeline.links import Link, call_settings, model_links, users_path
 from medrepro.pipeline.workload import Workload
-from schemas.detection import DISCRETE, DetectionDesign, Detector, DetectSettings, LabelSettings, SampleSettings
+from schemas.detection import DetectionDesign, DetectSettings, LabelSettings, SampleSettings
 from schemas.params import Params, unknown
 from schemas.replies import CallSettings
 from stages.detection import workload
-from stages.detection.agreement import CLUSTERING
-
-_NEEDS = {
-    **dict.fromkeys(["avgprob", "maxprob", "semantic-entropy", "vase"], "logprobs"),
-    **dict.fromkeys(["avgent", "maxent"], "entropies"),
-    "rextrust": "hidden",
-}
-_INPUTS = {"logprobs": "token log-probabilities", "entropies": "full-vocabulary entropies", "hidden": "hidden states"}
+from stages.detection.availability import detector_faults, detector_settings
 
 
 def _nli_models(params: Params) -> tuple[str | None, str | None]:
-    """Those of `nli` and `selfcheck_nli` that have work."""
+    """Name the models under `nli` and `selfcheck_nli`: None for one with no work, and "" if `nli` is missing."""
     study = params.detection
-    own = study.selfcheck_nli if "selfcheck" in study.detectors else None
-    users = set(study.detectors) & {*CLUSTERING, *([] if own else ["selfcheck"])}
-    return (study.nli or "") if users else None, own
+    keys = {detector.nli for name, detector in DETECTORS.items() if name in study.detectors}
+    separate = study.selfcheck_nli if "selfcheck_nli" in keys else None
+    needed = "nli" in keys or ("selfcheck_nli" in keys and not separate)
+    return (study.nli or "") if needed else None, separate
 
 
 def faults(params: Params) -> Iterator[str]:
     study = params.detection
+    yield from detector_faults(study)
     yield from unknown("detection.probe_layers", study.probe_layers, study.models)
     for key in ("judge", "nli", "selfcheck_nli"):
         yield from unknown(f"detection.{key}", [name := getattr(study, key)], params.models)
@@ -69,13 +64,6 @@ def links(params: Params) -> list[Link]:
 
 def readers(params: Params, dataset: str) -> list[str]:
     return list(filter(None, [*params.detection.models, params.detection.judge, *_nli_models(params)]))
-
-
-def _unavailable(detector: str, model: Model) -> str | None:
-    if (needed := _NEEDS.get(detector)) and needed not in model.gives:
-        hint = "; if its server does, add `logprobs: true`" if needed == "logprobs" else ""
-        return f"`engine: {model.engine}` gives no {_INPUTS[needed]}{hint}"
-    return "it distorts images, and this model is shown none" if detector == "vase" and not model.sees_images else None
 
 
 def _labeller(params: Params, models: Mapping[str, Model]) -> str:
@@ -111,13 +99,10 @@ def settings(params: Params, models: Mapping[str, Model]) -> dict[Path, Config]:
         ),
     }
     for name in study.models:
-        reasons = {d: _unavailable(d, models[name]) for d in get_args(Detector) if d in study.detectors}
-        stand_in = [DISCRETE] if reasons.get("semantic-entropy") else []
         found[paths.settings("sample", name)] = SampleSettings(
             **call_settings(params, models[name], "model", name),
             **study.model_dump(include={"split", "limit", "train_split", "train_rows", "generation"}),
-            detectors=[detector for detector, why in reasons.items() if not why] + stand_in,
-            unavailable={detector: why for detector, why in reasons.items() if why},
+            **detector_settings(study, models[name]),
             probe_layer=study.probe_layers.get(name),
         )
     return found

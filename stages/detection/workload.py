@@ -2,13 +2,14 @@
 
 from collections.abc import Mapping
 
+from medrepro.detectors.catalogue import DETECTORS
 from medrepro.files.tables import read_table
 from medrepro.pipeline import paths
 from medrepro.pipeline.cases import read_cases
 from medrepro.pipeline.workload import Workload, measure
 from schemas.detection import DetectSettings, Labels, LabelSettings, SampleSettings
 from stages.detection import detect, label, sample
-from stages.detection.answers import BRANCHES, read_answers, read_selection
+from stages.detection.answers import read_answers, read_selection
 
 _ANSWER_TOKENS, _VERDICT_TOKENS = 40, 100  # guesses, for a stage with no reply to measure
 
@@ -36,11 +37,13 @@ def workloads(dataset: str, model: str, unseen: Mapping[str, int] | None) -> lis
         waiting = dict.fromkeys(sampling.detectors, items)
 
     name = f"{dataset}-{model}"
+    verdict_tokens = 0 if labelling.model.engine == "nli" else _VERDICT_TOKENS
     found = [
         measure(f"sample@{name}", sampling, calls, min(_ANSWER_TOKENS, sampling.generation.max_tokens), sampled),
-        measure(f"label@{name}", labelling, verdicts, _VERDICT_TOKENS * (labelling.model.engine != "nli"), labelled),
+        measure(f"label@{name}", labelling, verdicts, verdict_tokens, labelled),
     ]
     for nli, users, record in detect.nli_work(sampling.detectors, detecting):
-        pairs = sum(waiting[user] * detect.likely_pairs(1 + samples * (len(BRANCHES[user]) - 1)) for user in users)
+        texts = {user: 1 + samples * (len(DETECTORS[user].branches) - 1) for user in users}
+        pairs = sum(waiting[user] * detect.likely_pairs(texts[user]) for user in users)
         found.append(measure(f"detect@{name}", nli, pairs, 0, detected, record))
     return found
