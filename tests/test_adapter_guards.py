@@ -147,5 +147,5 @@ def test_nothing_left_to_learn_from_is_one_clear_error(plain):
 def test_a_base_that_is_shown_no_images_has_seen_none(plain):
     plain.params["models"]["small"]["vision"] = False
     plain.run()
-    assert not plain.recipe.lessons["qid-0005"][0].request.pictures
+    assert not plain.recipe.examples["qid-0005"][0].request.pictures
     assert plain.value("training", "seen_image", model="tuned") == 0

@@ -72,3 +72,19 @@ def test_int8_needs_its_extra(monkeypatch, missing):
     assert blockers("m", model("transformers", vision=False, quantization="int8")) == [
         f"models.m: {missing} is not installed. Run: pip install bitsandbytes accelerate"
     ]
+
+
+@pytest.mark.parametrize(
+    ("entry", "modules", "is_nli", "takes_adapters", "training_dtype"),
+    [
+        (model("transformers"), ["chat"], False, True, None),
+        (model("nli", replicas=2), ["replicas", "nli"], True, False, None),
+        (model("vllm"), ["vllm_engine"], False, True, "bfloat16"),
+        (model("vllm", dtype="float16"), ["vllm_engine"], False, True, "float16"),
+        (model("openai"), ["served"], False, False, None),
+    ],
+)
+def test_its_abilities_come_from_its_engines_row(entry, modules, is_nli, takes_adapters, training_dtype):
+    assert entry.engine_modules == [f"medrepro.engines.{name}" for name in modules]
+    assert (entry.is_nli, entry.training_dtype) == (is_nli, training_dtype)
+    assert entry.spec.trainable == entry.spec.takes_chat_template == takes_adapters

@@ -67,7 +67,7 @@ def taught(study):
     study.ingest()
     for stage in (reference, filter, finetune):
         stage.run("rad", "tuned")
-    return study.recipe.lessons["qid-0005"]
+    return study.recipe.examples["qid-0005"]
 
 
 def faults(study):
@@ -83,7 +83,7 @@ def needed(study):
 
 def test_an_adapter_learns_from_correct_untested_traces_and_is_reported_beside_its_base(tuned, monkeypatch):
     tuned.run()
-    assert sorted(tuned.recipe.lessons) == ["qid-0005", "qid-0007"]
+    assert sorted(tuned.recipe.examples) == ["qid-0005", "qid-0007"]
     kept = tuned.table("metrics").filter(id="finetune/tuned/rad/funnel/kept").row(0, named=True)
     assert (kept["value"], kept["n"]) == (pytest.approx(2 / 3), 3)
     assert [tuned.value("training", metric, model="tuned") for metric in ("seen_image", "seen_question")] == [1 / 4, 0]
@@ -113,12 +113,12 @@ def test_an_adapter_learns_from_correct_untested_traces_and_is_reported_beside_i
 )
 def test_a_variant_is_asked_for_just_what_it_is_taught(tuned, variant, reply):
     tuned.adapter["variant"] = variant
-    (lesson,) = taught(tuned)
-    assert lesson.reply == reply
+    (example,) = taught(tuned)
+    assert example.reply == reply
     for marker in ("[Visual Recognition]", "[Knowledge Recall]", "[Reasoning]", "[Answer]"):
-        assert text_of(lesson.request).count(marker) == 2 * (marker in reply)  # by the system and by the user
+        assert text_of(example.request).count(marker) == 2 * (marker in reply)  # by the system and by the user
     as_tested = next(request for request in tuned.requests("reference") if number_of(request) == 5)
-    assert (lesson.request.messages == as_tested.messages) == (variant == "vkr")
+    assert (example.request.messages == as_tested.messages) == (variant == "vkr")
 
 
 def test_sections_are_taught_under_the_prompts_that_ask_for_them(tuned):
@@ -130,10 +130,10 @@ def test_sections_are_taught_under_the_prompts_that_ask_for_them(tuned):
         if call.request.continues
         else "yes"
     )
-    lessons = taught(tuned)
+    examples = taught(tuned)
     asked = [request.messages for request in tuned.requests("reference") if number_of(request) == 5]
-    assert [lesson.request.messages for lesson in lessons] == asked
-    assert [lesson.reply for lesson in lessons] == [" some three words"] * 3 + ["yes"]
+    assert [example.request.messages for example in examples] == asked
+    assert [example.reply for example in examples] == [" some three words"] * 3 + ["yes"]
 
 
 def test_imported_traces_are_taught_whole_and_only_from_the_training_split(tuned):

@@ -7,10 +7,11 @@ from medrepro import detectors
 from medrepro.calls.types import Call, Decoding, Message, Request
 from medrepro.engines import load_engine
 from medrepro.engines.entry import Model, ModelEntry
-from medrepro.engines.kinds import KINDS, Kind
 from medrepro.engines.needs import blockers
 from medrepro.engines.pins import resolve
+from medrepro.engines.specs import ENGINES, EngineSpec
 from tests.detector_oracle import oracle_cases
+from tests.scripted import ScriptedEngine
 
 
 def test_a_mistyped_engine_gets_the_nearest():
@@ -19,19 +20,21 @@ def test_a_mistyped_engine_gets_the_nearest():
 
 
 def test_each_optional_key_belongs_to_an_engine():
-    taken = {key for kind in KINDS.values() for key in kind.keys}
+    taken = {key for spec in ENGINES.values() for key in spec.keys}
     assert taken == set(ModelEntry.model_fields) - {"engine", "id", "vision", "approved_for"}
 
 
-def test_a_new_engine_is_pinned_gated_and_checked_from_its_row(monkeypatch):
-    monkeypatch.setitem(KINDS, "new", Kind(keys={"version"}, served=True, precision="served", packages=["absent_sdk"]))
+def test_a_new_engine_is_pinned_gated_checked_and_loaded_from_its_row(monkeypatch):
+    loader = "tests.scripted:ScriptedEngine"
+    spec = EngineSpec(loader=loader, keys={"version"}, served=True, precision="served", packages=["absent_sdk"])
+    monkeypatch.setitem(ENGINES, "new", spec)
     model = resolve("m", ModelEntry(engine="new", id="m", version="1"))
     assert (model.pinned, model.leaves_this_machine, model.gives) == (True, True, set())
     assert blockers("m", model) == ["models.m: absent_sdk is not installed. Run: pip install absent_sdk"]
     with pytest.raises(ValidationError, match="takes no dtype"):
         ModelEntry(engine="new", id="m", dtype="float16")
-    with pytest.raises(NotImplementedError, match="engine: new"):
-        load_engine(model)
+    assert isinstance(load_engine(model), ScriptedEngine)
+    assert model.engine_modules == ["tests.scripted"]
 
 
 def test_one_command_installs_all_that_an_entry_needs(monkeypatch):

@@ -16,8 +16,8 @@ from medrepro.engines import load_engine
 from medrepro.engines.entry import Lora
 from medrepro.errors import MedreproError
 from medrepro.tuning import training
+from medrepro.tuning.model import TrainableModel
 from medrepro.tuning.recipe import Recipe, TrainingExample
-from medrepro.tuning.student import TrainableModel
 from tests.engine_calls import call, results
 
 WEIGHTS = "adapter_model.safetensors"
@@ -25,8 +25,8 @@ CUDA = pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available
 
 
 def recipe(model, replies, seed=0, **lora):
-    lessons = {str(at): [TrainingExample(asked.request, reply)] for at, (asked, reply) in enumerate(replies)}
-    return Recipe(model, Lora(**{"rate": 0.01, "epochs": 2, "batch": 2} | lora), seed, lessons)
+    examples = {str(at): [TrainingExample(asked.request, reply)] for at, (asked, reply) in enumerate(replies)}
+    return Recipe(model, Lora(**{"rate": 0.01, "epochs": 2, "batch": 2} | lora), seed, examples)
 
 
 @pytest.fixture
@@ -69,13 +69,13 @@ def test_the_loss_is_the_mean_over_the_replies_tokens_alone(tiny, pictures, trai
 
 @pytest.mark.parametrize("kind", ["idefics3", "llava_next", "gemma3", "qwen2_5_vl"])
 def test_only_the_language_model_is_adapted_and_an_image_is_encoded_once(tiny, pictures, kind):
-    student, encoded = TrainableModel(tiny(kind)), []
-    layers = student.linear_layers()
+    model, encoded = TrainableModel(tiny(kind)), []
+    layers = model.linear_layers()
     assert len(layers) == 2 * 7  # blocks, each with four attention and three feed-forward layers
     assert all(name.startswith(("model.text_model.", "model.language_model.")) for name in layers)
-    tower = next(module for name, module in student.network.model.named_children() if name.startswith("vis"))
+    tower = next(module for name, module in model.network.model.named_children() if name.startswith("vis"))
     tower.register_forward_hook(lambda *_: encoded.append(1))
-    losses = [student.loss(call(picture, "What?").request, [20, 2]).item() for picture in pictures * 2]
+    losses = [model.loss(call(picture, "What?").request, [20, 2]).item() for picture in pictures * 2]
     assert (len(encoded), losses[2:]) == (2, losses[:2])
     assert losses[0] != losses[1]
 
@@ -116,13 +116,13 @@ def test_no_checkpoint_of_other_settings_or_data_is_resumed_nor_a_damaged_one(wo
     others = [
         replace(words, seed=1),
         replace(words, lora=words.lora.model_copy(update={"alpha": 8})),
-        replace(words, lessons=words.lessons | {"0": [TrainingExample(call("Say one").request, "uno")]}),
+        replace(words, examples=words.examples | {"0": [TrainingExample(call("Say one").request, "uno")]}),
     ]
     assert len({first[1], *(train(other)[1] for other in others)}) == 4
     assert replace(words, base=words.base.model_copy(update={"dtype": "bfloat16"})).digest() != words.digest()
 
 
-def test_a_lesson_that_is_too_long_and_a_run_that_diverges_are_errors(words, train):
+def test_an_example_that_is_too_long_and_a_run_that_diverges_are_errors(words, train):
     with pytest.raises(MedreproError, match=r"cannot train on item \d: prompt and reply have \d+ tokens"):
         train(replace(words, base=words.base.model_copy(update={"context": 20})))
     with pytest.raises(MedreproError, match="step 2 gave no finite gradient"):

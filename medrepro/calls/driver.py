@@ -3,12 +3,14 @@
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from importlib.metadata import version
 from typing import Generic, TypeVar
 
 from medrepro.calls.progress import Progress
 from medrepro.calls.store import Store
-from medrepro.calls.types import Call, Engine, Failure, Program, Reply, Request, Unusable
+from medrepro.calls.types import MAKER_MARK, Call, Engine, Failure, Program, Reply, Request, Unusable
 from medrepro.errors import MedreproError
 from medrepro.files.hashing import digest, seed_from
 
@@ -51,6 +53,10 @@ class Driver(Generic[K, T]):
     _askers: dict[str, tuple[Call, list[RunningProgram[K, T]]]] = field(default_factory=dict)
     _started: deque[RunningProgram[K, T]] = field(default_factory=deque)
 
+    @cached_property
+    def _maker(self) -> str:
+        return MAKER_MARK + version("medrepro")
+
     def run(self, programs: Iterable[tuple[K, Program[T]]]) -> Generator[RunningProgram[K, T], None, None]:
         """Yield each finished program, in the order given. Only those under way are held in memory."""
         unstarted = iter(programs)
@@ -76,6 +82,7 @@ class Driver(Generic[K, T]):
     def _take(self, result: Reply | Failure) -> None:
         call, runs = self._askers.pop(result.key)
         if isinstance(result, Reply):
+            result = replace(result, runtime=result.runtime + self._maker)
             self.store.put(self.identity, [result])
             result = self.store.get(result.key) or result  # another process may have stored its own first
         for run in runs:

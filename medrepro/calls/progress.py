@@ -1,9 +1,10 @@
 """A bar over the calls still to pay for, so that stored replies do not shorten the time left."""
 
 import sys
-from typing import Never, Self
+from typing import TYPE_CHECKING, Never, Self
 
-from tqdm import tqdm
+if TYPE_CHECKING:
+    from tqdm import tqdm
 
 
 class Progress:
@@ -20,6 +21,8 @@ class Progress:
         print(f"{self._label}: {self._made} new calls, {self._stored} replies from the store", file=sys.stderr)
 
     def start(self) -> None:
+        from tqdm import tqdm  # a stage whose replies are all stored shows no bar
+
         self._bar = tqdm(
             desc=self._label,
             total=max(self._expected - self._stored, 1),

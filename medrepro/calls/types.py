@@ -10,6 +10,8 @@ T = TypeVar("T")
 
 Finish = Literal["stop", "length", "empty", "refusal"]
 
+MAKER_MARK = "; medrepro "  # in a reply's `runtime`, before the version that made it
+
 
 @dataclass(frozen=True)
 class Picture:
@@ -104,11 +106,16 @@ class Reply:
     prompt_tokens: int | None  # None if a server does not say
     reply_tokens: int | None
     model_digest: str  # of the config, tokenizer and chat template
-    runtime: str  # device, precision and library versions
+    runtime: str  # device, precision and library versions, then the version of medrepro (see `made_by`)
     reasoning: str | None = None  # where a server keeps it apart from the answer
     logprobs: list[float] | None = None  # of each valid token, before temperature and top-p
     entropies: list[float] | None = None  # in nats, over the whole vocabulary, of the same distributions
     hidden: bytes | None = None  # for `unpack_states`: the state at the last prompt token, then at each valid token
+
+
+def made_by(runtime: str) -> str:
+    """Return the version of medrepro that made a reply with this `runtime`. Version 0.1.0 did not record itself."""
+    return runtime.partition(MAKER_MARK)[2] or "0.1.0"
 
 
 @dataclass(frozen=True)

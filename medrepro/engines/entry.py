@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 from pydantic import Field, field_validator, model_validator
 
 from medrepro.calls.types import Decoding
-from medrepro.engines.kinds import KINDS, Kind
+from medrepro.engines.specs import ENGINES, RAY_LOADER, Dtype, EngineSpec, Fix
 from medrepro.files.config import Config, suggest
 
 # The study sets these, and the record of each call says so. `extra_body` may only drop one, with null.
@@ -42,7 +42,7 @@ class ModelEntry(Config):
 
     revision: str | None = None
     sha256: str | None = Field(default=None, pattern=r"^[0-9a-f]{64}$")
-    dtype: Literal["float32", "bfloat16", "float16"] | None = None
+    dtype: Dtype | None = None
     processor: dict[str, Any] = Field(default_factory=dict)
     device: str = Field(default="auto", pattern=r"^(auto|cpu|mps|cuda(:\d+)?)$")
     batch_size: int | None = Field(default=None, ge=1)
@@ -71,17 +71,17 @@ class ModelEntry(Config):
     @field_validator("engine")
     @classmethod
     def _known_engine(cls, engine: str) -> str:
-        if engine not in KINDS:
-            raise ValueError(f"unknown engine, {suggest(engine, list(KINDS))}")
+        if engine not in ENGINES:
+            raise ValueError(f"unknown engine, {suggest(engine, list(ENGINES))}")
         return engine
 
     @model_validator(mode="after")
     def _fits_its_engine(self) -> Self:
-        foreign = {key for kind in KINDS.values() for key in kind.keys if key not in self.kind.keys}
+        foreign = {key for spec in ENGINES.values() for key in spec.keys if key not in self.spec.keys}
         if keys := sorted(foreign & set(self.model_dump(exclude_defaults=True))):
             raise ValueError(f"`engine: {self.engine}` takes no {', '.join(keys)}")
-        if self.engine == "transformers" and self.quantization not in (None, "int8"):
-            raise ValueError("`engine: transformers` takes only `quantization: int8`")
+        if self.spec.bitsandbytes and self.quantization not in (None, "int8"):
+            raise ValueError(f"`engine: {self.engine}` takes only `quantization: int8`")
         if self.context and "max_model_len" in self.options:
             raise ValueError("`context` sets max_model_len, so options cannot")
         if self.labels is not None and (len(set(self.labels)) < len(self.labels) or NLI_LABELS - set(self.labels)):
@@ -98,7 +98,7 @@ class ModelEntry(Config):
             raise ValueError(f"options cannot set {', '.join(keys)}; see docs/engines.md")
         if keys := sorted(key for key in _OUR_FIELDS if self.extra_body.get(key) is not None):
             raise ValueError(f"extra_body cannot set {', '.join(keys)}, which the study sets")
-        if "base_url" in self.kind.keys:
+        if "base_url" in self.spec.keys:
             url = urlsplit(self.base_url or "")
             if url.scheme not in ("http", "https") or not url.hostname or url.port == 0:
                 raise ValueError("base_url must be given, such as http://127.0.0.1:8000/v1")
@@ -107,46 +107,72 @@ class ModelEntry(Config):
         return self
 
     @property
-    def kind(self) -> Kind:
-        return KINDS[self.engine]
+    def spec(self) -> EngineSpec:
+        return ENGINES[self.engine]
+
+    @property
+    def engine_modules(self) -> list[str]:
+        """Name the modules that `load_engine` imports for this entry, here or on Ray's workers."""
+        loaders = [RAY_LOADER, self.spec.loader] if self.replicas else [self.spec.loader]
+        return [loader.partition(":")[0] for loader in loaders]
+
+    @property
+    def fixes(self) -> list[Fix]:
+        """List the fixes of its engine that affect this entry, oldest first."""
+        return [fix for fix in self.spec.fixes if fix.affects(self)]
+
+    @property
+    def engine_revision(self) -> int:
+        """Return the revision of the last fix that affects this entry, or 1 if none does."""
+        return max((fix.revision for fix in self.fixes), default=1)
+
+    @property
+    def is_nli(self) -> bool:
+        """Say whether the model scores pairs of premise and hypothesis, and cannot write."""
+        return self.spec.nli
+
+    @property
+    def training_dtype(self) -> Dtype | None:
+        """Return the `dtype` in which an adapter is trained on these weights. None is the trainer's default."""
+        return self.dtype or self.spec.training_dtype
 
     @property
     def sees_images(self) -> bool:
-        return self.vision and self.engine != "nli"
+        return self.vision and not self.is_nli
 
     @property
     def continues_replies(self) -> bool:
         """Whether a reply can be begun for it. The OpenAI protocol has no way to."""
-        return self.kind.continues_replies or self.server == "vllm"
+        return self.spec.continues_replies or self.server == "vllm"
 
     @property
     def follows_schemas(self) -> bool:
         """Whether its replies can be held to a JSON schema. Some servers take one and ignore it."""
-        return self.kind.follows_schemas or self.server == "vllm" or self.json_schema
+        return self.spec.follows_schemas or self.server == "vllm" or self.json_schema
 
     @property
     def gives(self) -> frozenset[str]:
         """The fields of a reply that it can fill beyond the text."""
-        return frozenset(self.kind.gives | ({"logprobs"} if self.server == "vllm" or self.logprobs else set()))
+        return frozenset(self.spec.gives | ({"logprobs"} if self.server == "vllm" or self.logprobs else set()))
 
     @property
     def leaves_this_machine(self) -> bool:
         """Whether its prompts may. A server on loopback may be a tunnel."""
-        return self.kind.served or bool(self.ray_address) or not self.options.keys() <= _LOCAL_OPTIONS
+        return self.spec.served or bool(self.ray_address) or not self.options.keys() <= _LOCAL_OPTIONS
 
     @property
     def int8(self) -> bool:
         """Whether bitsandbytes quantises it as it loads."""
-        return self.engine == "transformers" and self.quantization == "int8"
+        return self.spec.bitsandbytes and self.quantization == "int8"
 
     @property
     def precision(self) -> str:
-        return self.dtype or ("bfloat16" if self.int8 else self.kind.precision)
+        return self.dtype or ("bfloat16" if self.int8 else self.spec.precision)
 
     @property
     def calls_at_once(self) -> int:
         """For one replica."""
-        return self.concurrency if self.kind.served else self.batch_size or self.kind.batch_size
+        return self.concurrency if self.spec.served else self.batch_size or self.spec.batch_size
 
 
 class Model(ModelEntry):

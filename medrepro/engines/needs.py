@@ -20,10 +20,10 @@ def blockers(name: str, entry: ModelEntry) -> list[str]:
         found.append(f"models.{name}: the environment variable {entry.api_key_env} {fault}. Export the key under it.")
     packages = ["ray"] if entry.replicas else []
     if not entry.ray_address:  # on a cluster, the workers run the model, and this machine need not be able to
-        packages += [*entry.kind.packages, *(["bitsandbytes", "accelerate"] if entry.int8 else [])]
+        packages += [*entry.spec.packages, *(["bitsandbytes", "accelerate"] if entry.int8 else [])]
     if missing := next((package for package in packages if not find_spec(package)), None):
         found.append(f"models.{name}: {missing} is not installed. Run: pip install {' '.join(packages)}")
-    if entry.sees_images and not entry.kind.served and _reads_text_only(entry):
+    if entry.sees_images and not entry.spec.served and _reads_text_only(entry):
         found.append(text_only(name, entry))
     return found
 
@@ -34,7 +34,7 @@ def unmet(call: Call, entry: ModelEntry) -> Failure | None:
         return Failure(call.key, NO_SCHEMAS)
     if not (lacking := call.request.wants - entry.gives):
         return None
-    hint = " (if its server does, set `logprobs: true`)" if lacking <= entry.kind.keys else ""
+    hint = " (if its server does, set `logprobs: true`)" if lacking <= entry.spec.keys else ""
     return Failure(call.key, f"this `engine: {entry.engine}` model gives no {' or '.join(sorted(lacking))}{hint}")
 
 

@@ -5,6 +5,7 @@ import json
 import re
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 from medrepro.engines.entry import SCHEDULING, Model, ModelEntry
 from medrepro.errors import MedreproError
@@ -26,7 +27,7 @@ _NOT_IN_KEY = {
 def resolve(name: str, entry: ModelEntry, *, offline: bool = False) -> Model:
     """Settle what an entry points at. Only an unpinned one needs the hub."""
     fields = entry.model_dump() | {"name": name}
-    if entry.kind.served:
+    if entry.spec.served:
         return Model.model_validate(fields | {"pinned": entry.version is not None})
     if folder := local_folder(entry):
         return Model.model_validate(fields | {"id": folder.resolve().name, "folder": str(folder.resolve())})
@@ -41,7 +42,7 @@ def local_folder(entry: ModelEntry) -> Path | None:
     if isinstance(entry, Model):  # resolved: its id is only the folder's name
         return Path(entry.folder) if entry.folder else None
     path = Path(entry.id).expanduser()
-    return path if not entry.kind.served and (path.is_dir() or entry.id.startswith((".", "/", "~"))) else None
+    return path if not entry.spec.served and (path.is_dir() or entry.id.startswith((".", "/", "~"))) else None
 
 
 def same_weights(one: Model, other: Model) -> bool:
@@ -54,7 +55,18 @@ def same_weights(one: Model, other: Model) -> bool:
 
 
 def identity(model: Model) -> str:
-    """All about a model that can change a reply. Settings at their default are left out, so new ones keep old keys."""
+    """Return, as JSON, all about a model that can change a reply. Revision 1 of its engine is left out."""
+    revision = {"engine_revision": model.engine_revision} if model.engine_revision > 1 else {}
+    return json.dumps(_key_fields(model) | revision, sort_keys=True)
+
+
+def training_identity(model: Model) -> str:
+    """Return the identity without the engine's revision, since a fix to how replies are made changes no adapter."""
+    return json.dumps(_key_fields(model), sort_keys=True)
+
+
+def _key_fields(model: Model) -> dict[str, Any]:
+    """Collect the settings and hashes that shape a reply. Defaults are left out, so a new setting keeps old keys."""
     fields = model.model_dump(exclude=_NOT_IN_KEY | {"options"}, exclude_defaults=True) | {"dtype": model.precision}
     if options := {name: value for name, value in model.options.items() if name not in SCHEDULING}:
         fields["options"] = options
@@ -63,7 +75,7 @@ def identity(model: Model) -> str:
     if model.folder:
         folder = model_files(model)
         fields |= {"id": "local", "sha256": weights_digest(folder), "setup": setup_digest(folder)}
-    return json.dumps(fields, sort_keys=True)
+    return fields
 
 
 def model_files(model: Model) -> Path:

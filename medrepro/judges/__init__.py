@@ -1,4 +1,4 @@
-"""Two judges behind one interface."""
+"""A chat model or an NLI model can judge a reply, and both have one interface."""
 
 from medrepro.engines.entry import Model, Sampling
 from medrepro.judges.base import Judge
@@ -7,4 +7,4 @@ from medrepro.judges.nli import NliJudge
 
 
 def make_judge(model: Model, sampling: Sampling) -> Judge:
-    return NliJudge() if model.engine == "nli" else ChatJudge(sampling, sees_images=model.sees_images)
+    return NliJudge() if model.is_nli else ChatJudge(sampling, sees_images=model.sees_images)

@@ -1,1 +1,1 @@
-"""LoRA fine-tuning of a chat model on requests with their wanted replies. Only `recipe` imports without torch."""
+"""LoRA fine-tuning of a chat model on requests with their wanted replies. `recipe` and `keeping` need no torch."""

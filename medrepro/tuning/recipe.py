@@ -3,12 +3,22 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from math import ceil, cos, pi
-from pathlib import Path
 
 from medrepro.calls.types import Request
 from medrepro.engines.entry import Lora, Model
-from medrepro.engines.pins import identity
-from medrepro.files.hashing import digest, file_digest
+from medrepro.engines.pins import training_identity
+from medrepro.files.hashing import digest
+
+# Raise it when a fix changes what an adapter should have been. Every adapter is then trained again.
+REVISION = 1
+# Revision 1 enters a digest as these constants, the hashes of medrepro 0.1.0's files, so its checkpoints stay valid.
+_REVISION_1 = {
+    "__init__.py": "c05177eb9b3112aa29203bc49043e9a0e0f3fba4669a348ebc2998684f2ea077",
+    "checkpoints.py": "4b2b393d795a021eb63bc5da8d41931b54a81d6e1a24dc5ddcff475809764849",
+    "recipe.py": "575130e9daf84b69f950b3be561f6993a6cb4606a3bf3c458763d9ead325a80f",
+    "student.py": "732e66c0c3fcf55fe5090aafc2673549d8c1e6223e92683ae4346c50ea44e90b",
+    "training.py": "788718e87aa97f774aff6751a42f2b54afdfaafc8f8ce38fadee048fc7ee8dd7",
+}
 
 
 @dataclass(frozen=True)
@@ -24,22 +34,22 @@ class Recipe:
     base: Model
     lora: Lora
     seed: int
-    lessons: Mapping[str, Sequence[TrainingExample]]  # by item id
+    examples: Mapping[str, Sequence[TrainingExample]]  # by item id
 
     def digest(self) -> str:
-        """Of all that shapes the adapter, the code in this package too."""
-        lessons = {
-            item_id: [(lesson.request.content()["messages"], lesson.reply) for lesson in some]
-            for item_id, some in self.lessons.items()
+        """Hash all that shapes the adapter: the base, the settings, the examples and the revision of training."""
+        examples = {
+            item_id: [(example.request.content()["messages"], example.reply) for example in some]
+            for item_id, some in self.examples.items()
         }
-        code = {path.name: file_digest(path) for path in Path(__file__).parent.glob("*.py")}
-        return digest(identity(self.base), self.lora.model_dump(), self.seed, lessons, code)
+        revision = _REVISION_1 if REVISION == 1 else REVISION
+        return digest(training_identity(self.base), self.lora.model_dump(), self.seed, examples, revision)
 
     def batches(self) -> list[tuple[int, list[str]]]:
         """Each step's epoch and items. No random state carries over, so a resumed run takes the same steps."""
         found, size = [], self.lora.batch
         for epoch in range(1, self.lora.epochs + 1):
-            order = [item_id for _, item_id in sorted((digest(self.seed, epoch, i), i) for i in self.lessons)]
+            order = [item_id for _, item_id in sorted((digest(self.seed, epoch, i), i) for i in self.examples)]
             found += [(epoch, order[at : at + size]) for at in range(0, len(order), size)]
         return found
 

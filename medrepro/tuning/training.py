@@ -22,8 +22,8 @@ from medrepro.errors import MedreproError
 from medrepro.files.atomic import replacing, write_text
 from medrepro.files.hashing import seed_from
 from medrepro.tuning.checkpoints import Checkpoint, Tensors
+from medrepro.tuning.model import TrainableModel
 from medrepro.tuning.recipe import Recipe
-from medrepro.tuning.student import TrainableModel
 
 SECONDS_BETWEEN_CHECKPOINTS = 30.0
 _LARGEST_GRADIENT = 1.0
@@ -66,16 +66,16 @@ def _repeatable() -> Iterator[None]:
 
 
 def _take_steps(recipe: Recipe, batches: list[tuple[int, list[str]]], state: Checkpoint, file: Path) -> None:
-    student = TrainableModel(recipe.base)
+    model = TrainableModel(recipe.base)
     torch.manual_seed(seed_from(recipe.seed, "lora"))
     # It stays in evaluation mode: with no dropout, nothing after this draws a random number.
-    adapted = PeftModel(student.network, LoraConfig(**_config(recipe, student.linear_layers()))).eval()
+    adapted = PeftModel(model.network, LoraConfig(**_config(recipe, model.linear_layers()))).eval()
     trained = [parameter for parameter in adapted.parameters() if parameter.requires_grad]
     optimiser = torch.optim.AdamW(trained, weight_decay=0.0)
     if state.steps:
         set_peft_model_state_dict(adapted, state.weights)
         optimiser.load_state_dict(optimiser.state_dict() | {"state": _by_parameter(state.moments)})
-    runtime = f"{runtime_of(recipe.base, student.device)} peft {version('peft')}"
+    runtime = f"{runtime_of(recipe.base, model.device)} peft {version('peft')}"
     state.runtimes = list(dict.fromkeys([*state.runtimes, runtime]))
 
     saved, done, steps = monotonic(), len(state.steps), len(batches)
@@ -84,7 +84,7 @@ def _take_steps(recipe: Recipe, batches: list[tuple[int, list[str]]], state: Che
     with tqdm(desc=label, total=steps, initial=done, unit="step", smoothing=0, mininterval=pace, leave=False) as bar:
         for step, (epoch, items) in enumerate(batches[done:], start=done):
             optimiser.zero_grad()
-            loss, tokens = _gradient(student, recipe, items)
+            loss, tokens = _gradient(model, recipe, items)
             if not torch.nn.utils.clip_grad_norm_(trained, _LARGEST_GRADIENT).isfinite():
                 raise MedreproError(
                     f"finetune.{recipe.base.name}: step {step + 1} gave no finite gradient. Lower its `rate`, or give "
@@ -112,13 +112,13 @@ def _by_parameter(moments: Tensors) -> dict[int, Tensors]:
     return dict(found)
 
 
-def _gradient(student: TrainableModel, recipe: Recipe, items: list[str]) -> tuple[float, int]:
-    """Of the mean loss over a batch's reply tokens. One lesson at a time, so memory does not grow with the batch."""
-    lessons = [(i, lesson.request, student.reply_ids(lesson)) for i in items for lesson in recipe.lessons[i]]
-    total, tokens = 0.0, sum(len(reply) for *_, reply in lessons)
-    for item_id, request, reply in lessons:
+def _gradient(model: TrainableModel, recipe: Recipe, items: list[str]) -> tuple[float, int]:
+    """Of the mean loss over a batch's reply tokens. One example at a time, so memory does not grow with the batch."""
+    examples = [(i, example.request, model.reply_ids(example)) for i in items for example in recipe.examples[i]]
+    total, tokens = 0.0, sum(len(reply) for *_, reply in examples)
+    for item_id, request, reply in examples:
         try:
-            loss = student.loss(request, reply) / tokens
+            loss = model.loss(request, reply) / tokens
             loss.backward()
         except (MedreproError, torch.OutOfMemoryError) as error:
             raise MedreproError(f"finetune.{recipe.base.name}: cannot train on item {item_id}: {error}") from error

@@ -1,6 +1,7 @@
 """Train a LoRA adapter on the kept training references."""
 
 import shutil
+import sys
 from pathlib import Path
 
 import polars as pl
@@ -9,28 +10,32 @@ from medrepro.errors import MedreproError
 from medrepro.files.atomic import write_text
 from medrepro.pipeline import paths
 from medrepro.pipeline.cases import Case, read_cases
+from medrepro.tuning.keeping import TRAINING as TRAINING
+from medrepro.tuning.keeping import restore_adapter
 from medrepro.tuning.recipe import Recipe
 from schemas.finetune import FinetuneSettings, Training
 from stages.stagewise.tracing import Trace, read_traces
-from stages.stagewise.tuning.lessons import lessons
+from stages.stagewise.tuning.examples import training_examples
 from stages.stagewise.tuning.overlap import write_trained_on
-
-TRAINING = "training.json"
 
 
 def run(dataset: str, adapter: str) -> None:
     recipe, out = recipe_of(dataset, adapter), paths.adapter(adapter)
-    if not recipe.lessons:
+    if not recipe.examples:
         raise MedreproError(
             f"finetune.{adapter}: the filter kept no reference, so there is nothing to train on. Raise its `limit`, or "
             "choose a stronger stagewise.reference."
         )
-    from medrepro.tuning.training import train  # imports torch
+    digest, loss = recipe.digest(), paths.loss(dataset, adapter)
+    if restore_adapter(digest, out, loss, paths.CHECKPOINTS):
+        print(f"finetune ({adapter}): 0 new steps, {len(recipe.batches())} from a checkpoint", file=sys.stderr)
+    else:
+        from medrepro.tuning.training import train  # imports torch
 
-    state = train(recipe, paths.CHECKPOINTS, out)
-    Training(recipe=recipe.digest(), runtimes=state.runtimes).write(out / TRAINING)
+        state = train(recipe, paths.CHECKPOINTS, out)
+        Training(recipe=digest, runtimes=state.runtimes).write(out / TRAINING)
+        write_text(loss, pl.DataFrame(state.steps).write_csv())
     _list_items(dataset, adapter)
-    write_text(paths.loss(dataset, adapter), pl.DataFrame(state.steps).write_csv())
 
 
 def replay(packed_runs: Path, dataset: str, adapter: str) -> None:
@@ -47,8 +52,8 @@ def _kept(dataset: str, adapter: str) -> list[tuple[Case, Trace]]:
 
 def recipe_of(dataset: str, adapter: str) -> Recipe:
     settings = FinetuneSettings.read(paths.settings("finetune", adapter))
-    taught = {case.item_id: lessons(case, trace, settings) for case, trace in _kept(dataset, adapter)}
-    return Recipe(settings.model, settings.lora, settings.seed, taught)
+    examples = {case.item_id: training_examples(case, trace, settings) for case, trace in _kept(dataset, adapter)}
+    return Recipe(settings.model, settings.lora, settings.seed, examples)
 
 
 def _list_items(dataset: str, adapter: str) -> None:

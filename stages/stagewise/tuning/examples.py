@@ -12,7 +12,7 @@ from stages.stagewise.writing import one_call_messages, section_messages
 _UNUSED = Decoding(0.0, 1.0, 1)  # nothing is sampled
 
 
-def lessons(case: Case, reference: Trace, settings: FinetuneSettings) -> list[TrainingExample]:
+def training_examples(case: Case, reference: Trace, settings: FinetuneSettings) -> list[TrainingExample]:
     """The answer is the data set's, not the reference's wording of it."""
     if not settings.model.sees_images:
         case = replace(case, pictures=())
@@ -20,7 +20,7 @@ def lessons(case: Case, reference: Trace, settings: FinetuneSettings) -> list[Tr
     if settings.trace_format == "sections":
         return _by_section(case, stages)
     parts = [*(f"{MARKERS[stage]}\n{text}" for stage, text in stages.items()), f"{ANSWER} {_line(case.question.truth)}"]
-    return [_lesson(one_call_messages(case, {}, stages), "\n\n".join(parts))]
+    return [_example(one_call_messages(case, {}, stages), "\n\n".join(parts))]
 
 
 def _by_section(case: Case, stages: dict[str, str]) -> list[TrainingExample]:
@@ -29,7 +29,7 @@ def _by_section(case: Case, stages: dict[str, str]) -> list[TrainingExample]:
         text = _line(text)  # a line break ends a section
         # A reference of another format may start otherwise, and is then learnt whole.
         opener = OPENERS[section] if section in OPENERS and text.startswith(f"{OPENERS[section]} ") else ""
-        found.append(_lesson(section_messages(case, section, done, opener), text.removeprefix(opener)))
+        found.append(_example(section_messages(case, section, done, opener), text.removeprefix(opener)))
         done[section] = text
     return found
 
@@ -38,5 +38,5 @@ def _line(text: str) -> str:
     return " ".join(text.split())
 
 
-def _lesson(messages: tuple[Message, ...], reply: str) -> TrainingExample:
+def _example(messages: tuple[Message, ...], reply: str) -> TrainingExample:
     return TrainingExample(Request(messages, _UNUSED, "training"), reply)

@@ -31,13 +31,13 @@ class TrainableModel:
         inside = {module for module in self.network.get_decoder().modules() if isinstance(module, torch.nn.Linear)}
         return [name for name, module in self.network.named_modules() if module in inside]
 
-    def reply_ids(self, lesson: TrainingExample) -> list[int]:
+    def reply_ids(self, example: TrainingExample) -> list[int]:
         """What the model has to write after the prompt that an engine builds, up to the end of its turn."""
-        request = lesson.request
+        request = example.request
         asked, begun = request.messages, []
         if request.continues:
             asked, begun = asked[:-1], list(asked[-1].parts)
-        whole = Message("assistant", ("".join(map(str, [*begun, lesson.reply])),))
+        whole = Message("assistant", ("".join(map(str, [*begun, example.reply])),))
         prompt, text = self._format.text(request), self._format.text(replace(request, messages=(*asked, whole)))
         if not text.startswith(prompt):
             raise MedreproError(
