@@ -5,7 +5,7 @@ import polars as pl
 from benchmarks.workloads import parser
 from medrepro.files.tables import read_table
 from medrepro.pipeline import paths
-from schemas.params import read_params
+from medrepro.study.protocols import read_params
 from schemas.stagewise import Traces
 
 

@@ -16,7 +16,7 @@ from medrepro.engines.entry import Model
 from medrepro.engines.pins import model_files, resolve
 from medrepro.pipeline import paths
 from medrepro.pipeline.cases import Case
-from schemas.params import read_params
+from medrepro.study.protocols import read_params
 from schemas.stagewise import Generation, WriterSettings
 from stages.stagewise.writing import Job, trace_program
 

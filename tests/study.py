@@ -3,7 +3,6 @@
 import json
 import shutil
 from contextlib import nullcontext
-from itertools import product
 from pathlib import Path
 
 import polars as pl
@@ -11,17 +10,8 @@ from PIL import Image
 from ruamel.yaml import YAML
 
 from medrepro.study import check
+from medrepro.study.protocols import read_params, steps_of
 from stages import compare, ingest, render, score
-from stages.agents import act
-from stages.detection import detect, label, sample
-from stages.dialogue import talk
-from stages.factcheck import ask as factcheck
-from stages.factcheck import gather
-from stages.stagewise import filter, intervene, judge, reference, trace
-from stages.stagewise.tuning import filter as train_filter
-from stages.stagewise.tuning import finetune
-from stages.stagewise.tuning import reference as train_reference
-from stages.traps import ask, pose
 from tests.scripted import ScriptedEngine, plausible
 from tests.shortcuts import blank_figures
 
@@ -103,30 +93,8 @@ class Study:
     def run(self):
         self.calls.clear()
         self.ingest()
-        for name, adapter in self.params.get("finetune", {}).items():
-            for stage in (train_reference, train_filter, finetune):
-                stage.run(adapter["dataset"], name)
-        for dataset in self.stagewise["datasets"]:
-            reference.run(dataset)
-            filter.run(dataset)
-        for dataset, model in product(self.stagewise["datasets"], self.stagewise["models"]):
-            for stage in (trace, intervene, judge):
-                stage.run(dataset, model)
-        for dataset, model in product(self.detection["datasets"], self.detection["models"]):
-            for stage in (sample, label, detect):
-                stage.run(dataset, model)
-        for dataset in self.traps["datasets"]:
-            pose.run(dataset)
-            for model in self.traps["models"]:
-                ask.run(dataset, model)
-        for dataset in self.params["factcheck"]["datasets"]:
-            gather.run(dataset)
-            for model in self.params["factcheck"]["models"]:
-                factcheck.run(dataset, model)
-        for dataset, model in product(self.params["dialogue"]["datasets"], self.params["dialogue"]["models"]):
-            talk.run(dataset, model)
-        for dataset, model in product(self.params["agents"]["datasets"], self.params["agents"]["models"]):
-            act.run(dataset, model)
+        for step in steps_of(read_params(Path("params.yaml"))):
+            step.run()
         score.run()
         compare.run()
 

@@ -13,8 +13,7 @@ from PIL import Image
 
 from medrepro.calls.prompts import Prompts
 from medrepro.errors import MedreproError
-from medrepro.files.hashing import file_digest
-from medrepro.provenance.files import md5
+from medrepro.files.hashing import file_digest, md5
 from tests.locked import Locked, dvc, model
 from tests.scripted import number_of, trace
 from tests.shortcuts import few_draws

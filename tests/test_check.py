@@ -7,7 +7,7 @@ import pytest
 from medrepro.engines.pins import weights_digest
 from medrepro.errors import MedreproError
 from medrepro.study import check
-from schemas.params import read_params
+from medrepro.study.protocols import read_params
 from tests.study import ROOT, entry
 
 

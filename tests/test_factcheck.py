@@ -9,8 +9,8 @@ import pytest
 from medrepro.cli import audit, verify
 from medrepro.errors import MedreproError
 from medrepro.study.dry_run import rehearse
+from medrepro.study.protocols import read_params
 from medrepro.study.settings import resolved_models, stage_settings
-from schemas.params import read_params
 from tests.checking import case_of, note, on_notes, said, truthful, write_medec
 from tests.locked import Locked
 from tests.packs import packed, replayed

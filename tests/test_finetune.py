@@ -6,6 +6,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+from medrepro.study.stale import stale_stages
 
 from medrepro.errors import MedreproError
 from medrepro.files.atomic import write_text
@@ -13,7 +14,6 @@ from medrepro.pipeline import paths
 from medrepro.study.dry_run import rehearse
 from medrepro.study.faults import study_faults
 from medrepro.study.settings import resolved_models, stage_settings
-from medrepro.study.stale import stale_stages
 from reports.page import Chapter
 from schemas.params import Params
 from stages import render

@@ -9,8 +9,8 @@ import pytest
 
 from medrepro.errors import MedreproError
 from medrepro.study.dry_run import rehearse
+from medrepro.study.protocols import read_params
 from medrepro.study.settings import resolved_models, stage_settings
-from schemas.params import read_params
 from stages.detection import sample
 from tests.medvh_tree import build_tree
 from tests.project import Project

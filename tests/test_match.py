@@ -3,7 +3,7 @@
 import pytest
 
 from medrepro.cli.match import RECORDS, verdict
-from medrepro.study.protocols import read_study
+from medrepro.study.protocols import read_params
 from tests.study import ROOT
 
 
@@ -31,6 +31,6 @@ def test_one_numbers_verdict(recorded, ours, expected):
 @pytest.mark.parametrize(("name", "shipped"), [("quick", "params.yaml"), ("vqa-rad", "studies/vqa-rad.yaml")])
 def test_a_record_is_of_the_study_that_we_ship(name, shipped):
     """Or `make` would find nothing to match."""
-    recorded, study = (read_study(ROOT / file) for file in (RECORDS / name / "params.yaml", shipped))
+    recorded, study = (read_params(ROOT / file) for file in (RECORDS / name / "params.yaml", shipped))
     paths = {"datasets": {"__all__": {"path"}}}
     assert recorded.model_dump(exclude=paths) == study.model_dump(exclude=paths)

@@ -11,7 +11,7 @@ import pytest
 from medrepro.detectors import logprob_sd
 from medrepro.errors import MedreproError
 from medrepro.study import check
-from medrepro.study.protocols import read_study
+from medrepro.study.protocols import read_params
 from schemas.detection import DetectionParams
 from stages.detection.own import own_detectors
 from tests.scripted import number_of
@@ -87,9 +87,9 @@ def test_added_detectors_change_no_other_number(mine, monkeypatch, kept):
     assert [mine.value(name, "auc") for name in ("own-mine.score", "logprob-sd")] == [1, 1]
     others = mine.table("metrics").filter(~pl.col("condition").is_in(["own-mine.score", "logprob-sd"]))
 
-    params = read_study(Path("params.yaml"))
+    params = read_params(Path("params.yaml"))
     filtered = params.model_copy(update={"detection": params.detection.model_copy(update={"detectors": kept})})
-    monkeypatch.setattr(check, "read_study", lambda _: filtered)
+    monkeypatch.setattr(check, "read_params", lambda _: filtered)
     Path("mine.py").unlink()
     mine.run()
     assert mine.calls == []

@@ -113,7 +113,8 @@ def _without_own_code(params: Params) -> Params:
     if not running(remaining := params.model_copy(update=blocks)) and own_code(params):
         files = ", ".join(map(str, own_code(params)))
         raise MedreproError(f"All the pack's numbers rest on its own code, {files}. Read it, and add {RUN_STUDY_CODE}.")
-    return remaining
+    # With fewer tasks, the same failures are a larger share.
+    return remaining.model_copy(update={"max_failed": 1.0}) if own_code(params) else params
 
 
 def _prepare(
@@ -241,8 +242,8 @@ def _check_requests(recorded: Recorded, pack: Pack, unused_prompts: list[Path]) 
         print(f"reworded: {record.as_posix()}: {count} of its requests")
     if unused_prompts:
         print(
-            f"Not checked: whether those replies answer the study's own prompts ({', '.join(map(str, unused_prompts))}). "
-            f"A template can hold code, so only {RUN_STUDY_CODE} fills them in. They were matched by item and role alone."
+            f"Not checked: whether those replies answer the study's own {', '.join(map(str, unused_prompts))}. "
+            f"A template can hold code, so only {RUN_STUDY_CODE} fills it in. They were matched by item and role alone."
         )
     elif pack.code == code_digest():
         yield f"{total} of its replies answer other requests than the same code makes now, so something was edited"

@@ -50,7 +50,7 @@ def run(*arguments: str) -> None:
     taken = [f"{own}: is in the way of {file}; keep one of them" for file, own in carried.items() if own.exists()]
     if faults := study_faults(params) + taken:
         raise MedreproError("\n".join(["Nothing was changed, since the study could not run afterwards.", *faults]))
-    costs = _costs(params, _forecast(params, carried), copy)
+    costs = _costs(_forecast(params, carried), copy)
     print(f"The next run {'; '.join(costs) or 'makes no call and trains nothing'}.")
     if asked.dry_run:
         return
@@ -89,12 +89,14 @@ def _forecast(params: Params, carried: dict[Path, Path]) -> Forecast:
         forecast = print_forecast(params, models, scratch / OVERRIDES)
     for blocker in forecast.blockers:
         print(blocker)
+    for name in dict.fromkeys(work.model for work in forecast.workloads if work.needed):
+        print(*(f"{name}: its engine was mended. {fix.summary}\n" for fix in models[name].fixes), sep="", end="")
     return forecast
 
 
-def _costs(params: Params, forecast: Forecast, copy: Copy) -> list[str]:
+def _costs(forecast: Forecast, copy: Copy) -> list[str]:
     """List what the user must agree to, each as the rest of a sentence on the next run."""
-    costs, busy = [], {work.model for work in forecast.workloads if work.needed}
+    costs = []
     if calls := sum(work.needed for work in forecast.workloads):
         costs.append(f"makes about {counted(calls, 'call')}")
     if forecast.notes:

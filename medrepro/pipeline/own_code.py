@@ -29,7 +29,7 @@ def own_errors(file: Path, context: str = "") -> Iterator[None]:
     """Turn an exception in the study's own code into a message that names its file and line."""
     try:
         yield
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(file)]
         where = f"{file}, line {lines[-1]}" if lines else str(file)
         lone = isinstance(error, ModuleNotFoundError) and file.with_name(f"{error.name}.py").is_file()

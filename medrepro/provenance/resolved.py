@@ -55,7 +55,7 @@ def models_as_they_ran(params: Params, lock: Lock) -> dict[str, Model]:
     The records of calls name such commits. Those are taken with which most settings have the hash that the lock holds.
     """
     models = resolved_models(params, offline=True)
-    unpinned = [name for name, model in models.items() if not model.pinned and model.base_url is None]
+    unpinned = [name for name, model in models.items() if not model.pinned and not model.spec.served]
     recorded = _recorded_commits() if unpinned else {}
     entries = {
         name: (models[name].id, params.models[name].revision) for name in unpinned if models[name].id in recorded

@@ -19,6 +19,7 @@ from medrepro.study.install import watch_code
 from medrepro.study.protocols import models_in_use, own_code, read_params, steps_of
 from medrepro.study.refill import refill_store
 from medrepro.study.settings import lay_out, resolved_models, stage_settings
+from medrepro.tuning.keeping import keep_adapter
 from schemas.params import Params
 
 
@@ -28,6 +29,8 @@ def run() -> None:
         raise MedreproError("\n".join(faults))
     settings = stage_settings(params, resolved_models(params))
     refill_store(paths.RUNS)  # before DVC deletes a stale stage's record, and before pruning
+    for adapter, dataset in params.trained_on.items():
+        keep_adapter(paths.adapter(adapter), paths.loss(dataset, adapter), paths.CHECKPOINTS)
     if model_blockers(params, models_in_use(params)) and (faults := model_blockers(params, _busy(params, settings))):
         raise MedreproError("\n".join(faults))
 

@@ -1,20 +1,25 @@
 """How many calls each stage still needs. On dry-run settings, a task that lacks a reply ends as failed."""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 
 from medrepro.detectors.catalogue import DETECTORS
 from medrepro.files.tables import read_table
 from medrepro.pipeline import paths
 from medrepro.pipeline.cases import read_cases
+from medrepro.pipeline.declaration import Step, Unseen
 from medrepro.pipeline.workload import Workload, measure
-from schemas.detection import DetectSettings, Labels, LabelSettings, SampleSettings
+from schemas.detection import DetectionParams, DetectSettings, Labels, LabelSettings, SampleSettings
 from stages.detection import detect, label, sample
 from stages.detection.answers import read_answers, read_selection
 
 _ANSWER_TOKENS, _VERDICT_TOKENS = 40, 100  # guesses, for a stage with no reply to measure
 
 
-def workloads(dataset: str, model: str, unseen: Mapping[str, int] | None) -> list[Workload]:
+def workloads(steps: Sequence[Step[DetectionParams]], unseen: Unseen) -> list[Workload]:
+    return [work for model in steps[0].block.models for work in _of_model(steps[0].dataset, model, unseen)]
+
+
+def _of_model(dataset: str, model: str, unseen: Unseen) -> list[Workload]:
     sampling, labelling = (
         SampleSettings.read(paths.settings("sample", model)),
         LabelSettings.read(paths.settings("label")),
@@ -37,13 +42,13 @@ def workloads(dataset: str, model: str, unseen: Mapping[str, int] | None) -> lis
         waiting = dict.fromkeys(sampling.detectors, items)
 
     name = f"{dataset}-{model}"
-    verdict_tokens = 0 if labelling.model.engine == "nli" else _VERDICT_TOKENS
+    verdict_tokens = 0 if labelling.model.is_nli else _VERDICT_TOKENS
     found = [
-        measure(f"sample@{name}", sampling, calls, min(_ANSWER_TOKENS, sampling.generation.max_tokens), sampled),
-        measure(f"label@{name}", labelling, verdicts, verdict_tokens, labelled),
+        measure(f"sample@{name}", model, calls, min(_ANSWER_TOKENS, sampling.generation.max_tokens), sampled),
+        measure(f"label@{name}", labelling.model.name, verdicts, verdict_tokens, labelled),
     ]
     for nli, users, record in detect.nli_work(sampling.detectors, detecting):
         texts = {user: 1 + samples * (len(DETECTORS[user].branches) - 1) for user in users}
         pairs = sum(waiting[user] * detect.likely_pairs(texts[user]) for user in users)
-        found.append(measure(f"detect@{name}", nli, pairs, 0, detected, record))
+        found.append(measure(f"detect@{name}", nli.model.name, pairs, 0, detected, record))
     return found

@@ -3,7 +3,6 @@
 import argparse
 import sys
 from collections.abc import Mapping
-from contextlib import ExitStack
 from difflib import get_close_matches
 
 from medrepro.cli import RUN_STUDY_CODE
@@ -12,10 +11,9 @@ from medrepro.cli.audit.item import item_record
 from medrepro.cli.audit.text import chain_lines, item_lines
 from medrepro.errors import MedreproError
 from medrepro.pipeline import paths
-from medrepro.provenance.files import Files
 from medrepro.provenance.numbers import read_numbers, shown
 from medrepro.provenance.terminal import print_json, print_lines
-from medrepro.provenance.workspace import Workspace, open_workspace
+from medrepro.provenance.workspace import open_workspace
 from reports.claims import counted
 from stages.score import Row
 

@@ -31,7 +31,7 @@ def _faults(study: StagewiseParams, params: Params) -> Iterator[str]:
         data = params.datasets.get(entry.dataset)
         if data and data.source in Source.names() and data.terms.kind not in study.reads:
             yield f"{key}.dataset: '{entry.dataset}' holds {data.terms.kind}, and traces are written on questions"
-        if base.engine not in ("transformers", "vllm"):
+        if not base.spec.trainable:
             yield f"{key}.base: '{entry.base}' has `engine: {base.engine}`; training needs transformers or vllm"
         if held := "an adapter" if base.adapter else "`quantization`" if base.quantization else None:
             yield f"{key}.base: '{entry.base}' has {held}; name an entry without"
@@ -84,7 +84,7 @@ def _training(step: Step[StagewiseParams], models: Models) -> FinetuneSettings:
         seed=step.params.seed,
         model=Model(
             engine="transformers",
-            dtype=base.dtype or ("bfloat16" if base.engine == "vllm" else None),
+            dtype=base.training_dtype,
             **base.model_dump(include=kept),
         ),
         trace_format=step.block.format_of(step.model),

@@ -7,6 +7,7 @@ from medrepro.errors import MedreproError
 from medrepro.pipeline import paths
 from medrepro.pipeline.declaration import Step, Unseen
 from medrepro.pipeline.workload import Workload
+from medrepro.tuning.keeping import TRAINING
 from schemas.finetune import Training
 from schemas.stagewise import StagewiseParams
 from stages.stagewise.tuning import finetune
@@ -34,7 +35,7 @@ def _take_if_current(dataset: str, adapter: str) -> None:
     """Put the study's adapter in place of its stand-in, if training it again would give the same one."""
     try:
         files = {name: (paths.TRAINED / adapter / name).resolve(strict=True) for name in ADAPTER}
-        trained = Training.read(paths.TRAINED / adapter / finetune.TRAINING)
+        trained = Training.read(paths.TRAINED / adapter / TRAINING)
     except (OSError, MedreproError):  # it is not trained yet
         return
     if trained.recipe == finetune.recipe_of(dataset, adapter).digest():

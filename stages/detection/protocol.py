@@ -1,0 +1,127 @@
+"""The declaration of hallucination detection."""
+
+from collections.abc import Iterator
+
+from medrepro.detectors.catalogue import DETECTORS
+from medrepro.engines.pins import same_weights
+from medrepro.errors import MedreproError
+from medrepro.judges import green
+from medrepro.pipeline.declaration import Models, Protocol, Role, Stage, Step, UserFile, filled
+from medrepro.pipeline.evidence import judge_name
+from medrepro.pipeline.links import users_path
+from schemas.detection import DetectionDesign, DetectionParams, DetectSettings, LabelSettings, SampleSettings
+from schemas.params import Params, unknown
+from schemas.replies import CallSettings
+from stages.detection.availability import detector_faults, detector_settings
+from stages.detection.own import own_detectors
+
+_LABELLER = Role[DetectionParams]("label", lambda step: step.block.judge)
+_NLI = Role[DetectionParams]("nli", lambda step: _nli_models(step.block)[0])
+_SELFCHECK = Role[DetectionParams]("selfcheck", lambda step: _nli_models(step.block)[1])
+
+
+def _nli_models(study: DetectionParams) -> tuple[str | None, str | None]:
+    """Name the models under `nli` and `selfcheck_nli`: None for one with no work, and "" if `nli` is missing."""
+    keys = {detector.nli for name, detector in DETECTORS.items() if name in study.detectors}
+    separate = study.selfcheck_nli if "selfcheck_nli" in keys else None
+    needed = "nli" in keys or ("selfcheck_nli" in keys and not separate)
+    return (study.nli or "") if needed else None, separate
+
+
+def _faults(study: DetectionParams, params: Params) -> Iterator[str]:
+    yield from detector_faults(study)
+    yield from unknown("detection.probe_layers", study.probe_layers, study.models)
+    for key in ("judge", "nli", "selfcheck_nli"):
+        yield from unknown(f"detection.{key}", [name := getattr(study, key)], params.models)
+        if key != "judge" and name in params.models and not params.models[name].is_nli:
+            yield f"detection.{key}: '{name}' must be a model with `engine: nli`"
+    if study.datasets and not study.models:
+        yield "detection.models: is empty; name the models whose answers are checked, or empty detection.datasets"
+    if study.datasets and not study.judge:
+        yield "detection.judge: is missing; name the model that labels the answers"
+    if study.datasets and _nli_models(study)[0] == "":
+        yield "detection.nli: is missing; name a model with `engine: nli`, which compares the samples"
+    if study.train_split == study.split:
+        yield "detection.train_split: is the tested split, which no probe may be trained on"
+    if file := users_path(study.green_prompt):
+        if study.judge in params.models and not params.models[study.judge].spec.takes_chat_template:
+            yield "detection.judge: GREEN's input has a fixed format, so it needs `engine: transformers` or `vllm`"
+        try:
+            if file.is_file():  # its link says so if not
+                green.read_prompt(file)
+        except MedreproError as error:
+            yield f"detection.green_prompt: {error}"
+
+
+def _labeller(block: DetectionParams, models: Models) -> str:
+    """Return the judge's name as the results give it."""
+    judge = models[block.judge or ""]
+    if not block.green_prompt:
+        return judge_name(judge)
+    if judge.id.endswith(green.CHECKPOINT):
+        return f"GREEN ({judge.id})"
+    return f"{judge_name(judge)} on GREEN's prompt, not GREEN"
+
+
+def _sampling(step: Step[DetectionParams], models: Models) -> SampleSettings:
+    detectors = detector_settings(step.block, models[step.model])
+    return step.calling(SampleSettings, models, **detectors, probe_layer=step.block.probe_layers.get(step.model))
+
+
+def _labelling(step: Step[DetectionParams], models: Models) -> LabelSettings:
+    if step.block.green_prompt:
+        fixed = {"chat_template": green.CHAT_TEMPLATE, "context": green.CONTEXT}
+        models = {name: model.model_copy(update=fixed) for name, model in models.items()}
+    return step.calling(LabelSettings, models, _LABELLER, green=bool(step.block.green_prompt))
+
+
+def _detecting(step: Step[DetectionParams], models: Models) -> DetectSettings:
+    nli, selfcheck = (step.calling(CallSettings, models, r) if r.model(step) else None for r in (_NLI, _SELFCHECK))
+    labeller = _labeller(step.block, models)
+    return filled(
+        DetectSettings, step.block, seed=step.params.seed, labeller=labeller, nli=nli, selfcheck_nli=selfcheck
+    )
+
+
+def _design(block: DetectionParams, params: Params, models: Models) -> DetectionDesign:
+    nli, selfcheck = _nli_models(block)
+    own_judge = [name for name in block.models if same_weights(models[name], models[block.judge or ""])]
+    labeller = _labeller(block, models)
+    return filled(DetectionDesign, block, labeller=labeller, own_judge=own_judge, nli=nli, selfcheck_nli=selfcheck)
+
+
+PROTOCOL = Protocol(
+    name="detection",
+    order=3,
+    block=DetectionParams,
+    stages=[
+        Stage(name="sample", module="detection.sample", writes_evidence=False, settings=_sampling),
+        Stage(
+            name="label",
+            module="detection.label",
+            inputs=["sample/answers.parquet"],
+            asks_tested_model=False,
+            roles=[_LABELLER],
+            files=[UserFile(link="green-prompt", key="detection.green_prompt")],
+            writes_evidence=False,
+            settings=_labelling,
+            shared_settings=True,
+        ),
+        Stage(
+            name="detect",
+            module="detection.detect",
+            inputs=["sample", "label/labels.parquet", "artifacts/config/sample-{model}.json"],
+            asks_tested_model=False,
+            roles=[_NLI, _SELFCHECK],
+            own_code=own_detectors,
+            settings=_detecting,
+            shared_settings=True,
+        ),
+    ],
+    faults=_faults,
+    design=_design,
+    workloads="stages.detection.workload:workloads",
+    without_own_code=lambda block: block.model_copy(
+        update={"detectors": [entry for entry in block.detectors if entry not in block.own_entries]}
+    ),
+)
