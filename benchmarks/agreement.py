@@ -18,7 +18,7 @@ def main() -> None:
         ]
         return pl.concat(read_table(Traces, file) for file in files).drop("reply_keys")
 
-    first, *others = read_params(args.study / paths.PARAMS).stagewise.models
+    first, *others = read_params(args.study / paths.PARAMS).blocks["stagewise"].models
     expected = traces(first)
     for model in others:
         whole, answers = (

@@ -4,7 +4,6 @@ import argparse
 import io
 import os
 import resource
-import shutil
 import statistics
 import subprocess
 import sys
@@ -102,10 +101,8 @@ def seconds(words: list[str], folder: Path) -> tuple[float, float]:
 
 def build_in(folder: Path, items: int, models: int) -> None:
     """The study, and beside it one with no pipeline."""
-    engines = (ROOT / "medrepro/engines/__init__.py").read_text()
     (other := folder / "other").mkdir(parents=True)
-    project, empty = Project(folder, engines), Project(other, engines)
-    shutil.copy(ROOT / ".gitignore", project.folder)
+    project, empty = Project(folder), Project(other)
     (empty.folder / "dvc.yaml").unlink()
     empty.command("git", "init")
     with chdir(project.folder), redirect_stderr(io.StringIO()):

@@ -17,20 +17,16 @@ import polars as pl
 from PIL import Image
 from tabulate import tabulate
 
-from medrepro.engines.entry import Model
 from medrepro.files.hashing import digest
 from medrepro.files.tables import write_table
 from medrepro.images import pixel_digest, save_png
 from medrepro.pipeline import paths
 from medrepro.pipeline.evidence import Number, Observation, write_evidence
-from schemas.comparison import CompareSettings
+from medrepro.study.protocols import parse_params
+from medrepro.study.settings import resolved_models, stage_settings
 from schemas.data import Items, Manifest, Source
-from schemas.params import Params
-from schemas.protocol import Block
-from schemas.report import RenderSettings
-from schemas.results import REFERENCES, ScoreSettings
+from schemas.results import REFERENCES
 from schemas.stagewise import Traces
-from stages.stagewise import wiring
 from stages.stagewise.measures import ISOLATED_IN, measures
 from stages.stagewise.rulings import Ruling, write_verdicts
 from stages.stagewise.tracing import Trace, trace_rows
@@ -131,22 +127,19 @@ def write_study(folder: Path, scale: float) -> None:
         ]:
             job.result()
     entry = {"engine": "transformers", "revision": "a" * 40}
-    models = {name: Model.model_validate(entry | {"name": name, "id": name}) for name in [*MODELS, "judge"]}
-    empty = Block(models=[], datasets=[]).model_dump()
-    idle = {key: empty for key, field in Params.model_fields.items() if field.is_required()}
     study = {"models": MODELS, "datasets": list(ITEMS), "reference": "judge", "judge": "judge"}
-    params = Params.model_validate(idle | {"row_remote": "", "datasets": {}, "stagewise": study})
-    evidence = [(home / "evidence.parquet").as_posix() for home in wiring.evidence(params)]
-    ScoreSettings(seed=0, evidence=evidence).write(folder / paths.settings("score"))
-    CompareSettings(runs=[]).write(folder / paths.settings("compare"))
-    about = {"seed": 0, "datasets": list(ITEMS), "models": models, "stagewise": wiring.design(params, models)}
-    RenderSettings.model_validate(about).write(folder / paths.settings("render"))
+    entries = {name: entry | {"id": name} for name in [*MODELS, "judge"]}
+    params = parse_params(
+        {"datasets": {name: {"source": "vqa-rad"} for name in ITEMS}, "models": entries, "stagewise": study}
+    )
+    for path, settings in stage_settings(params, resolved_models(params)).items():
+        settings.write(folder / path)
 
 
 def timed(stage: str, folder: Path) -> tuple[float, float, float]:
     """Seconds on the clock and on the processor, and peak memory in MB, of the stage's own process."""
     start, environment = time.perf_counter(), os.environ | {"PYTHONPATH": str(Path(__file__).parents[1])}
-    with subprocess.Popen([sys.executable, "-m", "stages", stage], cwd=folder, env=environment) as process:
+    with subprocess.Popen([sys.executable, "-m", "medrepro", "stage", stage], cwd=folder, env=environment) as process:
         _, status, used = os.wait4(process.pid, 0)
     if status:
         sys.exit(f"{stage} failed")

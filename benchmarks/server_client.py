@@ -52,7 +52,7 @@ def client(url: str, calls: int, pictures: list[Picture]) -> tuple[float, float]
     model = Model(name="loopback", engine="openai", id="m", base_url=url, concurrency=CONCURRENCY)
     programs = (((f"{number:07}", "call"), one_call(request(number))) for number in range(calls))
     with TemporaryDirectory() as folder, chdir(folder):
-        CallPolicy(upcoming={}, approved={}, discreet=False).write(paths.settings("conduct"))
+        CallPolicy(upcoming={}, approved={}).write(paths.settings("conduct"))
         start = time.perf_counter()
         settings = CallSettings(seed=0, max_failed=0, model=model)
         stream_programs(settings, programs, Path("client/replies.parquet"), calls, require_reply)

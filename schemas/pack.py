@@ -6,7 +6,7 @@ from pydantic import Field
 
 from medrepro.files.config import Config
 
-FORMAT_VERSION = 2  # version 1 had no members under own/
+FORMAT_VERSION = 2  # it adds the members under own/, and a pack that has none is written as version 1
 
 MANIFEST, PARAMS, NUMBERS = "pack.json", "params.json", "metrics.parquet"
 DATA, RUNS, FILES, OWN = "data", "runs", "files", "own"

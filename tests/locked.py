@@ -1,21 +1,19 @@
 """A project under the real DVC and git. DVC decides what runs, and the stages then run in this process."""
 
 import json
-import shutil
 from contextlib import contextmanager, nullcontext
 from importlib import import_module
-from pathlib import Path
 from unittest.mock import patch
 
 from dvc.dvcfile import Lockfile
 from dvc.repo import Repo
 from dvc.utils.serialize import parse_yaml
-from dvc_data.hashfile.build import build
 
+from medrepro.pipeline.runner import stage_module
 from tests.project import Project
 from tests.scripted import plausible
 from tests.shortcuts import blank_figures
-from tests.study import ROOT, release_rows, write_release
+from tests.study import release_rows, write_release
 
 
 def model(call):
@@ -26,25 +24,11 @@ def model(call):
     return plausible(call)
 
 
-def _code_hashed_once():
-    """DVC hashes a folder again for each stage that lists it, and no stage edits the code."""
-    built, code = {}, tuple(str(Path(name).absolute()) for name in ("medrepro", "schemas", "stages"))
-
-    def remembered(store, path, *more, **options):
-        if not (path.startswith(code) and options.get("dry_run")):
-            return build(store, path, *more, **options)
-        if path not in built:
-            built[path] = build(store, path, *more, **options)
-        return built[path]
-
-    return patch("dvc.output.build", remembered)
-
-
 @contextmanager
 def dvc():
     """It writes dvc.lock once, at the end. Rewriting it after each stage would take most of these tests' time."""
     done, plain_parser = [], patch("dvc.utils.serialize._yaml.parse_yaml_for_update", parse_yaml)  # no comments to keep
-    with Repo() as repo, plain_parser, _code_hashed_once():
+    with Repo() as repo, plain_parser:
         with patch.object(Lockfile, "dump_stages", lambda _, stages, **__: done.extend(stages)):
             yield repo
         if done:
@@ -58,8 +42,8 @@ def repro_here(load_engine, *targets, **options):
 
     def run_here(stage, *_, **__):
         ran.add(stage.addressing)
-        module, *arguments = stage.cmd.partition("-m stages ")[2].split()
-        import_module(f"stages.{module}").run(*arguments)
+        module, *arguments = stage.cmd.partition("-m medrepro stage ")[2].split()
+        stage_module(module).run(*arguments)
 
     with (
         patch("dvc.stage.run.cmd_run", run_here),
@@ -72,8 +56,7 @@ def repro_here(load_engine, *targets, **options):
 
 class Locked(Project):
     def __init__(self, folder):
-        super().__init__(folder, (ROOT / "medrepro/engines/__init__.py").read_text())
-        shutil.copy(ROOT / ".gitignore", self.folder)
+        super().__init__(folder)
         write_release(self.source, [*release_rows(8), release_rows(9)[-1] | {"question": ""}])
         self.params["datasets"]["rad"]["max_rejected"] = 0.5
         self.script = model

@@ -1,4 +1,4 @@
-"""A copy of the project for the real DVC to run, in which the given source stands for medrepro.engines."""
+"""A study as `medrepro init` writes it, for the real DVC to run. The given source defines its stages' `load_engine`."""
 
 import os
 import re
@@ -7,25 +7,35 @@ import subprocess
 import sys
 from pathlib import Path
 
+from medrepro.cli.init import write_study
 from tests.study import ROOT, Study
+
+_SITE = """
+import sys
+if sys.orig_argv[1:4] == ["-m", "medrepro", "stage"]:
+    import medrepro.engines
+    exec({engine!r}, vars(medrepro.engines))
+"""
 
 
 class Project(Study):
-    def __init__(self, folder, engine):
+    def __init__(self, folder, engine=""):
         super().__init__(folder)
-        for name in ("medrepro", "reports", "schemas", "stages"):
-            shutil.copytree(ROOT / name, self.folder / name, ignore=shutil.ignore_patterns("out", "private"))
-        files = ["dvc.yaml", "Makefile", "pyproject.toml", "constraints.txt", ".dvcignore", ".dvc/config"]
-        for name in [*files, "tests/__init__.py", "tests/scripted.py"]:
-            (self.folder / name).parent.mkdir(exist_ok=True)
-            shutil.copy(ROOT / name, self.folder / name)
-        (self.folder / "medrepro/engines/__init__.py").write_text(engine)
+        write_study(self.folder, (ROOT / "params.yaml").read_text())
+        shutil.rmtree(self.folder / ".git")
+        (folder / "site-packages").mkdir()
+        (folder / "site-packages/sitecustomize.py").write_text(_SITE.format(engine=engine))
         (self.folder / "calls.log").touch()
 
     def command(self, *words, **env):
         self.save()
         path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-        env = os.environ | {"PATH": path, "DVC_SITE_CACHE_DIR": str(self.folder.parent / "site")} | env
+        imports = f"{self.folder.parent / 'site-packages'}{os.pathsep}{ROOT}"
+        env = (
+            os.environ
+            | {"PATH": path, "PYTHONPATH": imports, "DVC_SITE_CACHE_DIR": str(self.folder.parent / "site")}
+            | env
+        )
         env.pop("PYTHONDONTWRITEBYTECODE", None)  # or every stage would compile the project again
         env.pop("POLARS_MAX_THREADS", None)  # as for a user
         return subprocess.run(words, cwd=self.folder, env=env, capture_output=True, text=True, start_new_session=True)

@@ -13,7 +13,7 @@ from medrepro.study.settings import resolved_models
 from reports.finetune.prose import caveats
 from schemas.params import Params
 from stages import render
-from stages.stagewise.tuning import wiring
+from stages.stagewise.tuning.protocol import PROTOCOL
 from tests.packs import holding, members, packed, replayed
 from tests.shortcuts import blank_figures
 from tests.study import release_rows, write_release
@@ -117,7 +117,9 @@ def test_one_file_is_the_same_rows_under_another_split_column_and_not_on_another
 def said(study):
     params = Params.model_validate(study.params)
     models, many = resolved_models(params), SimpleNamespace(count=1000)
-    return list(caveats(wiring.design(params, models), models, {("tuned", "rad", "funnel", "kept"): many}))[1:]
+    return list(
+        caveats(PROTOCOL.design(params.stagewise, params, models), models, {("tuned", "rad", "funnel", "kept"): many})
+    )[1:]
 
 
 def test_the_report_says_where_an_adapter_is_favoured(plain):

@@ -14,11 +14,12 @@ from PIL import Image
 from medrepro.calls.prompts import Prompts
 from medrepro.errors import MedreproError
 from medrepro.files.hashing import file_digest, md5
+from medrepro.files.resources import PACKAGES
 from tests.locked import Locked, dvc, model
 from tests.scripted import number_of, trace
 from tests.shortcuts import few_draws
 from tests.snapshot import Snapshot
-from tests.study import IMAGES, entry
+from tests.study import IMAGES, ROOT, entry
 
 ACCURACY = "stagewise/small/rad/baseline/accuracy"
 RUN = "artifacts/runs/stagewise/rad/small"
@@ -42,6 +43,13 @@ def original(tmp_path_factory):
         patch.setattr("medrepro.engines.pins.download", lambda *_: Path("a" * 40))
         patch.setattr("medrepro.engines.pins.cached", lambda *_: None)
         project = Locked(tmp_path_factory.mktemp("locked"))
+        # It runs as a checkout does, so that the tests can edit the installed code.
+        for name in PACKAGES:
+            shutil.copytree(
+                ROOT / name, project.folder / name, ignore=shutil.ignore_patterns("out", "private", "__pycache__")
+            )
+        patch.setattr("medrepro.files.resources.ROOT", project.folder)
+        patch.setattr("medrepro.files.resources.LIBRARY", project.folder / "medrepro")
         del project.params["models"]["big"]["revision"]  # unpinned, and in no cache on this machine
         lists = {"models": ["small"], "datasets": ["rad"]}
         project.detection |= lists | {"judge": "big", "detectors": ["avgprob", "maxprob"]}
@@ -177,13 +185,6 @@ def test_a_damaged_file_is_named_and_the_other_records_are_still_read(project):
         project.medrepro("audit", ACCURACY)
 
 
-def test_an_audit_imports_no_protocol_and_leaves_dvc_to_its_second_process(project):
-    code = f"import sys, medrepro.pipeline.runner as m; m.main('commands.audit', {ACCURACY!r}); print(*sys.modules)"
-    done = project.command(sys.executable, "-c", code)
-    assert "as it was when" in done.stdout
-    assert not {"dvc", "schemas.params", "stages.check"} & set(done.stdout.splitlines()[-1].split())
-
-
 def test_an_audit_says_what_has_moved_on_and_still_shows_what_made_the_number(project):
     before, prompt = project.json("audit", ACCURACY), "stages/stagewise/prompts/writing/system.j2"
     project.edit("stages/traps/ask.py")
@@ -305,7 +306,7 @@ def test_verify_finds_forgeries_that_dvc_was_made_to_accept(project):
 
 def test_editing_a_report_template_reruns_only_render(project):
     project.edit(min(Path("reports/templates").rglob("*.j2")))
-    assert project.repro() == ({"render"}, [])
+    assert project.repro() == ({"check", "render"}, [])
 
 
 def test_changing_the_judge_reruns_no_generation(project):
@@ -342,7 +343,7 @@ def test_changing_one_image_reruns_only_its_calls_and_diff_names_the_data(projec
 
 def test_diff_gives_each_number_its_own_cause(project, monkeypatch):
     project.edit("stages/traps/prompts/system.j2", "Take care.")
-    monkeypatch.setattr("stages.traps.ask.prompt", Prompts(project.folder / "stages/traps/prompts"))
+    monkeypatch.setattr("stages.traps.ask.prompt", Prompts("stages/traps/prompts"))
     project.edit("stages/traps/pose.py", "# it writes the same bytes\n")
     project.edit("stages/score/__init__.py", "# it gives the same numbers\n")
     project.detection["detectors"] = ["avgprob"]
@@ -362,7 +363,7 @@ def test_diff_gives_each_number_its_own_cause(project, monkeypatch):
     code = project.json("audit", next(n["id"] for n in found if n["change"] == "moved"))["code"]
     assert (code["commit"], code["unlike_head"]) == (
         None,
-        ["stages/score", "stages/traps/pose.py", "stages/traps/prompts"],
+        ["stages/score/__init__.py", "stages/traps/pose.py", "stages/traps/prompts/system.j2"],
     )
 
 
@@ -370,7 +371,7 @@ def test_diff_names_the_code_of_score_where_it_moves_a_number(project, monkeypat
     project.edit("medrepro/stats/totals.py")
     few_draws(monkeypatch, 2000)
     assert "has moved on since the last run, in medrepro/stats/totals.py" in project.medrepro("diff", "HEAD")[1]
-    project.repro("score", single_item=True)
+    project.repro("check", "score", single_item=True)
     assert causes(project)[ACCURACY] == [("code", "medrepro/stats/totals.py changed")]
 
 
@@ -410,7 +411,7 @@ def test_diff_says_what_to_do_without_old_numbers_and_takes_no_revision_for_an_o
 
     Path(METRICS).unlink()
     shutil.rmtree(".dvc/cache")
-    done = project.command(sys.executable, "-m", "stages", "commands.diff", "HEAD~1")
+    done = project.command(sys.executable, "-m", "medrepro", "diff", "HEAD~1")
     assert done.returncode == 1
     assert done.stderr.startswith("error: The numbers of 'HEAD~1' are not in the DVC cache. Run `dvc fetch")
     assert done.stderr.count("\n") == 1

@@ -9,8 +9,7 @@ from types import SimpleNamespace
 import polars as pl
 import pytest
 
-import stages
-from medrepro.cli import pack, replay, verify
+from medrepro.cli import pack, replay
 from medrepro.files.tables import write_table
 from medrepro.packs.comparison import compare
 from medrepro.pipeline import paths
@@ -18,34 +17,6 @@ from medrepro.provenance.numbers import RunId
 from schemas.replies import Replies
 from schemas.results import NAMES, Evidence, ScoreSettings
 from tests.study import ROOT
-
-OWN_TABLE = """
-import pandera.polars as pa
-from medrepro.files.tables import Table
-
-class Tallies(Table):
-    count: int = pa.Field(ge=0)
-
-    class Config:
-        unique = ["count"]
-"""
-
-
-def test_verify_knows_a_table_that_a_protocol_defines_in_its_own_folder(tmp_path, monkeypatch):
-    (folder := tmp_path / "tally").mkdir()
-    (folder / "__init__.py").touch()
-    (folder / "tables.py").write_text(OWN_TABLE)
-    monkeypatch.setattr(stages, "__path__", [*stages.__path__, str(tmp_path)])
-    good, bad = (str(tmp_path / f"{name}.parquet") for name in ("good", "bad"))
-    for file, count in {good: 1, bad: -1}.items():
-        about = {"medrepro": '{"table": "Tallies", "format_version": 1}'}
-        pl.DataFrame({"count": [count]}).write_parquet(file, metadata=about)
-    try:
-        (fault,) = verify._misfits([good, bad])
-    finally:
-        for name in ("stages.tally", "stages.tally.tables"):
-            sys.modules.pop(name, None)
-    assert fault.startswith(f"{bad} does not fit its schema")
 
 
 def test_a_pack_takes_a_record_of_calls_under_any_name(tmp_path, monkeypatch):
@@ -80,9 +51,10 @@ def test_a_replay_leaves_unchecked_only_what_rests_on_a_withheld_run(tmp_path, m
 def test_a_reader_that_leaves_early_is_no_error(tmp_path):
     (tmp_path / paths.REPORT).mkdir(parents=True)
     (tmp_path / paths.REPORT / "index.html").touch()
+    (tmp_path / paths.PARAMS).touch()
     reader, writer = os.pipe()
     os.close(reader)
-    command, env = [sys.executable, "-m", "stages", "commands.report"], os.environ | {"PYTHONPATH": str(ROOT)}
+    command, env = [sys.executable, "-m", "medrepro", "report"], os.environ | {"PYTHONPATH": str(ROOT)}
     done = subprocess.run(command, cwd=tmp_path, env=env, stdout=writer, stderr=subprocess.PIPE, text=True)
     os.close(writer)
     assert (done.returncode, done.stderr) == (141, "")

@@ -7,9 +7,9 @@ import pytest
 from ruamel.yaml import YAML
 
 from medrepro.engines.pins import resolve
-from medrepro.study.protocols import PROTOCOLS
+from medrepro.study.protocols import built_in, parse_params
 from reports.published.figures import read_figures
-from schemas.params import Params, cross_faults
+from schemas.params import cross_faults
 from stages.compare import compared
 from stages.compare.comparability import compare_faults, compare_settings
 from tests.study import ROOT
@@ -24,7 +24,7 @@ def shipped(name):
 
 
 def verdict(params, figure, numbers):
-    params = Params.model_validate(params)
+    params = parse_params(params)
     models = {name: resolve(name, entry, offline=True) for name, entry in params.models.items()}
     return compared(FIGURES[figure], compare_settings(params, models).runs, {n["id"]: n for n in numbers})
 
@@ -40,11 +40,11 @@ def accuracy(value, n=337, model="qwen3.5-9b", dataset="vqa-rad", **more):
 
 @pytest.mark.parametrize("name", ["clinhallu", "gut-vlm", "medvh"])
 def test_the_paper_studies_fit_together_and_each_model_is_recognised(name):
-    params = Params.model_validate(shipped(name))
+    params = parse_params(shipped(name))
     assert [
         *cross_faults(params),
         *compare_faults(params),
-        *(f for w in PROTOCOLS.values() for f in w.faults(params)),
+        *(f for p in built_in().values() for f in p.faults(p.block_in(params), params)),
     ] == []
     models = {name: resolve(name, entry, offline=True) for name, entry in params.models.items()}
     runs = compare_settings(params, models).runs

@@ -1,4 +1,4 @@
-"""The real DVC pipeline, in a copy of the project with no git, whose engine is swapped for a scripted one."""
+"""The real DVC pipeline, in a study with no git, whose engine is swapped for a scripted one."""
 
 import json
 import os
@@ -16,7 +16,7 @@ from tests.locked import repro_here
 from tests.project import Project
 from tests.shortcuts import blank_figures, few_draws
 from tests.snapshot import Snapshot
-from tests.study import IMAGES, release_rows, write_release
+from tests.study import IMAGES, ROOT, release_rows, write_release
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning:dvc")
 
@@ -40,6 +40,8 @@ def load_engine(model):
 def project(tmp_path_factory):
     """Started by `make` with a typo, started again, killed in the middle of `trace`, and resumed."""
     project = Project(tmp_path_factory.mktemp("dvc"), ENGINE)
+    for name in ("Makefile", "pyproject.toml", "constraints.txt"):
+        shutil.copy(ROOT / name, project.folder)
     project.params["max_faild"] = 0
     project.mistyped = project.command("make", "-o", ".venv/.installed")
     del project.params["max_faild"]
@@ -102,7 +104,7 @@ def test_a_second_repro_runs_nothing(project):
 
 def test_only_a_study_that_is_up_to_date_is_packed(project):
     def pack():
-        return project.command(sys.executable, "-m", "stages", "commands.pack", "../study.zip")
+        return project.command(sys.executable, "-m", "medrepro", "pack", "../study.zip")
 
     assert pack().stdout.startswith("Wrote ../study.zip")
     record = project.folder / "artifacts/runs/stagewise/rad/small/judge/replies.parquet"

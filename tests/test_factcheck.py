@@ -8,7 +8,7 @@ import pytest
 
 from medrepro.cli import audit, verify
 from medrepro.errors import MedreproError
-from medrepro.study.dry_run import rehearse
+from medrepro.study.dry_run import dry_run
 from medrepro.study.protocols import read_params
 from medrepro.study.settings import resolved_models, stage_settings
 from tests.checking import case_of, note, on_notes, said, truthful, write_medec
@@ -219,7 +219,8 @@ def test_all_seven_are_planned_reported_and_replayed(study, tmp_path):
     def planned():
         study.save()
         params = read_params(Path("params.yaml"))
-        workloads, *trouble = rehearse(params, stage_settings(params, resolved_models(params)), [])
+        forecast = dry_run(params, stage_settings(params, resolved_models(params)), [])
+        workloads, trouble = forecast.workloads, [forecast.notes, forecast.blockers]
         assert trouble == [[], []]
         return [(work.stored, work.needed) for work in workloads]
 

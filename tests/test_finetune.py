@@ -6,16 +6,16 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
-from medrepro.study.stale import stale_stages
 
 from medrepro.errors import MedreproError
 from medrepro.files.atomic import write_text
 from medrepro.pipeline import paths
-from medrepro.study.dry_run import rehearse
+from medrepro.provenance.stale import stale_stages
+from medrepro.study.dry_run import dry_run
 from medrepro.study.faults import study_faults
+from medrepro.study.protocols import parse_params
 from medrepro.study.settings import resolved_models, stage_settings
 from reports.page import Chapter
-from schemas.params import Params
 from stages import render
 from tests.locked import Locked, dvc
 from tests.packs import members, packed, replayed, write_ward
@@ -71,12 +71,13 @@ def taught(study):
 
 
 def faults(study):
-    return "\n".join(study_faults(Params.model_validate(study.params)))
+    return "\n".join(study_faults(parse_params(study.params)))
 
 
 def needed(study):
-    params = Params.model_validate(study.params)
-    workloads, _, blockers = rehearse(params, stage_settings(params, resolved_models(params)), ["rad"])
+    params = parse_params(study.params)
+    forecast = dry_run(params, stage_settings(params, resolved_models(params)), ["rad"])
+    workloads, blockers = forecast.workloads, forecast.blockers
     assert not blockers
     return {work.stage: work.needed for work in workloads if work.needed}
 
@@ -294,5 +295,5 @@ def test_dvc_trains_before_it_tests_and_the_audit_reaches_the_training(tmp_path,
         shutil.rmtree(made)
     (paths.ADAPTERS / "_README").unlink()
     assert project.medrepro("verify")[0] == 0
-    params = Params.model_validate(project.params)
+    params = parse_params(project.params)
     assert list(stale_stages(params, stage_settings(params, resolved_models(params)))) == ["check"]

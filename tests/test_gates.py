@@ -1,20 +1,19 @@
 """Credentialed rows stay out of git, the default remote, the report, logs and unapproved models."""
 
 import re
-import shutil
 import subprocess
 
 import polars as pl
 import pytest
 
 from medrepro.errors import MedreproError
-from medrepro.study.dry_run import rehearse
+from medrepro.study.dry_run import dry_run
 from medrepro.study.protocols import read_params
 from medrepro.study.settings import resolved_models, stage_settings
 from stages.detection import sample
 from tests.medvh_tree import build_tree
 from tests.project import Project
-from tests.study import ROOT, entry
+from tests.study import entry
 
 MARK = "zqxmark"
 SERVED = {"engine": "openai", "id": "m", "base_url": "http://127.0.0.1:1/v1", "version": "1"}
@@ -86,7 +85,7 @@ def test_plan_quotes_no_row(gated):
     gated.only("traps", positives={"rad": "../true.csv"})
     gated.save()
     params = read_params(gated.folder / "params.yaml")
-    _, _, (blocker,) = rehearse(params, stage_settings(params, resolved_models(params)), [])
+    (blocker,) = dry_run(params, stage_settings(params, resolved_models(params)), []).blockers
     assert MARK not in blocker
     assert "read it in .replies/last-error.txt" in blocker
     assert MARK in (gated.folder / ".replies/last-error.txt").read_text()
@@ -126,8 +125,6 @@ def files_in(folder):
 
 def test_no_marked_row_leaves_after_a_failed_stage_a_run_git_add_and_a_push(tmp_path):
     project, log = Project(tmp_path, ENGINE), []
-    for name in (".gitignore", ".dvc/.gitignore"):
-        shutil.copy(ROOT / name, project.folder / name)
     tree = build_tree(tmp_path / "medvh", "github", marker=MARK)
     project.params |= {"datasets": {"rad": tree.entry}, "row_remote": "private"}
     project.only("traps", tasks=["nota", "report"])

@@ -7,8 +7,8 @@ from zipfile import ZIP_BZIP2, ZIP_DEFLATED
 import polars as pl
 import pytest
 
-from medrepro import template
 from medrepro.errors import MedreproError
+from medrepro.files.resources import PACKAGES
 from medrepro.packs import archive, comparison, portable
 from tests.packs import edited, holding, in_process, medrepro, members, packed, replayed, write_ward
 from tests.scripted import number_of, plausible, text_of
@@ -225,7 +225,8 @@ def test_a_protocol_that_is_newer_than_the_pack_runs_nothing(pack, tmp_path):
 
 def test_a_pack_of_version_1_replays_with_every_prompt_changed_and_nothing_from_the_current_folder(tmp_path):
     installed, here = tmp_path / "installed", tmp_path / "hére"
-    template.write_study(installed)
+    for name in PACKAGES:
+        shutil.copytree(ROOT / name, installed / name, ignore=shutil.ignore_patterns("out", "private"))
     for prompt in [*installed.glob("stages/**/*.j2"), *installed.glob("medrepro/**/*.j2")]:
         prompt.write_text(f"In other words: {prompt.read_text()}")
     for name in ("stages/__init__.py", "medrepro/__init__.py", "polars.py", "dvc.yaml", "params.yaml"):

@@ -19,6 +19,7 @@ from reports import stagewise
 from reports.browser import Browser
 from schemas.data import Items, Manifest
 from schemas.report import RenderSettings
+from schemas.stagewise import StagewiseDesign
 from tests.reported import AWKWARD, ITEMS, SECRET, embedded, rows_of, set_up
 from tests.study import Study
 
@@ -80,7 +81,10 @@ def test_totals_of_examples_are_true_beyond_the_cap(rendered):
 def test_an_image_from_elsewhere_is_refused(rendered, tmp_path, monkeypatch):
     shutil.copytree(rendered.folder / "artifacts", tmp_path / "study/artifacts")
     monkeypatch.chdir(tmp_path / "study")
-    data, design = paths.DATA / "rad", RenderSettings.read(paths.settings("render")).stagewise
+    data, design = (
+        paths.DATA / "rad",
+        StagewiseDesign.model_validate(RenderSettings.read(paths.settings("render")).designs["stagewise"]),
+    )
     rows, restricted = pl.read_parquet(data / "items.parquet").to_dicts(), next(paths.DATA.glob("ward/images/*"))
     Image.new("RGB", (4, 4), "pink").save(tmp_path / "outside.png")
     (data / "images" / restricted.name).symlink_to(tmp_path / "outside.png")

@@ -14,8 +14,6 @@ from medrepro.packs.archive import chunks, write_pack
 from medrepro.packs.portable import code_digest, packed_params, pins, text_digest
 from medrepro.packs.sealing import Seal, quoted_in
 from medrepro.pipeline import paths
-from medrepro.provenance.lock import LOCK, Lock
-from medrepro.provenance.resolved import models_as_they_ran
 from medrepro.provenance.stale import stale_stages
 from medrepro.provenance.tables import is_record
 from medrepro.study.faults import study_faults
@@ -27,6 +25,7 @@ from schemas import pack as layout
 from schemas.data import Manifest, Source
 from schemas.pack import Holding, Pack, PackedData
 from schemas.params import Params
+from schemas.report import RenderSettings
 
 _SAID = {
     "clear": "its rows, images and replies are inside, in clear",
@@ -76,7 +75,11 @@ def _finished(params: Params) -> dict[str, Model]:
         raise MedreproError(faults[0])
     if not running(params):
         raise MedreproError("The study runs no protocol, so it has no numbers to pack. Fill a list in params.yaml.")
-    models = models_as_they_ran(params, Lock.read()) if LOCK.is_file() else resolved_models(params, offline=True)
+    models = resolved_models(params, offline=True)
+    if paths.settings("render").is_file():  # the hub's cache may have moved on since an unpinned model ran
+        ran = RenderSettings.read(paths.settings("render")).models
+        for name in (name for name in models.keys() & ran.keys() if not models[name].pinned):
+            models[name] = models[name].model_copy(update={"revision": ran[name].revision})
     if stale := stale_stages(params, stage_settings(params, models)):
         stage, why = next(iter(stale.items()))
         raise MedreproError(
@@ -101,7 +104,8 @@ def _write(
     text = packed_params(params)
     salt = digest(text.decode(), file_digest(paths.METRICS))
     members: dict[str, Iterable[bytes]] = {layout.PARAMS: [text], layout.NUMBERS: chunks(paths.METRICS)}
-    members |= {f"{layout.OWN}/{file.as_posix()}": chunks(file) for file in [*own_prompts(), *own_code(params)]}
+    own = [*own_prompts(), *own_code(params)]
+    members |= {f"{layout.OWN}/{file.as_posix()}": chunks(file) for file in own}
     datasets = {}
     for name, holding in held.items():
         data = paths.DATA / name
@@ -119,7 +123,7 @@ def _write(
 
     def manifest(hashes: dict[str, str]) -> Pack:
         return Pack(
-            format_version=layout.FORMAT_VERSION,
+            format_version=layout.FORMAT_VERSION if own else 1,
             private=private,
             code=code_digest(),
             salt=salt,

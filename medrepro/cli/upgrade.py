@@ -15,8 +15,7 @@ from medrepro.files.atomic import write_text
 from medrepro.files.resources import resource
 from medrepro.pipeline import paths
 from medrepro.provenance.copied import Copy, is_prompt, read_copy
-from medrepro.provenance.lock import LOCK, Lock
-from medrepro.provenance.resolved import models_as_they_ran
+from medrepro.provenance.lock import LOCK
 from medrepro.study.dry_run import Forecast
 from medrepro.study.dvc_file import pipeline_text
 from medrepro.study.faults import study_faults
@@ -79,7 +78,7 @@ def _account(copy: Copy, carried: dict[Path, Path]) -> list[str]:
 
 
 def _forecast(params: Params, carried: dict[Path, Path]) -> Forecast:
-    models = models_as_they_ran(params, Lock.read()) if LOCK.is_file() else resolved_models(params, offline=True)
+    models = resolved_models(params, offline=True)
     with TemporaryDirectory() as scratch:
         if OVERRIDES.is_dir():
             shutil.copytree(OVERRIDES, scratch / OVERRIDES)

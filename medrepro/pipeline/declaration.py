@@ -5,7 +5,6 @@ In a pattern such as `gold-{dataset}`, `{dataset}` and `{model}` stand for the n
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import reduce
 from itertools import product
 from pathlib import Path
 from typing import Any, Generic, Literal, TypeVar
@@ -167,7 +166,9 @@ class Step(Generic[B]):
             found += model_links(self.params, role.model(self), role.name)
         for file in self.stage.files:
             key = [self._fill(part) for part in file.key.split(".")]  # split first, since a name may hold a dot
-            path = reduce(_child, key, self.params)
+            path: object = self.params
+            for part in key:
+                path = path.get(part) if isinstance(path, Mapping) else getattr(path, part, None)
             found.append(
                 Link(
                     place=paths.link(self._fill(file.link)),
@@ -196,10 +197,6 @@ class Step(Generic[B]):
 
     def _fill(self, pattern: str) -> str:
         return pattern.format(dataset=self.dataset, model=self.model)
-
-
-def _child(node: object, key: str) -> object:
-    return node.get(key) if isinstance(node, Mapping) else getattr(node, key, None)
 
 
 def filled(kind: type[C], block: Config, **given: Any) -> C:

@@ -2,24 +2,23 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from medrepro.engines.entry import Model
 from medrepro.errors import MedreproError
-from medrepro.files.hashing import md5
 from medrepro.pipeline import paths
 from medrepro.pipeline.links import Link
-from medrepro.provenance.lock import Lock
+from medrepro.provenance.files import Files
 from medrepro.provenance.tables import models_in, reading
 from medrepro.study.fingerprints import fingerprints
 from medrepro.study.protocols import read_params
 from medrepro.study.settings import lay_out, resolved_models, stage_settings, wanted_links
-from schemas.params import Params
+
+HubEntry = tuple[str, str | None]  # an unpinned model's id, and the branch or tag that params.yaml gives it
 
 
 @dataclass(frozen=True)
@@ -27,55 +26,50 @@ class Resolved:
     root: Path  # a scratch folder with the files and the links in their places
     kinds: dict[str, str]  # what each link leads to
     model_ids: list[str]
+    unpinned: list[HubEntry]
 
 
 @contextmanager
-def resolving(text: bytes, lock: Lock) -> Iterator[Resolved | None]:
+def resolving(text: bytes, commit_of: Callable[[HubEntry], str | None]) -> Iterator[Resolved | None]:
     """Yield None if this code cannot follow the params. Trust a file to be a stage's only if its hash is the lock's."""
     with TemporaryDirectory() as scratch:
         (file := Path(scratch, paths.PARAMS)).write_bytes(text)
         try:
             params = read_params(file)
-            models = models_as_they_ran(params, lock)
+            models = resolved_models(params, offline=True)
+            unpinned = {
+                name: (model.id, params.models[name].revision)
+                for name, model in models.items()
+                if not model.pinned and not model.spec.served
+            }
+            for name, entry in unpinned.items():
+                models[name] = models[name].model_copy(update={"revision": commit_of(entry) or models[name].revision})
             settings = stage_settings(params, models)
             lay_out(params, settings, Path(scratch))
         except (MedreproError, LookupError, OSError, ValueError):  # it has not been through `check`'s gates
             yield None
             return
-        with suppress(OSError):  # a file of the study's own is gone, so its stages count as changed
+        with suppress(OSError):  # a file of the study's own is gone, so the stages count as changed
             for path, fingerprint in fingerprints(params, settings).items():
                 fingerprint.write(Path(scratch, path))
         kinds = {str(link.place): _kind(link) for link in wanted_links(params)}
-        yield Resolved(Path(scratch), kinds, [model.id for model in models.values()])
+        yield Resolved(Path(scratch), kinds, [model.id for model in models.values()], list(set(unpinned.values())))
 
 
-def models_as_they_ran(params: Params, lock: Lock) -> dict[str, Model]:
-    """Give each unpinned model the hub commit that it ran at, which this machine's cache may lack or have left behind.
+def hub_commits(files: Files, params: bytes, settings_hash: str) -> dict[HubEntry, str]:
+    """Find the commits at which unpinned models ran. A clone has no settings to say so, but it has the records.
 
-    The records of calls name such commits. Those are taken with which most settings have the hash that the lock holds.
+    Of the commits that the records name, those are taken with which the params give settings with this hash.
     """
-    models = resolved_models(params, offline=True)
-    unpinned = [name for name, model in models.items() if not model.pinned and not model.spec.served]
-    recorded = _recorded_commits() if unpinned else {}
-    entries = {
-        name: (models[name].id, params.models[name].revision) for name in unpinned if models[name].id in recorded
-    }
-    distinct, hashes = (
-        sorted(set(entries.values()), key=str),
-        {h for s in lock.stages.values() for h in s.deps.values()},
-    )
-
-    def at(commits: tuple[str, ...]) -> dict[str, Model]:
-        commit_of = dict(zip(distinct, commits, strict=True))
-        return models | {
-            name: models[name].model_copy(update={"revision": commit_of[e]}) for name, e in entries.items()
-        }
-
-    def agreeing(choice: dict[str, Model]) -> int:
-        return sum(md5(settings.json_text().encode()) in hashes for settings in stage_settings(params, choice).values())
-
-    choices = map(at, product(*(sorted(recorded[model_id]) for model_id, _ in distinct)))
-    return max([models, *choices], key=agreeing) if entries else models
+    with resolving(params, lambda _: None) as resolved:
+        recorded = _recorded_commits()
+        entries = [entry for entry in (resolved.unpinned if resolved else []) if entry[0] in recorded]
+    for choice in product(*(sorted(recorded[model_id]) for model_id, _ in entries)):
+        commits = dict(zip(entries, choice, strict=True))
+        with resolving(params, commits.get) as resolved:
+            if resolved and files.hash(str(paths.CONFIG), resolved.root) == settings_hash:
+                return commits
+    return {}
 
 
 def _recorded_commits() -> dict[str, set[str]]:

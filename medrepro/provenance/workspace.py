@@ -14,7 +14,7 @@ from medrepro.pipeline import paths
 from medrepro.provenance import git
 from medrepro.provenance.files import Files, Listing, differences, hash_of, open_files
 from medrepro.provenance.lock import ARTIFACTS, Lock, LockedStage, inside, is_generated
-from medrepro.provenance.resolved import Resolved, resolving
+from medrepro.provenance.resolved import HubEntry, Resolved, hub_commits, resolving
 from medrepro.study.fingerprints import Fingerprint
 from medrepro.study.install import installed_version, is_code_link, pinned_version
 from schemas.data.source import MANIFESTS
@@ -38,6 +38,10 @@ def kind_of_code(path: str) -> str:
     return "prompt" if "prompts" in path.split("/") else "data" if inside(path, MANIFESTS) else "code"
 
 
+def _params(commit: str | None) -> bytes:
+    return (git.content(commit, paths.PARAMS) if commit else paths.PARAMS.read_bytes()) or b""
+
+
 class Workspace:
     def __init__(self, lock: Lock, files: Files, stack: ExitStack) -> None:
         self.lock, self.files, self._stack = lock, files, stack
@@ -52,10 +56,18 @@ class Workspace:
 
     def resolved(self, commit: str | None = None) -> Resolved | None:
         """Return what `check` makes of that commit's params.yaml, or of today's."""
-        text = (git.content(commit, paths.PARAMS) if commit else paths.PARAMS.read_bytes()) or b""
-        if text not in self._resolved:
-            self._resolved[text] = self._stack.enter_context(resolving(text, self.lock))
+        if (text := _params(commit)) not in self._resolved:
+            self._resolved[text] = self._stack.enter_context(resolving(text, lambda one: self._hub_commits.get(one)))
         return self._resolved[text]
+
+    @cached_property
+    def _hub_commits(self) -> dict[HubEntry, str]:
+        """Return what `check` last found on the hub, which this machine's cache may not hold."""
+        if check := self.lock.writer(paths.CONFIG):
+            for text in map(_params, [None, *self.commits]):
+                if md5(text) == check.deps.get(str(paths.PARAMS)):
+                    return hub_commits(self.files, text, check.outs[str(paths.CONFIG)])
+        return {}
 
     def settings(self, path: str, value: str, commits: Iterable[str] | None = None) -> Any:
         """Return the JSON that had this hash, or None if neither the workspace nor these commits give it."""

@@ -4,7 +4,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from medrepro.errors import MedreproError
-from medrepro.files.resources import LIBRARY, PACKAGES, resource
+from medrepro.files.resources import PACKAGES, resource
 from medrepro.pipeline import paths
 
 COPIED = "0.1.0"  # the release that wrote a copy of its code into each study, and no pin
@@ -48,7 +48,7 @@ def watch_code(own_files: list[Path]) -> None:
 
 def forget_another_install() -> bool:
     """If `check` last ran under another install, make it stale, and return True. DVC would go on watching that one."""
-    if another := (link := paths.link("code", LIBRARY.name)).is_symlink() and link.resolve() != LIBRARY:
+    if another := (link := paths.link("code", "stages")).is_symlink() and link.resolve() != resource("stages"):
         link.unlink()
     return another
 

@@ -11,7 +11,7 @@ import polars as pl
 from medrepro.cli.audit.recompute import recompute
 from medrepro.cli.audit.replies import models_and_keys
 from medrepro.errors import MedreproError
-from medrepro.files.resources import ROOT
+from medrepro.files.resources import resource
 from medrepro.pipeline import paths
 from medrepro.provenance.copied import unchecked
 from medrepro.provenance.files import Listing, hash_of
@@ -178,7 +178,9 @@ class Chain:
             if (fingerprint := self.workspace.fingerprint(path, value)) is None:
                 known = False
                 continue
-            in_git |= (fingerprint.files if Path.cwd() == ROOT else fingerprint.own).items()
+            in_git |= (
+                fingerprint.files if resource("stages") == Path("stages").absolute() else fingerprint.own
+            ).items()
             for file in fingerprint.own.items():
                 own[file] += names
         check = self.lock.writer(paths.CONFIG)
