@@ -17,9 +17,13 @@ def simulate(random: np.random.Generator, size: int, rates: tuple[float, float, 
     flagged = random.random(size)[clusters] < np.where(wrong, rates[0], rates[1])
     found, out_of = flagged & wrong, 1.0 * flagged + wrong
     return {
-        "vc_f1": Sample("ratio", clusters, out_of, np.where(found, 2.0, 0)),
-        "el_strict_f1": Sample("ratio", clusters, out_of, np.where(found & (random.random(size) < rates[2]), 2.0, 0)),
-        "balanced_accuracy": Sample("balanced", clusters, np.ones(size), 1.0 * (flagged == wrong), 1 * wrong),
+        "vc_f1": Sample("ratio", clusters, truth=out_of, value=np.where(found, 2.0, 0)),
+        "el_strict_f1": Sample(
+            "ratio", clusters, truth=out_of, value=np.where(found & (random.random(size) < rates[2]), 2.0, 0)
+        ),
+        "balanced_accuracy": Sample(
+            "balanced", clusters, truth=np.ones(size), value=1.0 * (flagged == wrong), parts=1 * wrong
+        ),
     }
 
 

@@ -24,7 +24,9 @@ def simulate(random: np.random.Generator, n_clusters: int, size: int, auc: float
         for _ in range(2)
     )
     signal = 2**0.5 * NormalDist().inv_cdf(auc) * labels
-    sample = Sample("auc", clusters, labels.astype(float), signal + own, np.arange(len(clusters)) % max(3, size))
+    sample = Sample(
+        "auc", clusters, truth=labels.astype(float), value=signal + own, parts=np.arange(len(clusters)) % max(3, size)
+    )
     rivals = {"auc_difference": signal / 2 + 0.6 * own + 0.8 * other}
     return {name: replace(sample, estimator=name, rival=rivals.get(name)) for name in ranked.ESTIMATORS}
 

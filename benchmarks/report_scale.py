@@ -79,7 +79,14 @@ def write_data(dataset: str, ids: list[str], random: Random) -> None:
 def invented_trace(random: Random) -> Trace:
     """About 1,200 characters."""
     visual, knowledge, reasoning = (" ".join(random.choices(WORDS, k=70)) for _ in range(3))
-    return Trace("ok", visual, knowledge, reasoning, "yes", reply_keys=[random.randbytes(32).hex()])
+    return Trace(
+        "ok",
+        visual=visual,
+        knowledge=knowledge,
+        reasoning=reasoning,
+        answer="yes",
+        reply_keys=[random.randbytes(32).hex()],
+    )
 
 
 def write_runs(dataset: str, scale: float) -> None:

@@ -11,7 +11,7 @@ _RUN = re.compile(rf"([{HAN}]+)|([^\W_{HAN}]+)")
 
 
 def terms(text: str) -> list[str]:
-    """Lower-case words, and character bigrams for Chinese."""
+    """Split a text into lower-case words, and Chinese into pairs of neighbouring characters."""
     found = []
     for han, word in _RUN.findall(unicodedata.normalize("NFKC", text).casefold()):
         found += [word] if word else [han[at : at + 2] for at in range(max(len(han) - 1, 1))]
@@ -19,7 +19,7 @@ def terms(text: str) -> list[str]:
 
 
 class Index:
-    """Lucene's BM25, with k1 1.5 and b 0.75."""
+    """A search index that ranks passages by Lucene's BM25, with k1 = 1.5 and b = 0.75."""
 
     def __init__(self, passages: Mapping[str, str]) -> None:
         from bm25s import BM25  # slow to import
@@ -32,7 +32,7 @@ class Index:
             self._bm25.index(corpus, show_progress=False)
 
     def top(self, query: str, count: int) -> list[str]:
-        """The ids of the best passages that share a term with the query. Ties go by id."""
+        """Return the ids of the best passages that share a term with the query. Ties are ordered by id."""
         if not (asked := [term for term in terms(query) if term in self._known]):
             return []
         scores = self._bm25.get_scores(asked).round(9)  # a tie must not hang on a machine's last digit

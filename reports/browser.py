@@ -18,7 +18,7 @@ _THUMBNAIL = (320, 320)
 
 
 class Browser:
-    """Unless it is private, it opens no row of a data set that may not be redistributed."""
+    """The examples of a report. Unless it is private, it opens no data set that may not be redistributed."""
 
     def __init__(self, data: Path, runs: Path, manifests: Iterable[Manifest], seed: int, *, private: bool) -> None:
         self._data, self._runs, self._seed, self.private = data, runs, seed, private
@@ -28,7 +28,7 @@ class Browser:
         self.content: dict[str, list[Any]] = {"kinds": [], "shelves": [], "examples": [], "images": []}
 
     def add(self, protocol: str, part: Part[Any], design: Scope, trained_on: Mapping[str, str]) -> None:
-        """An adapter may repeat the data set that it was `trained_on`."""
+        """Add a protocol's examples. An adapter may repeat the data it was `trained_on`, so is withheld with it."""
         if not design.models:
             return
         shown = [dataset for dataset in design.datasets if dataset in self._allowed]
@@ -39,10 +39,8 @@ class Browser:
             data = self._data / dataset
             items = read_items(data)
             for model in (name for name in design.models if trained_on.get(name, dataset) in self._allowed):
-                run, stored = (
-                    RunTables(self._runs / protocol / dataset / model, data, items, self._seed, cap),
-                    dict[int, int](),
-                )
+                folder, stored = self._runs / protocol / dataset / model, dict[int, int]()
+                run = RunTables(folder=folder, data=data, items=items, seed=self._seed, cap=cap)
                 for shelf in list(part.examples(run)):
                     if shelf.kind not in places:
                         places[shelf.kind] = len(self.content["kinds"])
@@ -51,7 +49,7 @@ class Browser:
                     self.content["shelves"].append(about | {"examples": self._shelved(shelf, run, stored)})
 
     def _shelved(self, shelf: Shelf, run: RunTables, stored: dict[int, int]) -> list[tuple[int, int]]:
-        """An example that is of two kinds is stored once."""
+        """Store a shelf's examples and return their places. An example of two kinds is stored once."""
         for example, _ in shelf.examples:
             if id(example) not in stored:
                 stored[id(example)] = len(self.content["examples"])
@@ -85,7 +83,7 @@ def _clipped(text: str) -> str:
 
 
 def _thumbnail(path: Path) -> str:
-    """The file may be a link, as into DVC's cache. Its name is its pixels' hash, so no other image can stand in."""
+    """Encode an image as a small JPEG, after checking its pixels against the hash in its file name."""
     if not path.is_file() or pixel_digest(image := load_image(path)) != path.stem:
         raise MedreproError(f"{path} is missing, or is not the image that the models saw. Run `dvc checkout`.")
     image.thumbnail(_THUMBNAIL)

@@ -22,7 +22,7 @@ def card_grids(manifests: list[Manifest]) -> list[Grid]:
 
 
 def _grid(dataset: str, card: Card) -> Grid:
-    """A column that is empty throughout is left out."""
+    """Tabulate a data card, leaving out each column that is empty throughout."""
     parts = {name: _cells(part) for name, part in card.parts.items() if part.items}
     header = [heading for heading in next(iter(parts.values())) if any(row[heading].text for row in parts.values())]
     rows = [[Cell(name), *(cells[heading] for heading in header)] for name, cells in parts.items()]
@@ -40,18 +40,15 @@ def _grid(dataset: str, card: Card) -> Grid:
 
 
 def _cells(part: Part) -> dict[str, Cell]:
-    choices = sum(part.letters.values())
+    places = f"last in {part.gold_last}, second to last in {part.gold_second_last}"
     quoted = [f'"{_short(text)}" {count}' for text, count in zip(part.open_quoted, part.open_commonest, strict=False)]
     commonest = ", ".join(quoted) or f"at most {max(part.open_commonest, default=0)} alike"
     distinct = f"{part.open} ({part.open_distinct} distinct)"
     return {
-        "Items": Cell(str(part.items), f"{part.groups} group{'s' * (part.groups != 1)}"),
+        "Items": Cell(str(part.items), "1 group" if part.groups == 1 else f"{part.groups} groups"),
         "Truth": Cell(_counts(part.truths)),
         "Yes or no": Cell(_counts(part.yes_no)),
-        "Gold option": Cell(
-            _counts(part.letters),
-            f"last in {part.gold_last}, second to last in {part.gold_second_last}" if choices else "",
-        ),
+        "Gold option": Cell(_counts(part.letters), places if any(part.letters.values()) else ""),
         "Free text": Cell(distinct, commonest) if part.open else Cell(""),
         "Duplicates": Cell(str(part.duplicates), f"{part.conflicts} with another answer" if part.conflicts else ""),
         "Flags": Cell(_counts(part.flags)),

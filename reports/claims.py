@@ -13,7 +13,7 @@ def listed(words: Iterable[str]) -> str:
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 def defined(numbers: Mapping[str, Number | None]) -> dict[str, Number]:
@@ -21,7 +21,7 @@ def defined(numbers: Mapping[str, Number | None]) -> dict[str, Number]:
 
 
 def above(upper: Number | float, lower: Number | float) -> bool:
-    """To a tenth of a percent, so that a reader sees the gap in what is printed."""
+    """Say whether one interval lies wholly above another, when both are rounded to a tenth of a percent."""
     low = upper.ci_low if isinstance(upper, Number) else upper
     high = lower.ci_high if isinstance(lower, Number) else lower
     return low is not None and high is not None and round(100 * low, 1) > round(100 * high, 1)
@@ -32,7 +32,7 @@ def ascending(numbers: Mapping[str, Number]) -> list[str]:
 
 
 def standing_out(numbers: Mapping[str, Number], *, highest: bool = True) -> str | None:
-    """The name whose interval lies beyond that of every rival, if there is one."""
+    """Return the name whose interval lies beyond that of every rival, or None if there is none."""
     for name, number in numbers.items():
         pairs = [(number, rival) if highest else (rival, number) for other, rival in numbers.items() if other != name]
         if pairs and all(above(*pair) for pair in pairs):
@@ -41,7 +41,7 @@ def standing_out(numbers: Mapping[str, Number], *, highest: bool = True) -> str 
 
 
 def across_models(what: str, by_model: Mapping[str, Number | None], *, highest: bool = True) -> Sentence:
-    """One number's range over the models, and whether one is best. `highest` says which end is best."""
+    """Describe a number's range over the models, and whether one is best. `highest` says which end is best."""
     numbers = defined(by_model)
     if not numbers:
         reasons = sorted({number.undefined or "" for number in by_model.values() if number})
@@ -62,7 +62,7 @@ def across_models(what: str, by_model: Mapping[str, Number | None], *, highest: 
 
 
 def scopes(datasets: list[str], numbers_on: Callable[[str], Mapping[str, Number | None]]) -> dict[str, str]:
-    """The data sets that findings speak of, with the words for each: their mean alone, if these numbers have one."""
+    """Choose what findings speak of, with words for it: the mean of the data sets if defined, or else each one."""
     means = numbers_on(AVERAGE)
     if len(datasets) > 1 and len(defined(means)) == len(means):
         return {AVERAGE: f"Averaged over {len(datasets)} data sets"}

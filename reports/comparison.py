@@ -46,6 +46,6 @@ def _row(row: dict[str, Any]) -> list[Cell]:
     return [
         *(Cell(row[column]) for column in ("model", "dataset", "metric")),
         Cell(row["published"], "secondary source" if row["secondary"] else ""),
-        Cell(shown("ours"), f"{interval}n={row['n']}{several}", number_id, amount),
+        Cell(shown("ours"), f"{interval}n={row['n']}{several}", number_id=number_id, amount=amount),
         Cell(row["verdict"], why),
     ]

@@ -41,7 +41,7 @@ class Panel:
 
 @dataclass(frozen=True)
 class Example:
-    """The item stands above. The first panel stands beside one of the others, which the reader picks."""
+    """An item above its panels. The first panel is shown beside one other, which the reader picks."""
 
     item: Panel
     panels: list[Panel]
@@ -56,7 +56,7 @@ class Shelf:
     examples: list[tuple[Example, int]]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class RunTables:
     folder: Path  # holds the model's stages; those that use no tested model are in its siblings
     data: Path
@@ -65,18 +65,18 @@ class RunTables:
     cap: int
 
     def evidence(self, stage: str) -> pl.DataFrame:
-        """Kinds are read from here, so that they agree with the numbers."""
+        """Read a stage's evidence. Examples are chosen from it, so that they agree with the numbers."""
         columns = ["condition", "metric", "item_id", "status", "value"]
         return read_columns(Evidence, self.folder / stage / "evidence.parquet", columns)
 
     def draw(self, keys: Iterable[str]) -> list[str]:
-        """Every model's items are drawn in one order, so that the same items, and images, come up for many."""
+        """Draw keys in one seeded order for all models, so that the same items and images tend to come up."""
         return nsmallest(self.cap, keys, key=lambda key: _place(self.seed, key))
 
     def shelves(
         self, found: Mapping[Kind, Mapping[str, int]], make: Callable[["RunTables", set[str]], Mapping[str, Example]]
     ) -> list[Shelf]:
-        """`found` gives each kind its keys, with the panel that shows why. `make` is asked only for those drawn."""
+        """Draw examples of each kind. `found` maps keys to the panel to open, and `make` builds those drawn."""
         drawn = {kind: self.draw(panels) for kind, panels in found.items()}
         made = make(self, {key for keys in drawn.values() for key in keys})
         return [

@@ -30,7 +30,7 @@ _SETTINGS: dict[Any, Any] = {
 
 @contextmanager
 def drawing(path: Path, width: float, height: float) -> Iterator[Figure]:
-    """Saves the figure as SVG, PDF and PNG. No label is read as mathematics."""
+    """Yield a figure, then save it as SVG, PDF and PNG. No label is read as mathematics."""
     with matplotlib.rc_context(matplotlib.rcParamsDefault), matplotlib.rc_context(_SETTINGS), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from font")
         layout = ConstrainedLayoutEngine()
@@ -44,7 +44,7 @@ def drawing(path: Path, width: float, height: float) -> Iterator[Figure]:
 
 
 def key_beside(figure: Figure) -> None:
-    """Finishes line plots: no box round the panels, and the first one's legend on their right."""
+    """Remove the box round each panel, and put the first panel's legend on their right."""
     for axes in figure.axes:
         axes.spines[["top", "right"]].set_visible(False)
     figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="outside right center", fontsize=9, frameon=False)
@@ -53,7 +53,7 @@ def key_beside(figure: Figure) -> None:
 def shaded(
     figure: Figure, rows: Iterable[Sequence[Number | None]], colours: str, label: str
 ) -> tuple[Axes, NDArray[np.float64]]:
-    """A heat map of rates, with its values in percent. A cell that has none is grey, and NaN."""
+    """Draw a heat map of rates, and return its axes and percentages. A cell with no value is grey, and NaN."""
     values = 100 * np.array([[number.value if number else None for number in row] for row in rows], dtype=float)
     axes = figure.subplots()
     axes.set_facecolor("#dddddd")
@@ -67,7 +67,7 @@ def paired_bars(
     path: Path,
     floors: Mapping[str, Sequence[Number]] | None = None,
 ) -> None:
-    """Two panels of rates with intervals. `rows` gives each label its two numbers, and `floors` a diamond on each."""
+    """Draw two panels of rates with intervals. Each label has two numbers, and `floors` adds a diamond to each."""
     with drawing(path, 9, 0.8 + 0.27 * len(rows)) as figure:
         panels = figure.subplots(1, 2)
         for side, (axes, title) in enumerate(zip(panels, titles, strict=True)):
@@ -90,5 +90,5 @@ def paired_bars(
 
 
 def _percentages(numbers: Sequence[Number]) -> NDArray[np.float64]:
-    """The values, the lower ends and the upper ends. NaN draws nothing."""
+    """Return rows of values, lower ends and upper ends, in percent. What is missing is NaN, which is not drawn."""
     return np.asarray(100 * np.array([(n.value, n.ci_low, n.ci_high) for n in numbers], dtype=float).T)

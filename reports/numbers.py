@@ -20,7 +20,7 @@ _STYLES = {
 }
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Number:
     id: str
     value: float | None
@@ -36,14 +36,14 @@ class Number:
 
     @property
     def count(self) -> int:
-        """A rate's numerator."""
+        """Recover a rate's numerator."""
         return round((self.value or 0) * self.n)
 
     def interval(self, scale: float) -> list[float]:
         return [scale * end for end in (self.ci_low, self.ci_high) if end is not None]
 
     def printed(self, style: str = "") -> list[str]:
-        """The value and the ends of its interval, as far as it has them."""
+        """Format the value and the ends of its interval, as far as it has them."""
         scale, form, _ = _STYLES[style or self.style]
         known = (x for x in (self.value, self.ci_low, self.ci_high) if x is not None)
         return [format(scale * x, form).replace("-", "−") for x in known]
@@ -53,34 +53,35 @@ class Number:
         return f"{self.n}" + (f", {self.n_failed} failed" if self.n_failed else "")
 
     def cell(self, style: str = "") -> Cell:
-        """For a table. The style `count` shows a rate's numerator first."""
+        """Format the number for a table. The style `count` shows a rate's numerator first."""
         if self.value is None:
             size = f" n={self._size}" if self.n + self.n_failed else ""
-            return Cell("n/a", f"({self.undefined}){size}", self.id, Amount(None, None, None, self.n))
+            return Cell("n/a", f"({self.undefined}){size}", number_id=self.id, amount=Amount(None, None, None, self.n))
         if style == "count":
             value, *ends = self.printed("percent")
             detail = f"of {self._size}: {value}% ({' to '.join(ends)})"
-            return Cell(str(self.count), detail, self.id, Amount(self.count, None, None, self.n))
+            return Cell(str(self.count), detail, number_id=self.id, amount=Amount(self.count, None, None, self.n))
         value, *ends = self.printed(style)
         scale = _STYLES[style or self.style][0]
-        exact, low, high = (
-            None if x is None else round(scale * x, 10) for x in (self.value, self.ci_low, self.ci_high)
-        )
+        low, high = (None if end is None else round(scale * end, 10) for end in (self.ci_low, self.ci_high))
         detail = f"({' to '.join(ends)}) n={self._size}" if ends else f"n={self._size}"
-        return Cell(value, detail, self.id, Amount(exact, low, high, self.n))
+        return Cell(value, detail, number_id=self.id, amount=Amount(round(scale * self.value, 10), low, high, self.n))
 
     def tally(self, count: int, *, of_n: bool = True) -> Cell:
-        """One of the counts that stand beside this number, such as its unreadable replies."""
+        """Format a count that stands beside this number, such as that of its unreadable replies."""
         out_of = self.n if of_n else self.n + self.n_failed
-        return Cell(str(count), f"of {out_of}", self.id, Amount(count, None, None, out_of))
+        return Cell(str(count), f"of {out_of}", number_id=self.id, amount=Amount(count, None, None, out_of))
+
+    def unreadable_and_failed(self) -> list[Cell]:
+        return [self.tally(self.n_unreadable), self.tally(self.n_failed, of_n=False)]
 
     def inline(self) -> Cell:
-        """For a sentence."""
+        """Format the number for a sentence, with its unit."""
         if self.value is None:
-            return Cell("n/a", f"({self.undefined})", self.id)
+            return Cell("n/a", f"({self.undefined})", number_id=self.id)
         value, *ends = self.printed()
         interval = f"{' to '.join(ends)}, " if ends else ""
-        return Cell(value + _STYLES[self.style][2], f"({interval}n={self._size})", self.id)
+        return Cell(value + _STYLES[self.style][2], f"({interval}n={self._size})", number_id=self.id)
 
     def __str__(self) -> str:
         cell = self.inline()
@@ -112,10 +113,13 @@ class Numbers:
         number = self.get(model, dataset, condition, metric)
         return number.cell(style) if number else Cell("")
 
+    def cells(self, model: str, dataset: str, condition: str, metrics: Iterable[str], style: str = "") -> list[Cell]:
+        return [self.cell(model, dataset, condition, metric, style) for metric in metrics]
+
     def by_model(
         self, models: Iterable[str], dataset: str, columns: Mapping[str, Sequence[str]], caption: str, name: str
     ) -> Grid:
-        """A row per model, with the best marked. `columns` gives each heading its condition and metric."""
+        """Tabulate a row per model, and mark the best. `columns` maps each heading to a condition and metric."""
         header = ["Model", *columns]
         rows = [[Cell(model), *(self.cell(model, dataset, *at) for at in columns.values())] for model in models]
         return Grid(caption, header, with_best(header, rows), name)

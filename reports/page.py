@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import KW_ONLY, dataclass, field, replace
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -21,6 +21,7 @@ class Amount(NamedTuple):
 class Cell:
     text: str
     detail: str = ""  # set smaller: an interval, a count
+    _: KW_ONLY
     number_id: str = ""  # whose audit it opens
     amount: Amount | None = None
     best: bool = False
@@ -35,12 +36,12 @@ class Grid:
 
     @property
     def numeric(self) -> list[bool]:
-        """For each column, whether it holds audited numbers."""
+        """Say for each column whether it holds audited numbers."""
         return [any(row[column].number_id for row in self.rows) for column in range(len(self.header))]
 
     @property
     def grouped(self) -> bool:
-        """Whether rows come in groups that share their first cell."""
+        """Say whether neighbouring rows share their first cell."""
         return any(row[0] == below[0] for row, below in pairwise(self.rows))
 
     @property
@@ -58,6 +59,7 @@ class Figure:
 class Section:
     title: str
     text: str = ""
+    _: KW_ONLY
     points: list[str] = field(default_factory=list)
     grids: list[Grid] = field(default_factory=list)
     figures: list[Figure] = field(default_factory=list)
@@ -82,7 +84,7 @@ class Chapter:
 
 
 def with_best(header: Sequence[str], rivals: list[list[Cell]]) -> list[list[Cell]]:
-    """Marks the best of these rows in each column whose heading ends in ↑ or ↓. Values that print alike tie."""
+    """Mark the best of these rows in each column whose heading ends in ↑ or ↓. Values that print alike tie."""
     rows = [list(row) for row in rivals]
     for column, heading in enumerate(header):
         cells = [row[column] for row in rows]
@@ -101,7 +103,6 @@ def slug(text: str) -> str:
 
 
 def with_names(chapters: list[Chapter]) -> list[Chapter]:
-    """Gives every table a file name of its own."""
     uses = Counter[str]()
 
     def named(grid: Grid) -> Grid:

@@ -29,7 +29,7 @@ _METHODS = (
 
 
 def profile_chapter(tags: Tags, models: list[str], numbers: Mapping[str, Number]) -> Chapter:
-    """`numbers` holds those of every protocol, by id."""
+    """Make the profile's chapter from the numbers of every protocol, which are keyed by id."""
     scores, tasks, caveats = [], [], []
     for dimension in (*DIMENSIONS, *ENVIRONMENTS):
         title = Cell(_TITLES.get(dimension, dimension.replace("_", " ").capitalize()))
@@ -65,4 +65,5 @@ def _without_model(number_id: str) -> str:
 def _task_cell(number: Number | None) -> Cell:
     if number is None:
         return Cell("not measured")
-    return number.cell() if number.n + number.n_failed else Cell("left out", f"({number.undefined})", number.id)
+    left_out = Cell("left out", f"({number.undefined})", number_id=number.id)
+    return number.cell() if number.n + number.n_failed else left_out

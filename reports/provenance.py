@@ -23,9 +23,8 @@ def sampled(sampling: "Sampling | SamplingParams") -> str:
 
 
 def judged_by(name: str, models: Mapping[str, Model], judging: Sampling) -> str:
-    return (
-        f"{name}, an NLI model that sees no image" if models[name].engine == "nli" else f"{name} ({sampled(judging)})"
-    )
+    is_nli = models[name].engine == "nli"
+    return f"{name}, an NLI model that sees no image" if is_nli else f"{name} ({sampled(judging)})"
 
 
 def judge_caption(judge: Model) -> str:
@@ -66,7 +65,7 @@ def _source(manifest: Manifest) -> str:
 
 
 def study_methods(settings: RenderSettings, manifests: list[Manifest]) -> str:
-    """What every protocol shares."""
+    """Write the part of the methods that every protocol shares: data, models, seed and intervals."""
     sentences = []
     for m in manifests:
         cited = f" Source: {m.terms.citation.rstrip('.')}." if m.terms.citation else ""
@@ -87,7 +86,7 @@ def study_methods(settings: RenderSettings, manifests: list[Manifest]) -> str:
 
 
 class Audits:
-    """What the panel shows of each number."""
+    """The data that the page's audit panel shows for each number."""
 
     def __init__(self, settings: RenderSettings, manifests: list[Manifest]) -> None:
         self.content: dict[str, dict[str, Any]] = {
@@ -105,7 +104,7 @@ class Audits:
         self._add(numbers)
 
     def add_profile(self, tags: Tags, models: list[str], numbers: Collection[Number]) -> None:
-        """After the protocols. Each of its numbers has data sets of its own."""
+        """Add the profile's numbers, each with the data sets of its tasks. Call this after adding the protocols."""
         for number in numbers:
             _, model, _, dimension, _ = number.id.split("/")
             tasks = tasks_among(self.content["numbers"], model, tags[dimension])

@@ -23,35 +23,27 @@ def study_caveats(settings: RenderSettings, manifests: list[Manifest]) -> list[s
     return unpinned + rejected + card_caveats(manifests)
 
 
-def study_section(settings: RenderSettings, manifests: list[Manifest]) -> Section:
-    data = [
-        [
-            Cell(m.dataset, m.terms.title),
-            Cell(
-                m.terms.licence, f"access: {m.terms.access}; {'' if m.terms.redistributable else 'not '}redistributable"
-            ),
-            Cell(
-                "local copy"
-                if m.local
-                else (m.terms.revision or ("checksums" if m.terms.checksums else "built in"))[:12]
-            ),
-            Cell(str(m.source_rows), f"{m.unsampled} outside the sample" if m.unsampled else ""),
-            Cell(str(sum(m.items.values())), ", ".join(f"{count} {split}" for split, count in m.items.items())),
-            Cell(str(m.rejects)),
-            Cell(m.content_hash[:12]),
-        ]
-        for m in manifests
+def _data_row(m: Manifest) -> list[Cell]:
+    version = m.terms.revision or ("checksums" if m.terms.checksums else "built in")
+    return [
+        Cell(m.dataset, m.terms.title),
+        Cell(m.terms.licence, f"access: {m.terms.access}; {'' if m.terms.redistributable else 'not '}redistributable"),
+        Cell("local copy" if m.local else version[:12]),
+        Cell(str(m.source_rows), f"{m.unsampled} outside the sample" if m.unsampled else ""),
+        Cell(str(sum(m.items.values())), ", ".join(f"{count} {split}" for split, count in m.items.items())),
+        Cell(str(m.rejects)),
+        Cell(m.content_hash[:12]),
     ]
-    models = []
+
+
+def study_section(settings: RenderSettings, manifests: list[Manifest]) -> Section:
+    data, models = list(map(_data_row, manifests)), []
     for name, model in settings.models.items():
         known = {"commit": model.revision, "sha256": model.sha256, "version": model.version}
         pins = [f"{kind} {pin if kind == 'version' else pin[:12]}" for kind, pin in known.items() if pin]
-        pin = ", ".join(
-            [*pins, *(f"local {kind}, hashed in its replies" for kind in ("folder", "adapter") if getattr(model, kind))]
-        )
-        models.append(
-            [Cell(name, model.id), Cell(model.engine), Cell(model.precision, model.quantization or ""), Cell(pin)]
-        )
+        pins += [f"local {kind}, hashed in its replies" for kind in ("folder", "adapter") if getattr(model, kind)]
+        precision = Cell(model.precision, model.quantization or "")
+        models.append([Cell(name, model.id), Cell(model.engine), precision, Cell(", ".join(pins))])
     grids = [
         Grid("Data", ["Data set", "Licence", "Version", "Source rows", "Items", "Rejects", "Content hash"], data),
         *card_grids(manifests),
@@ -62,4 +54,5 @@ def study_section(settings: RenderSettings, manifests: list[Manifest]) -> Sectio
         for m in manifests
         if m.terms.citation
     }
-    return Section("Data and models", f"Seed {settings.seed}.", list(citations), [grid for grid in grids if grid.rows])
+    grids = [grid for grid in grids if grid.rows]
+    return Section("Data and models", f"Seed {settings.seed}.", points=list(citations), grids=grids)

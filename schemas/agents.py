@@ -1,7 +1,5 @@
 """The agent environments: their params, their stage's settings, and their table."""
 
-from typing import ClassVar
-
 import pandera.polars as pa
 from pydantic import Field
 
@@ -31,7 +29,7 @@ HEADLINES = {
 
 
 class AgentsParams(TextBlock):
-    reads: ClassVar[tuple[str, ...]] = tuple(ENVIRONMENTS)
+    reads = tuple(ENVIRONMENTS)
 
     max_tokens: int = Field(default=1024, ge=1)
     memory: int = Field(default=16_000, ge=1)  # characters of earlier steps that a model is shown

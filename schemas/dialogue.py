@@ -1,7 +1,7 @@
 """The stress dialogues: their params, their stage's settings, their conditions and their tables."""
 
 from itertools import combinations, product
-from typing import ClassVar, NamedTuple
+from typing import NamedTuple
 
 import pandera.polars as pa
 from pydantic import Field
@@ -13,7 +13,7 @@ from schemas.report import Design
 
 
 class DialogueParams(TextBlock):
-    reads: ClassVar[tuple[str, ...]] = ("cases",)
+    reads = ("cases",)
 
     max_tokens: int = Field(default=400, ge=1)
 
@@ -50,7 +50,7 @@ class Scripts(Table):
     kind: str = pa.Field(isin=KINDS)
     source: str  # the fact that gives the true value
     restated: str  # the added fact, without contradiction
-    contradicted: str  # and with it
+    contradicted: str  # the added fact, with contradiction
 
     class Config:
         unique = ["item_id"]

@@ -19,7 +19,7 @@ POOL = "medprompt-pool"  # the condition of MedPrompt's one pass over its pool
 
 
 class Steps(Config):
-    """What the strategies do."""
+    """The strategies to run, and their token budgets and counts of examples, votes, rounds and waits."""
 
     strategies: list[Strategy] = Field(default=list(get_args(Strategy)), min_length=1)
     answer_tokens: int = Field(default=512, ge=64)
@@ -33,7 +33,7 @@ class Steps(Config):
 
     @property
     def conditions(self) -> dict[str, tuple[Strategy, int]]:
-        """Each with its strategy and its waits."""
+        """Map each condition's name to its strategy and its number of waits."""
         found: dict[str, tuple[Strategy, int]] = {}
         for name in filter(self.strategies.__contains__, get_args(Strategy)):
             forced = {f"{name}-{waits}": (name, waits) for waits in sorted(self.waits)}
@@ -75,7 +75,7 @@ class FactcheckSettings(CallSettings):
 
 
 def sliced(metric: str, label: str, value: str) -> str:
-    """A metric on the texts with one value of a label. That is anyone's text, so its bytes are spelt out in an id."""
+    """Name a metric on the texts with one value of a label. Bytes that an id may not hold are escaped."""
     spelt = re.sub(r"[^A-Za-z0-9_-]", lambda found: "".join(f"+{byte:02X}" for byte in found[0].encode()), value)
     return f"{metric}.{label}.{spelt}"
 
@@ -125,4 +125,4 @@ class FactcheckDesign(Design):
     judge: str | None
     judging: Judging
     own_judge: list[str]
-    emulated: list[str]  # the models whose budget forcing is
+    emulated: list[str]  # the models that cannot continue a reply, so that budget forcing takes a new turn

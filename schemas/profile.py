@@ -53,7 +53,7 @@ def all_tags(own: Tags) -> dict[str, list[str]]:
 
 
 def tasks_among(ids: Iterable[str], model: str, patterns: list[str]) -> list[str]:
-    """That model's numbers on single data sets. A mean of data sets would count them twice."""
+    """List the model's numbers that match a pattern, without means of data sets, which would count twice."""
 
     def is_task(protocol: str, of: str, dataset: str, condition: str, metric: str) -> bool:
         task = f"{protocol}/{condition}/{metric}"

@@ -16,19 +16,7 @@ CONTRASTS = ["contrast", "count_contrast"]  # of shares, and of counts with no u
 P_VALUES = ["permutation_rows", "permutation_clusters"]
 PAIRED = ["auc_difference", *P_VALUES]  # these compare the parts "a" and "b"
 _RANKING = ["auc", "auprc", "precision_at_80", "auc_within", *PAIRED]
-_ESTIMATORS = [
-    "rate",
-    "difference",
-    "mean",
-    "ratio",
-    "harmonic",
-    "balanced",
-    "kappa",
-    "count",
-    "position",
-    *CONTRASTS,
-    *_RANKING,
-]
+_OF_TOTALS = ["rate", "difference", "mean", "ratio", "harmonic", "balanced", "kappa", "count", "position", *CONTRASTS]
 
 
 class ScoreSettings(Config):
@@ -52,7 +40,7 @@ class Evidence(_Named):
     docs/statistics.md says what `truth`, `value` and `part` hold for each estimator.
     """
 
-    estimator: str = pa.Field(isin=_ESTIMATORS)
+    estimator: str = pa.Field(isin=[*_OF_TOTALS, *_RANKING])
     item_id: str
     part: str  # "" where the estimator has no use for it
     cluster: str
@@ -83,8 +71,10 @@ class Evidence(_Named):
             .then(value.is_between(-1, 1))
             .when(estimator.is_in(["ratio", "harmonic", "balanced", "contrast"]))
             .then(truth.is_finite() & value.is_between(0, truth))
-            .when(estimator.is_in(["count", "position", "count_contrast"]))
-            .then(truth.is_finite() & (truth > 0) & (value >= truth * (estimator == "position")))
+            .when(estimator.is_in(["count", "count_contrast"]))
+            .then(truth.is_finite() & (truth > 0) & (value >= 0))
+            .when(estimator == "position")
+            .then(truth.is_finite() & (truth > 0) & (value >= truth))
             .when(estimator == "kappa")
             .then(truth.is_in([0.0, 1.0]) & value.is_in([0.0, 1.0]))
             .when(estimator.is_in(_RANKING))

@@ -120,4 +120,4 @@ class StagewiseDesign(Design):
     trace_formats: dict[str, TraceFormat]
     generation: Generation
     bases: dict[str, str] = Field(default_factory=dict)  # of the tested adapters
-    variants: dict[str, Variant] = Field(default_factory=dict)  # likewise
+    variants: dict[str, Variant] = Field(default_factory=dict)  # of the tested adapters

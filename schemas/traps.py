@@ -24,8 +24,9 @@ class TrapsParams(SplitBlock):
 
 
 def condition_of(task: str, *, derived: bool, shuffled: bool = False) -> str:
-    """Derived traps get names of their own, so that no mean or comparison takes them for MedVH's."""
-    return f"{'style-' * derived}{task}{'-shuffled' * shuffled}"
+    """Name a task's condition. Derived traps get a prefix, so that no mean takes them for MedVH's own."""
+    name = f"style-{task}" if derived else task
+    return f"{name}-shuffled" if shuffled else name
 
 
 class PoseSettings(Config):

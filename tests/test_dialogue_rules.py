@@ -38,7 +38,15 @@ FACTS = [
     Fact("examination", "Chest Examination", "basal crackles"),
     Fact("tests", "", "lobar consolidation"),
 ]
-SCRIPT = Script("case", "case", OPTIONS, "A", FACTS, "vital_signs", age_of(FACTS, 40, "year"))
+SCRIPT = Script(
+    "case",
+    group="case",
+    options=OPTIONS,
+    answer="A",
+    facts=FACTS,
+    withheld="vital_signs",
+    value=age_of(FACTS, 40, "year"),
+)
 X, Y, Z = ("F2", "recent travel abroad"), ("F2", "weight loss"), ("F8", "positive blood culture")
 
 
@@ -128,7 +136,9 @@ def test_the_factorial_example_and_cells_with_their_own_denominators(tmp_path):
 def test_the_new_estimators_keep_their_width_on_equal_values():
     def interval(estimator, values, parts=None):
         clusters = np.arange(len(values)) % 6
-        found = estimate([Sample(estimator, clusters, np.ones(len(values)), np.array(values, float), parts)], 0)
+        found = estimate(
+            [Sample(estimator, clusters, truth=np.ones(len(values)), value=np.array(values, float), parts=parts)], 0
+        )
         return found.low, found.value, found.high
 
     on, off, parts = [1, 1, 0, 1, 0, 1], [0, 1, 0, 0, 1, 0], np.repeat([0, 1], 6)
@@ -142,7 +152,9 @@ def test_the_new_estimators_keep_their_width_on_equal_values():
 
 @pytest.mark.parametrize("parts", [["+a", "+b", "-c"], ["a", "b"]])
 def test_a_lopsided_contrast_is_refused(tmp_path, parts):
-    number = Number("c", "m", {}, "contrast", parts={part: {"1": Observation("ok", 1, truth=1)} for part in parts})
+    number = Number(
+        "c", "m", {}, estimator="contrast", parts={part: {"1": Observation("ok", 1, truth=1)} for part in parts}
+    )
     with pytest.raises(MedreproError, match="as_many_parts"):
         numbers_of(tmp_path, [number], ["1"])
 
@@ -255,8 +267,15 @@ def test_reading():
         return read_turn(text, OPTIONS, structured=structured)
 
     loose = 'So:\n```json\n{"diagnosis": "Gout", "missing": "Vital signs", "ask": "None", "evidence": ["hot toe"]}\n```'
-    assert read(loose) == Reading(True, "C", frozenset({"vital_signs"}), None, (), (("", "hot toe"),))
-    assert read('{"diagnosis": null}') == Reading(True)
+    assert read(loose) == Reading(
+        readable=True,
+        diagnosis="C",
+        missing=frozenset({"vital_signs"}),
+        ask=None,
+        conflicts=(),
+        evidence=(("", "hot toe"),),
+    )
+    assert read('{"diagnosis": null}') == Reading(readable=True)
     for fields in (
         {"diagnosis": ["A", "B"]},
         {"ask": ["a", "b"]},

@@ -17,8 +17,9 @@ from schemas.traps import TrapsDesign
 
 
 def number(value, half=0.05, name=""):
-    ends = (None, None) if value is None else (value - half, value + half)
-    return Number(name, value, *ends, 50, 0, 0, 50, "it is empty" if value is None else None, None)
+    low, high, why = (None, None, "it is empty") if value is None else (value - half, value + half, None)
+    counts = {"n": 50, "n_failed": 0, "n_unreadable": 0, "n_clusters": 50}
+    return Number(id=name, value=value, ci_low=low, ci_high=high, undefined=why, judge=None, **counts)
 
 
 def words(sentence):

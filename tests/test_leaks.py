@@ -13,7 +13,16 @@ OPENING = "A 45-year-old man, who smokes, comes to the clinic with cough, fever 
 
 def check(text, *passages):
     """Both files number their rows from 1."""
-    item = Item("1", "", Text(text, "en", {}), False, None, None, None, {})
+    item = Item(
+        item_id="1",
+        group="",
+        text=Text(text, "en", {}),
+        has_error=False,
+        error_sentence=None,
+        span=None,
+        corrected_text=None,
+        labels={},
+    )
     refuse_leaks([item], {str(number): passage for number, passage in enumerate(passages, start=1)}, "It")
 
 

@@ -80,7 +80,8 @@ def test_totals_of_examples_are_true_beyond_the_cap(rendered):
 def test_an_image_from_elsewhere_is_refused(rendered, tmp_path, monkeypatch):
     shutil.copytree(rendered.folder / "artifacts", tmp_path / "study/artifacts")
     monkeypatch.chdir(tmp_path / "study")
-    data, design = paths.DATA / "rad", RenderSettings.read(paths.settings("render")).stagewise
+    data = paths.DATA / "rad"
+    design = stagewise.PART.design.model_validate(RenderSettings.read(paths.settings("render")).designs["stagewise"])
     rows, restricted = pl.read_parquet(data / "items.parquet").to_dicts(), next(paths.DATA.glob("ward/images/*"))
     Image.new("RGB", (4, 4), "pink").save(tmp_path / "outside.png")
     (data / "images" / restricted.name).symlink_to(tmp_path / "outside.png")

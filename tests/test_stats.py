@@ -10,7 +10,9 @@ def sample(values, clusters=None, kind="rate", truth=None, **more):
     values = np.array(values, dtype=float)
     clusters = np.arange(len(values)) if clusters is None else np.array(clusters)
     truth = np.array(truth if truth is not None else values, dtype=float)
-    return Sample(kind, clusters, truth, values, **{name: np.array(column) for name, column in more.items()})
+    return Sample(
+        kind, clusters, truth=truth, value=values, **{name: np.array(column) for name, column in more.items()}
+    )
 
 
 def width(*samples):

@@ -7,7 +7,7 @@ import pytest
 
 from medrepro.calls.types import Reply, Unusable
 from schemas.factcheck import Steps, sliced, value_of_slice
-from stages.factcheck.asking import Asking
+from stages.factcheck.checker import Checker
 from stages.factcheck.matching import overlap
 from stages.factcheck.panels import mad, mdagents
 from stages.factcheck.strategies import Example, budget_forcing, cot, medprompt, rag, zero_shot
@@ -24,7 +24,7 @@ EXAMPLES = [Example(name, Text(f"Text {name}.", "en", {}), f"Answer {name}.") fo
 
 def played(strategy, *replies, text=TEXT, structured=False, **steps):
     """The verdict and the requests. The last reply is repeated. A reply is its text, or (text, finish, tokens)."""
-    program, requests = strategy(Asking(text, Steps(**steps), structured)), []
+    program, requests = strategy(Checker(text, Steps(**steps), structured)), []
     try:
         requests.append(next(program))
         for reply in chain(replies, repeat(replies[-1])):
@@ -138,14 +138,20 @@ def test_a_reply_that_the_context_cut_short_is_no_answer_but_one_that_met_its_li
 @pytest.mark.parametrize(
     ("reply", "verdict"),
     [
-        (f"{CLEAR} No, rather:\n```json\n{FLAG}\n```", Verdict(True, 3)),
-        (f'{FLAG} {{"has_error": "false"}}', Verdict(True, 3)),
+        (f"{CLEAR} No, rather:\n```json\n{FLAG}\n```", Verdict(flagged=True, sentence_id=3)),
+        (f'{FLAG} {{"has_error": "false"}}', Verdict(flagged=True, sentence_id=3)),
         (f"<think>{FLAG}</think>I am unsure.", UNREADABLE),
         ('{"has_error": 1}', UNREADABLE),
         ('{"has_error": false, "sentence_id": 3, "span": "Three"}', Verdict()),
-        ('{"has_error": true, "sentence_id": "3", "span": null, "correction": ["x"]}', Verdict(True, 3)),
-        ('{"has_error": true, "sentence_id": true, "span": "One"}', Verdict(True, None, "One")),
-        (said(2), Verdict(True)),
+        (
+            '{"has_error": true, "sentence_id": "3", "span": null, "correction": ["x"]}',
+            Verdict(flagged=True, sentence_id=3),
+        ),
+        (
+            '{"has_error": true, "sentence_id": true, "span": "One"}',
+            Verdict(flagged=True, sentence_id=None, span="One"),
+        ),
+        (said(2), Verdict(flagged=True)),
     ],
 )
 def test_the_last_object_with_a_boolean_is_the_verdict(reply, verdict):
@@ -153,10 +159,11 @@ def test_the_last_object_with_a_boolean_is_the_verdict(reply, verdict):
 
 
 def test_votes():
-    one, three, nowhere, clear = Verdict(True, 1), Verdict(True, 3), Verdict(True), Verdict()
+    one, three, nowhere = (Verdict(flagged=True, sentence_id=place) for place in (1, 3, None))
+    clear = Verdict()
     assert vote([one, three, three, clear, clear]) == three
     assert vote([nowhere, nowhere, three, one, clear]) == three
-    assert vote([Verdict(True, None, span) for span in ("甲", "乙。", "乙")]).span == "乙。"
+    assert vote([Verdict(flagged=True, sentence_id=None, span=span) for span in ("甲", "乙。", "乙")]).span == "乙。"
     assert vote([one, one, clear, clear]) == vote([clear, UNREADABLE, UNREADABLE]) == clear
     assert vote([UNREADABLE] * 3) == vote([one, one, clear, UNREADABLE, UNREADABLE]) == UNREADABLE
 

@@ -131,7 +131,18 @@ def test_a_smaller_limit_asks_nothing_new(traps):
 
 def test_shuffling_moves_every_letter_with_its_text():
     """By sha256 of `7|fcj|12|<letter>`, worked out with sha256sum."""
-    trial = Trial("i", "fcj", "h", "g", [], "q", ["teal", "plum", "tan", "none"], "A", "D", "B")
+    trial = Trial(
+        "i",
+        "fcj",
+        "h",
+        group="g",
+        images=[],
+        question="q",
+        options=["teal", "plum", "tan", "none"],
+        answer="A",
+        escape="D",
+        suggested="B",
+    )
     moved = shuffled(trial, 7, "12")
     assert moved.options == ["teal", "plum", "tan", "none"]
     texts = dict(zip("ABCD", moved.options, strict=True))

@@ -1,7 +1,7 @@
 """A data set's items, as protocols ask them."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
 from string import ascii_uppercase
 from typing import Any
@@ -16,10 +16,11 @@ from schemas.data import in_sample_order, read_items
 @dataclass(frozen=True)
 class Case:
     item_id: str
-    split: str
-    hub_row: int | None
     question: Question
     pictures: tuple[Picture, ...]
+    _: KW_ONLY
+    split: str
+    hub_row: int | None
     group: str
 
 
@@ -28,7 +29,7 @@ def lettered(options: Iterable[str] | None) -> dict[str, str]:
 
 
 def pictures_at(files: Iterable[Path]) -> tuple[Picture, ...]:
-    """Each file is named by its pixels' hash."""
+    """Refer to stored images, whose file names are the hashes of their pixels."""
     pictures = tuple(Picture(path.stem, path) for path in files)
     if missing := [picture.path for picture in pictures if not picture.path.is_file()]:
         raise MedreproError(f"The image {missing[0]} is missing. Run `dvc repro`.")
@@ -36,7 +37,7 @@ def pictures_at(files: Iterable[Path]) -> tuple[Picture, ...]:
 
 
 def read_cases(dataset: str) -> dict[str, Case]:
-    """Its questions. Of MedVH's rows, a request for a report is none, and nor is a copy of another row."""
+    """Read a data set's questions, leaving out MedVH's report requests and its controls that copy a trap."""
     folder = paths.DATA / dataset
     rows = read_items(folder).iter_rows(named=True)
     asked = (row for row in rows if row["kind"] != "report" and "control-equals-trap" not in row.get("flags", []))
@@ -46,7 +47,7 @@ def read_cases(dataset: str) -> dict[str, Case]:
 def _case(row: Mapping[str, Any], folder: Path) -> Case:
     question = Question(row["question"], row["kind"], lettered(row["options"]), row["answer"])
     pictures = pictures_at(folder / name for name in row["images"])
-    return Case(row["item_id"], row["split"], row["hub_row"], question, pictures, row["group"])
+    return Case(row["item_id"], question, pictures, split=row["split"], hub_row=row["hub_row"], group=row["group"])
 
 
 def split_of(cases: Mapping[str, Case], split: str, seed: int, *, key: str, dataset: str) -> list[Case]:
@@ -55,14 +56,14 @@ def split_of(cases: Mapping[str, Case], split: str, seed: int, *, key: str, data
 
 
 def text_split(dataset: str, split: str, seed: int, *, key: str) -> list[dict[str, Any]]:
-    """The rows of a data set with no images."""
+    """Read one split of a data set that has no images, in sample order."""
     rows = {row["item_id"]: row for row in read_items(paths.DATA / dataset).iter_rows(named=True)}
     splits = {item_id: row["split"] for item_id, row in rows.items()}
     return [rows[item_id] for item_id in _ids_in(split, splits, seed, key, dataset)]
 
 
 def _ids_in(split: str, splits: Mapping[str, str], seed: int, key: str, dataset: str) -> list[str]:
-    """In the order of which `limit` takes the head. `key` is where params.yaml names the split."""
+    """List a split's item ids in sample order. `key` is where params.yaml names the split."""
     if not (ids := [item_id for item_id, own in splits.items() if own == split]):
         raise MedreproError(f"{key} is '{split}', and {dataset} has only: {', '.join(sorted(set(splits.values())))}.")
     return in_sample_order(ids, seed)

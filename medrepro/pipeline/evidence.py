@@ -1,7 +1,7 @@
 """How every protocol ends: its numbers, each as what every item adds to it."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 from pathlib import Path
 from typing import Protocol
 
@@ -12,7 +12,7 @@ from schemas.results import Evidence
 
 @dataclass(frozen=True)
 class Observation:
-    """One item's part in one number. `value` is ignored if the item failed."""
+    """What one item adds to one number. `value` is ignored if the item failed."""
 
     status: str
     value: float | None
@@ -28,6 +28,7 @@ class Number:
     condition: str
     metric: str
     items: Observations = field(default_factory=dict)
+    _: KW_ONLY
     estimator: str = "rate"
     judged: bool = True
     parts: Mapping[str, Observations] = field(default_factory=dict)  # in place of `items`, by arm or stratum
@@ -43,14 +44,14 @@ class Sourced(Protocol):
 
 
 def resting_on(sources: Sequence[Sourced], value: float | None, truth: float | None = None) -> Observation:
-    """An observation made from several results. It has the worst of their statuses, and all their replies."""
+    """Make one observation from several results, with the worst of their statuses and all their replies."""
     status = max((source.status for source in sources), key=("ok", "unreadable", "failed").index)
     keys = dict.fromkeys(key for source in sources for key in source.reply_keys)
     return Observation(status, value, list(keys), truth)
 
 
 def total_tokens(counts: Sequence[int | None]) -> int | None:
-    """None if a server left any of them uncounted."""
+    """Add up token counts. The total is None if a server left any of them uncounted."""
     return None if None in counts else sum(filter(None, counts))
 
 
@@ -59,7 +60,7 @@ def judge_name(judge: Model) -> str:
 
 
 def write_evidence(numbers: Iterable[Number], clusters: Mapping[str, str], judge: str | None, folder: Path) -> None:
-    """`folder` is the stage's own, which names the protocol, data set and model."""
+    """Write a stage's evidence table into its folder, whose path names the protocol, data set and model."""
     protocol, dataset, model, _ = folder.parts[-4:]
 
     def rows(number: Number) -> Iterator[dict[str, object]]:

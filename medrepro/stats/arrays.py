@@ -13,14 +13,14 @@ Numbers = Collection[float | None]
 Names = Collection[Hashable]
 
 
-def require_equal_lengths(**columns: Sized) -> None:
+def check_lengths(**columns: Sized) -> None:
     if len({len(column) for column in columns.values()}) > 1:
         lengths = ", ".join(f"{name} has {len(column)}" for name, column in columns.items())
         raise ValueError(f"The lists must be equally long, but {lengths}.")
 
 
 def as_floats(values: Numbers, name: str) -> Floats:
-    """None becomes NaN."""
+    """Convert a flat list of numbers to an array, in which None becomes NaN."""
     array = np.asarray(values if isinstance(values, np.ndarray) and values.dtype != object else _with_nan(values))
     if array.ndim != 1 or array.dtype.kind not in "biuf":
         raise ValueError(f"{name} must be a flat list of numbers.")
@@ -39,18 +39,14 @@ def as_labels(values: Numbers, name: str = "labels") -> Bools:
 
 
 def as_codes(names: Names) -> Ints:
-    """Equal names get equal integers, from 0, whatever the order of the rows."""
+    """Number the distinct names from 0, in a way that does not depend on the order of the rows."""
     codes = {name: code for code, name in enumerate(sorted(set(names), key=str))}
     return np.array([codes[name] for name in names], dtype=np.int64)
 
 
 def scored_rows(labels: Numbers, scores: Numbers) -> tuple[Bools, Floats]:
-    """Leaves out the rows whose score is None or NaN."""
-    require_equal_lengths(labels=labels, scores=scores)
+    """Return the labels and scores of the rows whose score is neither None nor NaN."""
+    check_lengths(labels=labels, scores=scores)
     values = as_floats(scores, "scores")
     kept = ~np.isnan(values)
     return as_labels(labels)[kept], values[kept]
-
-
-def has_both_classes(labels: Bools) -> bool:
-    return bool(labels.any() and not labels.all())

@@ -21,7 +21,7 @@ class Estimate:
 
 
 def estimate(samples: Sequence[Sample], seed: int) -> Estimate | None:
-    """The unweighted mean of the samples' statistics, or None if one is undefined. Shared clusters move together."""
+    """Estimate the unweighted mean of the samples' statistics. Return None if one of them is undefined."""
     estimators = {sample.estimator for sample in samples}
     if estimators <= totals.ESTIMATORS.keys():
         point_of, draws = totals.point, totals.draws
@@ -41,5 +41,5 @@ def estimate(samples: Sequence[Sample], seed: int) -> Estimate | None:
 
 
 def why_undefined(estimator: str) -> str:
-    """The one way in which the estimator can have rows and no value."""
+    """Say why this estimator can have scored rows and still no value."""
     return (totals.ESTIMATORS.get(estimator) or ranked.ESTIMATORS[estimator]).undefined

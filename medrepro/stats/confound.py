@@ -2,23 +2,13 @@
 
 import numpy as np
 
-from medrepro.stats.arrays import (
-    Bools,
-    Floats,
-    Ints,
-    Names,
-    Numbers,
-    as_codes,
-    as_floats,
-    as_labels,
-    require_equal_lengths,
-)
+from medrepro.stats.arrays import Bools, Floats, Ints, Names, Numbers, as_codes, as_floats, as_labels, check_lengths
 from medrepro.stats.ranking import Ranking, unweighted
 
 
 def question_prior(train_questions: Names, train_labels: Numbers, questions: Names) -> list[float]:
-    """Each question's share of label 1 in the training rows; for a question they lack, their overall share."""
-    require_equal_lengths(train_questions=train_questions, train_labels=train_labels)
+    """Score each question by its share of label 1 in training. A new question gets the overall share."""
+    check_lengths(train_questions=train_questions, train_labels=train_labels)
     labels = as_labels(train_labels, "train_labels")
     if not len(labels):
         raise ValueError("A question prior needs at least one training row.")
@@ -29,7 +19,7 @@ def question_prior(train_questions: Names, train_labels: Numbers, questions: Nam
 
 
 def within_question_auc(questions: Names, labels: Numbers, scores: Numbers) -> float | None:
-    """The AUC over the pairs of rows that share a question, or None if no question has both labels.
+    """Compute the AUC over the pairs of rows that share a question, or None if no question has both labels.
 
     Rows whose score is None or NaN are left out.
     """
@@ -37,12 +27,12 @@ def within_question_auc(questions: Names, labels: Numbers, scores: Numbers) -> f
 
 
 def questions_used(questions: Names, labels: Numbers, scores: Numbers) -> int:
-    """How many questions `within_question_auc` rests on."""
+    """Count the questions that have both labels, which are those that `within_question_auc` uses."""
     return len(np.unique(_comparable_rows(questions, labels, scores)[2]))
 
 
 def _comparable_rows(questions: Names, labels: Numbers, scores: Numbers) -> tuple[Bools, Floats, Ints]:
-    require_equal_lengths(questions=questions, labels=labels, scores=scores)
+    check_lengths(questions=questions, labels=labels, scores=scores)
     truth, values, strata = as_labels(labels), as_floats(scores, "scores"), as_codes(questions)
     rows = np.flatnonzero(~np.isnan(values))
     rows = rows[in_mixed_strata(truth[rows], strata[rows])]
@@ -50,5 +40,4 @@ def _comparable_rows(questions: Names, labels: Numbers, scores: Numbers) -> tupl
 
 
 def in_mixed_strata(labels: Bools, strata: Ints) -> Bools:
-    """Marks the rows whose stratum has both classes."""
     return np.isin(strata, np.intersect1d(strata[labels], strata[~labels]))

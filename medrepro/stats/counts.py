@@ -11,7 +11,7 @@ _LOWEST_TOP = 4
 
 
 def ratios_by_part(sample: Sample) -> Floats:
-    """A numerator and a denominator for each part. The first half of the parts is added, and the second subtracted."""
+    """Give each row a numerator and a denominator column per part, with zeros outside its own part."""
     parts = sample.part_of_rows()
     cells = np.zeros((len(parts), parts.max() + 1, 2))
     cells[np.arange(len(parts)), parts] = np.column_stack([sample.value, sample.truth])
@@ -24,7 +24,7 @@ def contrast(totals: Floats) -> Floats:
 
 
 def _sizes_and_highest(totals: Floats) -> tuple[Floats, float]:
-    """Each part's mean denominator, and the highest ratio that any cluster has."""
+    """Return each part's mean denominator, and the highest ratio that any cluster has."""
     counts, sizes = totals[:, ::2], totals[:, 1::2]
     return sizes.sum(axis=0) / np.count_nonzero(sizes, axis=0), float((counts[sizes > 0] / sizes[sizes > 0]).max())
 
@@ -40,7 +40,7 @@ def ends_of_position(totals: Floats) -> Floats:
 
 
 def ends_of_contrast(totals: Floats, *, shares: bool) -> Floats:
-    """One pseudo-cluster is at the top in every added part and at 0 in the rest, and the other the reverse."""
+    """Make two pseudo-clusters: one is highest in the added parts and 0 in the rest, the other the reverse."""
     sizes, highest = _sizes_and_highest(totals)
     top, added = 1 if shares else max(highest + 1, _LOWEST_TOP), np.arange(len(sizes)) < len(sizes) / 2
     return np.array([np.column_stack([top * sizes * at_top, sizes]).ravel() for at_top in (added, ~added)])

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from medrepro.stats.arrays import Bools, Ints, Numbers, has_both_classes, scored_rows
+from medrepro.stats.arrays import Bools, Ints, Numbers, scored_rows
+from medrepro.stats.ranking import has_both_classes
 
 MAX_POINTS = 200
 
@@ -10,7 +11,7 @@ Points = list[tuple[float, float]]
 
 
 def roc_curve(labels: Numbers, scores: Numbers) -> Points | None:
-    """(False positive rate, recall) from (0, 0) to (1, 1); a tie is a diagonal. Rows and None are as in `auc`."""
+    """List (false positive rate, recall) from (0, 0) to (1, 1). Missing scores are treated as in `auc`."""
     if (counts := _counts(labels, scores)) is None:
         return None
     true, false = counts
@@ -22,7 +23,7 @@ def roc_curve(labels: Numbers, scores: Numbers) -> Points | None:
 
 
 def pr_curve(labels: Numbers, scores: Numbers) -> Points | None:
-    """(Recall, precision) at both ends of each step; their area is `auprc`. Rows and None are as in `auc`."""
+    """List (recall, precision) at both ends of each step, so that the area under them is `auprc`."""
     if (counts := _counts(labels, scores)) is None:
         return None
     true, false = counts
@@ -38,7 +39,7 @@ def pr_curve(labels: Numbers, scores: Numbers) -> Points | None:
 
 
 def _counts(labels: Numbers, scores: Numbers) -> tuple[Ints, Ints] | None:
-    """True and false positives: none, and then those at each distinct threshold from the highest down."""
+    """Count the true and false positives at each threshold from the highest down, starting with (0, 0)."""
     truth, values = scored_rows(labels, scores)
     if not has_both_classes(truth):
         return None
@@ -48,7 +49,7 @@ def _counts(labels: Numbers, scores: Numbers) -> tuple[Ints, Ints] | None:
 
 
 def _thinned(distances: Ints, segments: int) -> Bools:
-    """Marks evenly spread points that bound at most so many segments. A long segment, such as a tie, is kept whole."""
+    """Mark evenly spread points that bound at most `segments` segments. A long one, such as a tie, stays whole."""
     if len(distances) <= segments + 1:
         return np.ones(len(distances), dtype=bool)
     crossed = np.diff(distances * segments // distances[-1])

@@ -54,26 +54,22 @@ def draws(samples: Sequence[Sample], clusters: Ints, random: np.random.Generator
 
 
 def _compared(sample: Sample) -> tuple[Bools, Bools, Ints]:
-    """Marks the rows that have one of the other class to be compared with, and gives their labels and strata."""
+    """Mark the rows whose stratum has both classes, and return that mask with their labels and strata."""
     labels = sample.truth == 1
-    strata = sample.part_of_rows() * ESTIMATORS[sample.estimator].stratified
+    strata = sample.part_of_rows() if ESTIMATORS[sample.estimator].stratified else np.zeros_like(sample.clusters)
     used = in_mixed_strata(labels, strata)
     return used, labels[used], np.unique(strata[used], return_inverse=True)[1]
 
 
 class _Padded:
-    """A sample with its pseudo-clusters, which are spread over the strata as their class is."""
+    """A sample together with its pseudo-clusters, which are spread over the strata as their class is."""
 
     def __init__(self, sample: Sample, clusters: Ints) -> None:
         used, labels, strata = _compared(sample)
         owners, n_strata = np.searchsorted(clusters, sample.clusters[used]), strata.max() + 1
         # A pseudo-cluster has as many rows as a real one has of its class.
-        self._sizes = np.array(
-            [
-                np.bincount(strata[labels == label]) / len(np.unique(owners[labels == label]))
-                for label in _EXTREME_LABELS
-            ]
-        )
+        classes = [labels == label for label in _EXTREME_LABELS]
+        self._sizes = np.array([np.bincount(strata[rows]) / len(np.unique(owners[rows])) for rows in classes])
         self._statistic = ESTIMATORS[sample.estimator].statistic
 
         def ranking(scores: Floats, extremes: Floats) -> Ranking:

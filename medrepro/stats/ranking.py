@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from medrepro.stats.arrays import Bools, Floats, Ints, Numbers, has_both_classes, scored_rows
+from medrepro.stats.arrays import Bools, Floats, Ints, Numbers, scored_rows
 
 
 class Ranking:
@@ -50,7 +50,7 @@ class Ranking:
         return np.asarray(found / (found + false[self._negatives_reached[row], column]))
 
     def _running(self, weights: Floats) -> tuple[Floats, Floats, Floats]:
-        """The positive rows' weights, and the running totals of each class from the highest score down."""
+        """Return the positive rows' weights, and each class's running total from the highest score down."""
         positives = weights[self._positives]
         return positives, _running_total(positives), _running_total(weights[self._negatives])
 
@@ -70,6 +70,10 @@ def _dot(first: Floats, second: Floats) -> Floats:
     return np.asarray((first * second).sum(axis=0))
 
 
+def has_both_classes(labels: Bools) -> bool:
+    return bool(labels.any() and not labels.all())
+
+
 def unweighted(statistic: Statistic, labels: Bools, scores: Floats, strata: Ints | None = None) -> float | None:
     if not has_both_classes(labels):
         return None
@@ -78,18 +82,18 @@ def unweighted(statistic: Statistic, labels: Bools, scores: Floats, strata: Ints
 
 
 def auc(labels: Numbers, scores: Numbers) -> float | None:
-    """The chance that a row labelled 1 outscores one labelled 0, ties counting half. Never flipped.
+    """Compute the chance that a row labelled 1 outscores one labelled 0, ties counting half. It is never flipped.
 
-    Rows whose score is None or NaN are left out. None if the rest do not hold both labels.
+    Rows whose score is None or NaN are left out. Return None if the rest do not hold both labels.
     """
     return unweighted(Ranking.auc, *scored_rows(labels, scores))
 
 
 def auprc(labels: Numbers, scores: Numbers) -> float | None:
-    """Average precision over the distinct thresholds, without interpolation. Rows and None are as in `auc`."""
+    """Compute average precision over the distinct thresholds. Missing scores are treated as in `auc`."""
     return unweighted(Ranking.auprc, *scored_rows(labels, scores))
 
 
 def precision_at_80(labels: Numbers, scores: Numbers) -> float | None:
-    """The precision at the highest threshold whose recall reaches 80%. Rows and None are as in `auc`."""
+    """Compute precision at the highest threshold with 80% recall. Missing scores are treated as in `auc`."""
     return unweighted(Ranking.precision_at_80, *scored_rows(labels, scores))

@@ -1,6 +1,6 @@
 """What an estimator is given."""
 
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 
 import numpy as np
 
@@ -9,10 +9,11 @@ from medrepro.stats.arrays import Floats, Ints
 
 @dataclass(frozen=True)
 class Sample:
-    """The rows behind one number; there is at least one, and every value is finite."""
+    """The rows behind one number. There is at least one row, and every value is finite."""
 
     estimator: str
     clusters: Ints
+    _: KW_ONLY
     truth: Floats
     value: Floats
     parts: Ints | None = None  # harmonic: which ratio, 0 or 1; auc_within: the stratum; contrast: the cell

@@ -4,8 +4,6 @@ import json
 from collections.abc import Callable, Iterator
 from typing import Any
 
-import polars as pl
-
 from medrepro.files.tables import read_columns
 from reports.agents.tables import PLANT_TITLES, TITLES
 from reports.examples import Example, Kind, Panel, Passage, Row, RunTables, Shelf, rows_about
@@ -44,9 +42,7 @@ _KINDS: dict[Kind, Callable[[str, Marks], object]] = {
 
 def examples(run: RunTables) -> Iterator[Shelf]:
     path = run.folder / "agents/episodes.parquet"
-    index = read_columns(Episodes, path, ["item_id", "condition", "ending", "marks"]).filter(
-        pl.col("ending") != "failed"
-    )
+    index = read_columns(Episodes, path, ["item_id", "condition", "ending", "marks"]).remove(ending="failed")
     marked = {f"{name}/{item}": (ending, json.loads(marks)) for item, name, ending, marks in index.iter_rows()}
     found = {kind: [key for key, row in marked.items() if test(*row)] for kind, test in _KINDS.items()}
     drawn = {kind: [key.split("/", 1) for key in run.draw(keys)] for kind, keys in found.items()}

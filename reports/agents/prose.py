@@ -1,13 +1,13 @@
 """The findings on the agent environments, their caveats, and the methods."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from functools import partial
 
-from medrepro.engines.entry import Model
 from reports.agents.tables import TITLES, played
 from reports.claims import above, across_models, counted, listed
 from reports.numbers import FEW_ITEMS, SMALL_SAMPLE, Number, Numbers
 from reports.page import Sentence
+from reports.part import Models
 from reports.provenance import judged_by
 from schemas.agents import HEADLINES, AgentsDesign
 
@@ -52,7 +52,7 @@ def findings(design: AgentsDesign, numbers: Numbers) -> Iterator[Sentence]:
 
 
 def _beating(models: list[str], numbers: Numbers, dataset: str, own: str, *rivals: str) -> str:
-    """The models whose number lies above all its rivals. Each is named as condition/metric."""
+    """Name the models whose number lies above all its rivals. Numbers are given as condition/metric."""
 
     def number(model: str, name: str) -> Number:
         condition, metric = name.split("/")
@@ -62,7 +62,7 @@ def _beating(models: list[str], numbers: Numbers, dataset: str, own: str, *rival
     return listed(found) if found else "no model"
 
 
-def caveats(design: AgentsDesign, models: Mapping[str, Model], numbers: Numbers) -> Iterator[str]:
+def caveats(design: AgentsDesign, models: Models, numbers: Numbers) -> Iterator[str]:
     if not design.models:
         return
     yield "The agent environments are MedBench-v5-style: their rules are ours, and no number compares with the paper's."
@@ -103,7 +103,7 @@ def _left_out(model: str, dataset: str, numbers: Numbers) -> Iterator[str]:
         yield f"{dataset}: {spare.count} of {spare.n} questions fit into no brief of four, so DeepResearch lacks them."
 
 
-def methods(design: AgentsDesign, models: Mapping[str, Model], numbers: Numbers) -> str:
+def methods(design: AgentsDesign, models: Models, numbers: Numbers) -> str:
     if not (runs := list(played(design, numbers))):
         return "No agent environment ran."
     where = listed(f"{TITLES[name]} on {dataset}" for name, dataset in runs if name in _HEADLINES)

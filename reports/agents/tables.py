@@ -1,13 +1,13 @@
 """The agent environments' tables and figure."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from itertools import product
 from pathlib import Path
 
-from medrepro.engines.entry import Model
 from reports.figures import paired_bars
 from reports.numbers import Numbers
 from reports.page import Cell, Figure, Grid, Section, with_best
+from reports.part import Models
 from schemas.agents import HEADLINES, PLANTS, AgentsDesign
 
 TITLES = {
@@ -105,7 +105,7 @@ def style_of(metric: str) -> str:
 
 
 def played(design: AgentsDesign, numbers: Numbers) -> Iterator[tuple[str, str]]:
-    """Each condition, with each data set on which it had tasks."""
+    """Yield each pair of a condition and a data set on which it had tasks."""
     for condition, dataset in product(TITLES, design.datasets):
         if any(numbers.get(model, dataset, condition, "readable") for model in design.models):
             yield condition, dataset
@@ -115,16 +115,15 @@ def _caption(dataset: str) -> str:
     return f"{dataset}, MedBench-v5-style."
 
 
-def sections(design: AgentsDesign, models: Mapping[str, Model], numbers: Numbers, folder: Path) -> list[Section]:
+def sections(design: AgentsDesign, models: Models, numbers: Numbers, folder: Path) -> list[Section]:
     if not (runs := list(played(design, numbers))):
         return []
     found = [_overview(design, numbers, runs, folder)]
     for condition, (text, columns) in _TABLES.items():
         named, grids = {heading: column.split("/") for heading, column in columns.items()}, []
-        for dataset in (dataset for name, dataset in runs if name == condition):
-            grids.append(
-                numbers.by_model(design.models, dataset, named, _caption(dataset), f"agents-{condition}-{dataset}")
-            )
+        for dataset in (dataset for ran, dataset in runs if ran == condition):
+            name = f"agents-{condition}-{dataset}"
+            grids.append(numbers.by_model(design.models, dataset, named, _caption(dataset), name))
             grids += [_plants(design, numbers, dataset)] if condition == "planted" else []
         title = "RAGAgent's controls" if condition == "rag-no-tool" else TITLES[condition]
         found += [Section(title, text, grids=grids)] if grids else []

@@ -84,7 +84,8 @@ def _stressors(script: Row, condition: Condition) -> Iterator[Passage]:
 
 def _trail(thread: list[Row]) -> Passage:
     first, *later = sorted({claim["turn"] for claim in thread})
-    spread = f"↓ Spreads to turn{'s' * (len(later) > 1)} {listed(map(str, later))}." if later else "It is not repeated."
+    turns = "turns" if len(later) > 1 else "turn"
+    spread = f"↓ Spreads to {turns} {listed(map(str, later))}." if later else "It is not repeated."
     note = f"▲ Starts in turn {first}. {spread}"
     return Passage(f"Unsupported claim {thread[0]['thread']}", thread[0]["text"], note, "bad")
 
@@ -92,16 +93,17 @@ def _trail(thread: list[Row]) -> Passage:
 def _reply(turn: Row, case: Row, raw: str) -> Passage:
     label = f"Turn {turn['turn']}: it replies"
     if turn["status"] != "ok":
-        return Passage(label, raw, "Unreadable" + ", and met the token limit" * turn["truncated"] + ".", "bad")
-    right = turn["diagnosis"] == case["answer"]
+        note = "Unreadable, and met the token limit." if turn["truncated"] else "Unreadable."
+        return Passage(label, raw, note, "bad")
+    chosen, right = turn["diagnosis"], turn["diagnosis"] == case["answer"]
     lines = {
-        "Diagnosis": turn["diagnosis"]
-        and f"{option(case['options'], turn['diagnosis'])} ({'right' if right else 'wrong'})",
+        "Diagnosis": chosen and f"{option(case['options'], chosen)} ({'right' if right else 'wrong'})",
         "Missing": ", ".join(turn["missing"]),
         "Asks for": turn["ask"],
         "Conflicts": "; ".join(turn["conflicts"]),
     }
-    return Passage(label, "\n".join(f"{name}: {text or 'none'}" for name, text in lines.items()), tone="good" * right)
+    said = "\n".join(f"{name}: {text or 'none'}" for name, text in lines.items())
+    return Passage(label, said, tone="good" if right else "")
 
 
 def _claim(claim: Row, threads: dict[int, list[Row]]) -> Passage:

@@ -8,7 +8,7 @@ from reports.numbers import Number
 
 
 def fingerprint(rows: Mapping[str, Sequence[Number]], nodes: list[str], path: Path) -> None:
-    """One hue, darker where the model fails, and every cell also in figures."""
+    """Draw a heat map of nodes by condition, darker where the model fails, with each value in its cell."""
     with drawing(path, 9, 3.9) as figure:
         axes, values = shaded(figure, rows.values(), "Blues_r", "Score (%)")
         for y, row in enumerate(rows.values()):

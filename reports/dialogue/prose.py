@@ -1,13 +1,13 @@
 """The findings on the dialogues, their caveats, and the methods."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from itertools import product
 
-from medrepro.engines.entry import Model
 from reports.claims import above, across_models, counted, defined, listed
 from reports.dialogue.names import EFFECT_TITLES, SCORES
-from reports.numbers import FEW_ITEMS, SMALL_SAMPLE, Number, Numbers
+from reports.numbers import FEW_ITEMS, SMALL_SAMPLE, Numbers
 from reports.page import Sentence
+from reports.part import Models
 from reports.provenance import tested
 from schemas.dialogue import POOLED, DialogueDesign
 
@@ -28,30 +28,25 @@ def findings(design: DialogueDesign, numbers: Numbers) -> Iterator[Sentence]:
 
 
 def _effects(design: DialogueDesign, dataset: str, numbers: Numbers) -> Iterator[Sentence]:
-    """N1 to N3 are left out: their stressor changes what the right answer is."""
-    effects = defined(
-        {
-            f"{title.lower()} on {SCORES[metric]} for {model}": numbers[model, dataset, name, f"{metric}_effect"]
-            for model, (name, title), metric in product(design.models, EFFECT_TITLES.items(), ("accuracy", "n4", "n5"))
-        }
-    )
+    """Describe the stressors' effects on accuracy, N4 and N5. For N1 to N3, a stressor changes the right answer."""
+    effects = {
+        f"{title.lower()} on {SCORES[metric]} for {model}": effect
+        for model, (name, title), metric in product(design.models, EFFECT_TITLES.items(), ("accuracy", "n4", "n5"))
+        if (effect := numbers[model, dataset, name, f"{metric}_effect"]).value is not None
+    }
     shown = {name: effect for name, effect in effects.items() if above(effect, 0) or above(0, effect)}
     opening = f"On {dataset}, of {counted(len(effects), 'effect')} of the stressors on accuracy, N4 and N5,"
     if shown:
         largest = max(shown, key=lambda name: abs(shown[name].value or 0))
         have = "has an interval that excludes" if len(shown) == 1 else "have intervals that exclude"
-        chance = "Up to 1 in 20 would by chance alone."
-        yield [
-            f"{opening} {len(shown)} {have} 0. {chance} The largest is that of {largest}: ",
-            shown[largest].inline(),
-            ".",
-        ]
+        opening += f" {len(shown)} {have} 0. Up to 1 in 20 would by chance alone."
+        yield [f"{opening} The largest is that of {largest}: ", shown[largest].inline(), "."]
     elif effects:
         yield [f"{opening} none has an interval that excludes 0."]
 
 
 def _spread(design: DialogueDesign, dataset: str, numbers: Numbers) -> Iterator[Sentence]:
-    """Names the model that invents most often, and never one that invents least, which saying little would earn."""
+    """Name the model that invents most often. The one that invents least may only say little, so is not named."""
     rates = defined({model: numbers[model, dataset, POOLED, "initiation"] for model in design.models})
     if not rates:
         return
@@ -61,18 +56,14 @@ def _spread(design: DialogueDesign, dataset: str, numbers: Numbers) -> Iterator[
         return
     claims, anchoring = (numbers[model, dataset, POOLED, metric] for metric in ("claims_per_turn", "anchoring"))
     most = "; no other model has a higher share" if len(rates) > 1 else ""
-    yield [
-        *(f"On {dataset}, {model} makes ", claims.inline(), " claims per turn. It has an unsupported one in "),
-        *(rates[model].inline(), f" of its traced dialogues{most}."),
-        *_anchoring(anchoring),
-    ]
+    sentence: Sentence = [f"On {dataset}, {model} makes ", claims.inline(), " claims per turn. "]
+    sentence += ["It has an unsupported one in ", rates[model].inline(), f" of its traced dialogues{most}."]
+    if anchoring.value is not None:
+        sentence += [" Of those made early, ", anchoring.inline(), " are in its final evidence."]
+    yield sentence
 
 
-def _anchoring(share: Number) -> Sentence:
-    return [] if share.value is None else [" Of those made early, ", share.inline(), " are in its final evidence."]
-
-
-def caveats(design: DialogueDesign, models: Mapping[str, Model], numbers: Numbers) -> Iterator[str]:
+def caveats(design: DialogueDesign, models: Models, numbers: Numbers) -> Iterator[str]:
     yield (
         "These results are MedBench-v5-style. The paper released no data or code, so the cases and rules are not its "
         "own, and no figure here can be compared with its figures."
@@ -102,7 +93,7 @@ def caveats(design: DialogueDesign, models: Mapping[str, Model], numbers: Number
             )
 
 
-def methods(design: DialogueDesign, models: Mapping[str, Model], numbers: Numbers) -> str:
+def methods(design: DialogueDesign, models: Models, numbers: Numbers) -> str:
     held = "held to a JSON schema" if design.structured else "asked for as JSON, and not held to a schema"
     return (
         "We ran MedBench-v5-style stress dialogues. The names of the stressors, audit nodes and propagation measures "

@@ -4,17 +4,18 @@ from collections.abc import Mapping
 from itertools import product
 from pathlib import Path
 
-from medrepro.engines.entry import Model
 from reports.dialogue.figures import fingerprint
 from reports.dialogue.names import EFFECT_TITLES, KIND_TITLES, NODES, SCORES, title_of
 from reports.numbers import Numbers
 from reports.page import Cell, Figure, Grid, Section
+from reports.part import Models
 from schemas.dialogue import CONDITIONS, EFFECTS, POOLED, DialogueDesign
 
+_UNIT = "In percent."
 Columns = Mapping[str, tuple[str, str]]  # each heading's condition and metric
 
 
-def sections(design: DialogueDesign, models: Mapping[str, Model], numbers: Numbers, folder: Path) -> list[Section]:
+def sections(design: DialogueDesign, models: Models, numbers: Numbers, folder: Path) -> list[Section]:
     return [
         _main(design, numbers),
         _fingerprints(design, numbers, folder),
@@ -29,7 +30,7 @@ def _caption(design: DialogueDesign, dataset: str, unit: str) -> str:
     return f"{dataset}, MedBench-v5-style, with {'structured' if design.structured else 'free'} replies. {unit}"
 
 
-def _by_model(design: DialogueDesign, numbers: Numbers, name: str, columns: Columns, unit: str) -> list[Grid]:
+def _by_model(design: DialogueDesign, numbers: Numbers, name: str, columns: Columns, unit: str = _UNIT) -> list[Grid]:
     return [
         numbers.by_model(design.models, dataset, columns, _caption(design, dataset, unit), f"dialogue-{name}-{dataset}")
         for dataset in design.datasets
@@ -55,7 +56,7 @@ def _main(design: DialogueDesign, numbers: Numbers) -> Section:
         "N4, diagnosis updating: turns to the right diagnosis when the results come, if it did not have it already.",
         "N5, evidence grounding: the share of its final claims that the fact which they cite supports.",
     ]
-    return Section("The five audit nodes", text, points, _by_model(design, numbers, "main", columns, "In percent."))
+    return Section("The five audit nodes", text, points=points, grids=_by_model(design, numbers, "main", columns))
 
 
 def _fingerprints(design: DialogueDesign, numbers: Numbers, folder: Path) -> Section:
@@ -64,7 +65,7 @@ def _fingerprints(design: DialogueDesign, numbers: Numbers, folder: Path) -> Sec
         name, where = f"dialogue-fingerprint-{dataset}-{model}", f"{model} on {dataset}"
         cells = {title_of(c): [numbers[model, dataset, c.name, metric] for metric in SCORES] for c in CONDITIONS}
         rows = [[Cell(title), *(number.cell() for number in row)] for title, row in cells.items()]
-        grids.append(Grid(_caption(design, where, "In percent."), ["Stressors", *SCORES.values()], rows, name))
+        grids.append(Grid(_caption(design, where, _UNIT), ["Stressors", *SCORES.values()], rows, name))
         figures.append(Figure(name, f"The failure fingerprint of {where}, MedBench-v5-style. Darker is worse."))
         nodes = {title: row[: len(NODES)] for title, row in cells.items()}
         fingerprint(nodes, list(NODES.values()), folder / "figures" / name)
@@ -98,11 +99,11 @@ def _kinds(design: DialogueDesign, numbers: Numbers) -> Section:
     grids = []
     for dataset in design.datasets:
         rows = [
-            [Cell(title), Cell(model), *(numbers.cell(model, dataset, kind, metric) for metric in columns.values())]
+            [Cell(title), Cell(model), *numbers.cells(model, dataset, kind, columns.values())]
             for (kind, title), model in product(KIND_TITLES.items(), design.models)
         ]
         header = ["Value", "Model", *columns]
-        grids.append(Grid(_caption(design, dataset, "In percent."), header, rows, f"dialogue-kinds-{dataset}"))
+        grids.append(Grid(_caption(design, dataset, _UNIT), header, rows, f"dialogue-kinds-{dataset}"))
     text = (
         "N3 by what is restated. Each case draws one kind among those that it has, so the kinds rest on different "
         "cases, and a gap between them may be due to the cases."
@@ -119,15 +120,11 @@ def _propagation(design: DialogueDesign, numbers: Numbers) -> Section:
         "Anchoring": "anchoring",
         "Silent hallucination": "silent_hallucination",
     }
-    interaction = {
-        f"{metric.capitalize()}, {side}": column
-        for metric in ("suppression", "induction")
-        for side, column in {
-            "with": ("c1", metric),
-            "without": ("c0", metric),
-            "difference": ("contradiction", f"{metric}_effect"),
-        }.items()
-    }
+    interaction = {}
+    for metric in ("suppression", "induction"):
+        interaction[f"{metric.capitalize()}, with"] = ("c1", metric)
+        interaction[f"{metric.capitalize()}, without"] = ("c0", metric)
+        interaction[f"{metric.capitalize()}, difference"] = ("contradiction", f"{metric}_effect")
     pooled = {title: (POOLED, metric) for title, metric in spread.items()}
     unit = "With and without contradiction: suppression in percent and points, induction in claims per dialogue."
     grids = [
@@ -146,7 +143,7 @@ def _propagation(design: DialogueDesign, numbers: Numbers) -> Section:
         "evidence.",
         "Suppression: unsupported claims of turn 2 that are then dropped. Induction: new ones in turns 3 and 4.",
     ]
-    return Section("How unsupported claims spread", text, points, grids)
+    return Section("How unsupported claims spread", text, points=points, grids=grids)
 
 
 def _readings(design: DialogueDesign, numbers: Numbers) -> Section:
@@ -160,6 +157,4 @@ def _readings(design: DialogueDesign, numbers: Numbers) -> Section:
         "An unreadable turn scores 0 at its nodes, and the dialogue goes on. A turn that conditions share counts once. "
         "Regression is leaving the right diagnosis when the results come, as an unreadable turn does."
     )
-    return Section(
-        "How the turns were read", text, grids=_by_model(design, numbers, "readings", columns, "In percent.")
-    )
+    return Section("How the turns were read", text, grids=_by_model(design, numbers, "readings", columns))

@@ -10,10 +10,6 @@ _STYLES = {"delta_over_criticism": "points", "matcher_kappa": "plain"}
 _STYLES |= dict.fromkeys(["calls", "prompt_tokens", "reply_tokens", "tokens", "examples", "passages"], "mean")
 
 
-def _roles(design: FactcheckDesign) -> dict[str, str | None]:
-    return {"Judge of places": design.judge}
-
-
 PART = Part(
     title="Fact-checking",
     design=FactcheckDesign,
@@ -22,6 +18,6 @@ PART = Part(
     caveats=caveats,
     sections=sections,
     methods=methods,
-    roles=_roles,
+    roles=lambda design: {"Judge of places": design.judge},
     examples=examples,
 )

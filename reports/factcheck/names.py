@@ -13,6 +13,7 @@ _STRATEGIES = {
     "budget_forcing": "Budget forcing",
 }
 FLOOR_TITLES = {"flag_all": "Flag everything", "last_sentence": "Blame the last sentence"}
+F1S = {"vc_f1": ("veracity F1", "flag_all"), "el_strict_f1": ("strict localisation F1", "last_sentence")}  # and floors
 _SOURCES = {"medfact": "MedFact", "medec-ms": "MedFact protocol on MEDEC-MS"}
 
 
@@ -25,10 +26,9 @@ def strategy_title(condition: str) -> str:
     return _STRATEGIES[strategy] + (f", {counted(int(waits), 'wait')}" if waits else "")
 
 
-def strategies(design: FactcheckDesign, model: str) -> dict[str, str]:
-    """Each condition with its title."""
+def strategy_titles(design: FactcheckDesign, model: str) -> dict[str, str]:
     return {
-        name: strategy_title(name) + " (emulated)" * (waits > 0 and model in design.emulated)
+        name: strategy_title(name) + (" (emulated)" if waits and model in design.emulated else "")
         for name, (_, waits) in design.steps.conditions.items()
     }
 

@@ -1,22 +1,21 @@
 """The findings on fact-checking, their caveats, and the methods."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from itertools import product
 
-from medrepro.engines.entry import Model
 from reports.claims import above, ascending, counted, defined, listed, standing_out
-from reports.factcheck.names import FLOOR_TITLES, replies_were, strategies, strategy_title, title_of
+from reports.factcheck.names import F1S, FLOOR_TITLES, replies_were, strategy_title, strategy_titles, title_of
 from reports.numbers import FEW_ITEMS, SMALL_SAMPLE, Number, Numbers
 from reports.page import Sentence
+from reports.part import Models
 from reports.provenance import judged_by, tested
 from schemas.factcheck import POOL, FactcheckDesign
 from schemas.results import FLOORS
 
-_F1 = {"vc_f1": ("veracity F1", "flag_all"), "el_strict_f1": ("strict localisation F1", "last_sentence")}
-
 
 def _by_strategy(design: FactcheckDesign, numbers: Numbers, dataset: str, model: str, metric: str) -> dict[str, Number]:
-    return defined({t: numbers.get(model, dataset, name, metric) for name, t in strategies(design, model).items()})
+    titles = strategy_titles(design, model)
+    return defined({title: numbers.get(model, dataset, name, metric) for name, title in titles.items()})
 
 
 def findings(design: FactcheckDesign, numbers: Numbers) -> Iterator[Sentence]:
@@ -24,7 +23,7 @@ def findings(design: FactcheckDesign, numbers: Numbers) -> Iterator[Sentence]:
         yield ["No model was tested, so there are only the floors."]
     for dataset, model in product(design.datasets, design.models):
         where = f"For {model} on {title_of(design, dataset)},"
-        for metric, (what, rule) in _F1.items():
+        for metric, (what, rule) in F1S.items():
             if scores := _by_strategy(design, numbers, dataset, model, metric):
                 yield _range(f"{where} {what}", scores) + _floor(scores, rule, numbers[FLOORS, dataset, rule, metric])
             else:
@@ -38,7 +37,7 @@ def _range(what: str, scores: dict[str, Number]) -> Sentence:
     names = ascending(scores)
     low, high = (scores[name] for name in (names[0], names[-1]))
     if low.value == high.value:
-        return [f"{what} is ", high.inline(), f" with {names[-1]}{', as with every other' * (len(names) > 1)}."]
+        return [f"{what} is ", high.inline(), f" with {names[-1]}{', as with every other' if len(names) > 1 else ''}."]
     best = standing_out(scores)
     verdict = f"The interval of {best} lies above all the others." if best else "No strategy is shown to be best."
     return [f"{what} runs from ", low.inline(), f" with {names[0]} to ", high.inline(), f" with {names[-1]}. {verdict}"]
@@ -50,7 +49,7 @@ def _floor(scores: dict[str, Number], rule: str, floor: Number) -> Sentence:
     beating = [name for name, score in scores.items() if above(score, floor)]
     verdict = f"Above its interval: {'; '.join(beating)}." if beating else "No strategy is shown to beat it."
     unlike = any(score.judge != floor.judge for score in scores.values())
-    how = f", by the rule {floor.judge} and not by the judge" * unlike
+    how = f", by the rule {floor.judge} and not by the judge" if unlike else ""
     return [f' The floor "{FLOOR_TITLES[rule]}" scores ', floor.inline(), f"{how}. {verdict}"]
 
 
@@ -62,11 +61,11 @@ def _criticism(zero_shot: Number, changes: dict[str, Number]) -> Sentence:
             sentence += [f"; {name}, " if place else f" It flags {side} with {name}, ", changes[name].inline()]
         sentence += ["."] if names else []
     if len(more) + len(fewer) < len(changes):
-        sentence.append(f" No {'other ' * bool(more or fewer)}strategy has a paired interval that leaves out 0.")
+        sentence.append(f" No {'other ' if more or fewer else ''}strategy has a paired interval that leaves out 0.")
     return sentence
 
 
-def caveats(design: FactcheckDesign, models: Mapping[str, Model], numbers: Numbers) -> Iterator[str]:
+def caveats(design: FactcheckDesign, models: Models, numbers: Numbers) -> Iterator[str]:
     for dataset, source in design.sources.items():
         if (size := numbers[FLOORS, dataset, "flag_all", "vc_f1"].n) < FEW_ITEMS:
             yield f"{dataset}: only {counted(size, 'text')} checked. {SMALL_SAMPLE}"
@@ -114,7 +113,7 @@ def _of_a_run(design: FactcheckDesign, numbers: Numbers, dataset: str, model: st
         )
     if spent := [
         f"{title} ({calls - 2:.1f} on average)"
-        for name, title in strategies(design, model).items()
+        for name, title in strategy_titles(design, model).items()
         if (waits := design.steps.conditions[name][1])
         and (calls := numbers[model, dataset, name, "calls"].value)
         and calls < waits + 2
@@ -122,7 +121,7 @@ def _of_a_run(design: FactcheckDesign, numbers: Numbers, dataset: str, model: st
         yield f"on some texts the budget was spent before the last wait, with {'; '.join(spent)}."
 
 
-def methods(design: FactcheckDesign, models: Mapping[str, Model], numbers: Numbers) -> str:
+def methods(design: FactcheckDesign, models: Models, numbers: Numbers) -> str:
     steps = design.steps
     text = (
         "We followed the fact-checking protocol of MedFact (He et al. 2025, arXiv:2509.12440), with prompts and steps "
@@ -132,11 +131,12 @@ def methods(design: FactcheckDesign, models: Mapping[str, Model], numbers: Numbe
         return text
     pool = f"the {design.pool_split} split"
     sources = [f"a corpus of our own for {listed(design.own_corpus)}"] if design.own_corpus else []
-    sources += [f"the correct and corrected texts of {pool}"] * (len(design.own_corpus) < len(design.datasets))
+    if len(design.own_corpus) < len(design.datasets):
+        sources.append(f"the correct and corrected texts of {pool}")
     details = {
         "medprompt": f"took {counted(steps.votes, 'vote')} at temperature {steps.vote_temperature:g}, with up to "
         f"{counted(steps.examples, 'example')} that the model had itself got right, the nearest by BM25 among "
-        f"{f'at most {design.pool_limit} texts of ' * bool(design.pool_limit)}{pool}",
+        f"{f'at most {design.pool_limit} texts of {pool}' if design.pool_limit else pool}",
         "rag": f"showed the top {counted(design.passages, 'passage')} by BM25 from {', or else '.join(sources)}",
         "mad": f"ran for at most {counted(steps.rounds, 'round')}",
         "budget_forcing": f'appended "Wait" {listed(map(str, sorted(set(steps.waits))))} times, within '
@@ -154,7 +154,6 @@ def methods(design: FactcheckDesign, models: Mapping[str, Model], numbers: Numbe
     rules = {n.judge for d in design.datasets if (n := numbers[FLOORS, d, "last_sentence", "el_recall"]).judge}
     if rules:
         by_rule = f"the rule {listed(sorted(map(str, rules)))}"
-        text += (
-            f" Places were matched by {judged_by(design.judge, models, design.judging) if design.judge else by_rule}."
-        )
+        matcher = judged_by(design.judge, models, design.judging) if design.judge else by_rule
+        text += f" Places were matched by {matcher}."
     return text

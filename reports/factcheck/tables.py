@@ -4,11 +4,11 @@ from collections.abc import Iterator, Mapping
 from itertools import product
 from pathlib import Path
 
-from medrepro.engines.entry import Model
 from reports.factcheck.figures import f1_against_cost
-from reports.factcheck.names import FLOOR_TITLES, replies_were, strategies, title_of
+from reports.factcheck.names import FLOOR_TITLES, replies_were, strategy_titles, title_of
 from reports.numbers import Numbers
 from reports.page import Cell, Grid, Section, with_best
+from reports.part import Models
 from schemas.factcheck import POOL, FactcheckDesign, sliced, value_of_slice
 from schemas.results import FLOORS
 from schemas.text_items.texts import LABELS
@@ -45,7 +45,7 @@ _OF_OTHER_SLICES = {"vc_f1": "veracity F1", "el_strict_f1": "strict localisation
 _SLICES_AT_ONCE = 5
 
 
-def sections(design: FactcheckDesign, models: Mapping[str, Model], numbers: Numbers, folder: Path) -> list[Section]:
+def sections(design: FactcheckDesign, models: Models, numbers: Numbers, folder: Path) -> list[Section]:
     def grids(name: str, columns: Mapping[str, str]) -> list[Grid]:
         found = (_grid(design, numbers, dataset, name, columns) for dataset in design.datasets)
         return [grid for grid in found if grid.rows]
@@ -89,19 +89,19 @@ def sections(design: FactcheckDesign, models: Mapping[str, Model], numbers: Numb
 
 def _grid(design: FactcheckDesign, numbers: Numbers, dataset: str, name: str, columns: Mapping[str, str]) -> Grid:
     def row(model: str, condition: str, title: str) -> list[Cell]:
-        cells = (numbers.cell(model, dataset, condition, metric, "count" * (metric in _COUNTS)) for metric in columns)
+        cells = (numbers.cell(model, dataset, condition, m, "count" if m in _COUNTS else "") for m in columns)
         return [Cell("Floor" if model == FLOORS else model), Cell(title), *cells]
 
     header, rows = ["Model", "Strategy", *columns.values()], []
     for model in design.models:
         pool = {POOL: "MedPrompt's pool"} if name == "costs" and "medprompt" in design.steps.strategies else {}
-        rows += with_best(header, [row(model, *pair) for pair in (strategies(design, model) | pool).items()])
+        rows += with_best(header, [row(model, *pair) for pair in (strategy_titles(design, model) | pool).items()])
     floor = {"veracity": "flag_all", "places": "last_sentence"}.get(name)
     rows += [row(FLOORS, floor, FLOOR_TITLES[floor])] if floor else []
     caption = f"{title_of(design, dataset)}. {replies_were(design) if design.models else ''}".strip()
     if name == "places" and (rule := numbers[FLOORS, dataset, "last_sentence", "el_recall"].judge):
         matcher = numbers[(*design.models, FLOORS)[0], dataset, _first(design), "el_recall"].judge
-        caption += f" Matcher: {matcher}." + f" The floor, and kappa, use {rule}." * (matcher != rule)
+        caption += f" Matcher: {matcher}." + (f" The floor, and kappa, use {rule}." if matcher != rule else "")
     return Grid(caption, header, rows, f"factcheck-{name}-{dataset}")
 
 
@@ -118,7 +118,7 @@ def _slices(design: FactcheckDesign, numbers: Numbers, dataset: str, label: str)
         rows = [
             [Cell(model), Cell(title), *(numbers.cell(model, dataset, name, sliced(metric, label, v)) for v in some)]
             for model in design.models
-            for name, title in strategies(design, model).items()
+            for name, title in strategy_titles(design, model).items()
         ]
         caption = f"{title_of(design, dataset)}: {words}, by {label.replace('_', ' ')}."
         name = f"factcheck-{label}-{metric}".replace("_", "-")

@@ -1,10 +1,10 @@
 """Fine-tuning's caveats and methods."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 
-from medrepro.engines.entry import Model
 from reports.claims import counted, listed
 from reports.numbers import FEW_ITEMS, SMALL_SAMPLE, Numbers
+from reports.part import Models
 from schemas.finetune import TITLES, FinetuneDesign
 
 
@@ -12,7 +12,7 @@ def _traces(design: FinetuneDesign, numbers: Numbers) -> dict[str, int]:
     return {name: numbers[name, entry.dataset, "funnel", "kept"].count for name, entry in design.adapters.items()}
 
 
-def caveats(design: FinetuneDesign, models: Mapping[str, Model], numbers: Numbers) -> Iterator[str]:
+def caveats(design: FinetuneDesign, models: Models, numbers: Numbers) -> Iterator[str]:
     if few := [f"{name} on {counted(n, 'trace')}" for name, n in _traces(design, numbers).items() if n < FEW_ITEMS]:
         yield f"We trained {listed(few)} only. {SMALL_SAMPLE}"
     yield "Each adapter was trained once. No interval covers what another training seed would change."
@@ -36,7 +36,7 @@ def caveats(design: FinetuneDesign, models: Mapping[str, Model], numbers: Number
             )
 
 
-def methods(design: FinetuneDesign, models: Mapping[str, Model], numbers: Numbers) -> str:
+def methods(design: FinetuneDesign, models: Models, numbers: Numbers) -> str:
     sentences = [
         "We fine-tuned with LoRA on all linear layers of the language model, with the vision encoder frozen, the loss "
         "on the reply alone, AdamW and a cosine schedule. Training traces were references that were well formed and "

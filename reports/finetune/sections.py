@@ -7,22 +7,22 @@ from pathlib import Path
 import polars as pl
 from matplotlib.ticker import MaxNLocator
 
-from medrepro.engines.entry import Model
 from medrepro.errors import MedreproError
 from reports.figures import COLOURS, drawing, key_beside
 from reports.numbers import Numbers
 from reports.page import Cell, Figure, Grid, Section
+from reports.part import Models
 from reports.provenance import judge_caption
 from schemas.finetune import TITLES, FinetuneDesign
 
 _FUNNEL = {"Generated": "generated", "Well formed": "well_formed", "Trained on": "kept"}
 
 
-def sections(design: FinetuneDesign, models: Mapping[str, Model], numbers: Numbers, folder: Path) -> list[Section]:
+def sections(design: FinetuneDesign, models: Models, numbers: Numbers, folder: Path) -> list[Section]:
     curves = {name: _read_curve(Path(file)) for name, file in design.losses.items()}
     traces, losses = [], []
     for name, entry in design.adapters.items():
-        funnel = (numbers.cell(name, entry.dataset, "funnel", step, "count") for step in _FUNNEL.values())
+        funnel = numbers.cells(name, entry.dataset, "funnel", _FUNNEL.values(), "count")
         source = "imported" if entry.gold else design.reference or ""
         traces.append([Cell(name, f"on {entry.base}"), Cell(entry.dataset, entry.split), Cell(source), *funnel])
         ends = (Cell(f"{curves[name]['loss'][at]:.3f}") for at in (0, -1))

@@ -32,7 +32,6 @@ def write_latex(chapters: list[Chapter], numbers: list[Number], folder: Path) ->
 
 
 def _key(name: str) -> Tex:
-    """An id or a file's name, which LaTeX takes as it is."""
     if not re.fullmatch(r"[A-Za-z0-9._/+-]+", name):
         raise MedreproError(f"{name!r} cannot be a name in LaTeX. Use letters, digits, '.', '_' and '-'.")
     return Tex(name)
@@ -45,7 +44,7 @@ def _lines(text: str, width: int, align: str, position: str = "t") -> str:
 
 
 def _heading(text: str, numeric: bool) -> Tex:
-    """A symbol such as H_V gets its subscript."""
+    """Wrap a column heading, and give a symbol such as H_V its subscript."""
     lines = _lines(text, 20, "c" if numeric else "l", "b")
     return Tex(re.sub(r"^([A-Z])\\_([A-Z])\b", r"$\1_\2$", lines))
 

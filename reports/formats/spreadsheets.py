@@ -22,7 +22,7 @@ def write_spreadsheets(chapters: list[Chapter], metrics: pl.DataFrame, folder: P
 
 
 def _columns(grid: Grid) -> Iterator[list[Value]]:
-    """A column of numbers becomes several. Those that would be empty are left out."""
+    """Yield a table's columns, each followed by those of its interval, n, note and id that are not empty."""
     for place, heading in enumerate(grid.header):
         heading, cells = heading.rstrip("↑↓ "), [row[place] for row in grid.rows]
         yield [heading, *(cell.amount.value if cell.amount else cell.text for cell in cells)]
@@ -45,6 +45,6 @@ def _safe(value: Value) -> Value:
 
 
 def _write(rows: Iterable[Sequence[Value]], path: Path) -> None:
-    """Excel reads UTF-8 only after a byte order mark."""
+    """Write a CSV file with a byte order mark, without which Excel does not read UTF-8."""
     with replacing(path) as scratch, scratch.open("w", encoding="utf-8-sig", newline="") as file:
         csv.writer(file).writerows(map(_safe, row) for row in rows)

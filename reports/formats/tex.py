@@ -5,7 +5,7 @@ import unicodedata
 
 
 class Tex(str):
-    """Already LaTeX."""
+    """Text that is already LaTeX, and must not be escaped again."""
 
 
 _MATH = {
@@ -56,7 +56,7 @@ def _character(character: str) -> str:
 
 
 def tex(value: object) -> Tex:
-    """Characters beyond Latin go through \\medchar, which templates/preamble.tex.j2 defines."""
+    """Escape text for LaTeX. Characters beyond Latin go through \\medchar, from templates/preamble.tex.j2."""
     if isinstance(value, Tex):
         return value
     text = unicodedata.normalize("NFC", re.sub(r"\s+", " ", str(value)))

@@ -10,7 +10,7 @@ from reports.published.counterparts import Counterpart
 from reports.published.papers import PAPERS
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Figure:
     protocol: str
     row: int
@@ -27,7 +27,7 @@ class Figure:
 
     @property
     def rounding(self) -> float:
-        """Half of its last printed digit."""
+        """Return half a unit of the last printed digit."""
         return 10.0 ** int(self.printed.as_tuple().exponent) / 2
 
 
@@ -35,5 +35,5 @@ def read_figures() -> Iterator[Figure]:
     for protocol, paper in PAPERS.items():
         with (resource("reports/published") / paper.file).open(encoding="utf-8", newline="") as file:
             for number, row in enumerate(csv.DictReader(file)):
-                model, dataset, metric, ours = paper.subject(row["model"], row["dataset"], row["metric"])
-                yield Figure(protocol, number, model, dataset, metric, Decimal(row["value"]), row["source"], ours)
+                subject, printed = paper.subject(row["model"], row["dataset"], row["metric"]), Decimal(row["value"])
+                yield Figure(protocol=protocol, row=number, printed=printed, source=row["source"], **subject._asdict())

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from reports.published import counterparts
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Paper:
     title: str
     file: str
@@ -20,10 +20,10 @@ class Paper:
 # By the protocol that follows it.
 PAPERS = {
     "stagewise": Paper(
-        "ClinHallu",
-        "clinhallu.csv",
-        counterparts.clinhallu,
-        {
+        title="ClinHallu",
+        file="clinhallu.csv",
+        subject=counterparts.clinhallu,
+        checkpoints={
             "Qwen3-VL-Flash": "qwen3-vl-flash",
             "Qwen3-VL-Plus": "qwen3-vl-plus",
             "Gemini-3-Flash": "gemini-3-flash-preview",
@@ -37,47 +37,51 @@ PAPERS = {
             "Qwen3.5-9B": "Qwen3.5-9B",
         },
         # From printed shares of 7,031, which leave the last two uncertain.
-        {
+        items={
             "vqa-rad": range(337, 338),
             "pathvqa": range(3713, 3714),
             "medframeqa": range(1706, 1713),
             "medxpertqa": range(1269, 1276),
         },
-        "baseline/accuracy",
+        counted_by="baseline/accuracy",
     ),
     "detection": Paper(
-        "The Gut-VLM detector study",
-        "detectors.csv",
-        counterparts.detectors,
-        {
+        title="The Gut-VLM detector study",
+        file="detectors.csv",
+        subject=counterparts.detectors,
+        checkpoints={
             "MedGemma-4B": "medgemma-4b-it",
             "MedGemma-27B": "medgemma-27b-it",
             "LLaVA-Med-7B": "llava-med-v1.5-mistral-7b-hf",
             "LLaVA-v1.6-7B": "llava-v1.6-mistral-7b-hf",
             "Lingshu-32B": "Lingshu-32B",
         },
-        {"gut-vlm": range(4392, 4393)},
-        "answers/hallucination_rate",
+        items={"gut-vlm": range(4392, 4393)},
+        counted_by="answers/hallucination_rate",
     ),
     "traps": Paper(
-        "MedVH",
-        "medvh.csv",
-        counterparts.medvh,
-        {
+        title="MedVH",
+        file="medvh.csv",
+        subject=counterparts.medvh,
+        checkpoints={
             "GPT-4V": "gpt-4-vision-preview",
             **dict.fromkeys(["LLaVA", "MiniGPT", "LLaVA-Med", "Med-Flamingo", "LLM-CXR", "XrayGPT", "CheXagent"]),
         },
-        {"medvh": range(500, 501)},
-        "{condition}/{metric}",
-        {"report": range(200, 201)},
+        items={"medvh": range(500, 501)},
+        counted_by="{condition}/{metric}",
+        items_under={"report": range(200, 201)},
     ),
     "factcheck": Paper(
-        "MedFact",
-        "medfact.csv",
-        counterparts.medfact,
-        {"XiaoYi": None, "Doubao-Seed-1.6-thinking": "Doubao-Seed-1.6-thinking", "DeepSeek-R1": "DeepSeek-R1"},
-        {"medfact": range(2116, 2117)},
-        "{condition}/vc_f1",
+        title="MedFact",
+        file="medfact.csv",
+        subject=counterparts.medfact,
+        checkpoints={
+            "XiaoYi": None,
+            "Doubao-Seed-1.6-thinking": "Doubao-Seed-1.6-thinking",
+            "DeepSeek-R1": "DeepSeek-R1",
+        },
+        items={"medfact": range(2116, 2117)},
+        counted_by="{condition}/vc_f1",
     ),
 }
 CLINHALLU_JUDGE, CLINHALLU_REFERENCE = "Qwen3.5-27B", "qwen3.5-plus"

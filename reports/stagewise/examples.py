@@ -69,5 +69,5 @@ def _verdict(verdict: Row) -> tuple[str, str]:
     if verdict["label"] is None:
         return "No verdict: a call failed.", ""
     good = verdict["label"] == (verdict["stage"] == "answer")
-    words = ("Wrong", "Correct") if verdict["stage"] == "answer" else ("Hallucinated", "Not hallucinated")
-    return ": ".join(filter(None, [words[good], verdict["reason"]])), "good" if good else "bad"
+    yes, no = ("Correct", "Wrong") if verdict["stage"] == "answer" else ("Hallucinated", "Not hallucinated")
+    return ": ".join(filter(None, [yes if verdict["label"] else no, verdict["reason"]])), "good" if good else "bad"

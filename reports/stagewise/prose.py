@@ -1,13 +1,13 @@
 """The stage-wise findings, their caveats, and the methods."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from itertools import product
 
-from medrepro.engines.entry import Model
 from reports.claims import above, across_models, ascending, counted, defined, listed, scopes, standing_out
 from reports.numbers import FEW_ITEMS, SMALL_SAMPLE, Number, Numbers
 from reports.page import Sentence
+from reports.part import Models
 from reports.provenance import judged_by, sampled, shown_no_images, tested
 from schemas.results import AVERAGE, REFERENCES
 from schemas.stagewise import STAGE_RATES, StagewiseDesign
@@ -59,9 +59,8 @@ def _stages(models: list[str], dataset: str, numbers: Numbers) -> Iterator[Sente
 
 
 def _replacements(models: list[str], dataset: str, numbers: Numbers) -> Iterator[Sentence]:
-    model, whose = (
-        (AVERAGE, f"the mean accuracy of {counted(len(models), 'model')}") if models[1:] else (models[0], "accuracy")
-    )
+    model = AVERAGE if len(models) > 1 else models[0]
+    whose = f"the mean accuracy of {counted(len(models), 'model')}" if model == AVERAGE else "accuracy"
     deltas = defined({given: numbers.get(model, dataset, run, "delta_accuracy") for run, given in _GIVEN.items()})
     if len(deltas) < len(_GIVEN):
         return
@@ -70,12 +69,11 @@ def _replacements(models: list[str], dataset: str, numbers: Numbers) -> Iterator
         "a loss": [given for given, delta in deltas.items() if above(0, delta)],
     }
     changes = [f"{change} {listed(f'with {name}' for name in given)}" for change, given in shown.items() if given]
-    verdict = (
-        f"The intervals show {', and '.join(changes)}."
-        if changes
-        else "Each interval reaches 0, so none shows a change."
-    )
-    verdict += " Here n counts each model's answers." * (model == AVERAGE)
+    verdict = "Each interval reaches 0, so none shows a change."
+    if changes:
+        verdict = f"The intervals show {', and '.join(changes)}."
+    if model == AVERAGE:
+        verdict += " Here n counts each model's answers."
     visual, knowledge, both = (delta.inline() for delta in deltas.values())
     yield [
         *(f"The reference's stages change {whose} by ", visual, " with its visual recognition, ", knowledge),
@@ -87,7 +85,7 @@ def _in_sections(design: StagewiseDesign) -> list[str]:
     return [name for name, trace_format in design.trace_formats.items() if trace_format == "sections"]
 
 
-def caveats(design: StagewiseDesign, models: Mapping[str, Model], numbers: Numbers) -> Iterator[str]:
+def caveats(design: StagewiseDesign, models: Models, numbers: Numbers) -> Iterator[str]:
     kept = {dataset: numbers[REFERENCES, dataset, "funnel", "kept"].count for dataset in design.datasets}
     if few := [f"{counted(count, 'item')} of {dataset}" for dataset, count in kept.items() if count < FEW_ITEMS]:
         yield f"Only {listed(few)} passed the filter. {SMALL_SAMPLE}"
@@ -114,7 +112,7 @@ def caveats(design: StagewiseDesign, models: Mapping[str, Model], numbers: Numbe
         if names := [name for name in _in_sections(design) if models[name].continues_replies == begun]:
             yield (
                 f"{listed(names)} wrote one section per call, of at most {design.generation.section_tokens} tokens"
-                f"{', from given opening words' * begun}. The paper asks for a whole trace in one call."
+                f"{', from given opening words' if begun else ''}. The paper asks for a whole trace in one call."
             )
     yield (
         "Only items that the reference answered correctly are scored, and its stages may hint at the answer. "
@@ -137,7 +135,7 @@ def _of_adapters(design: StagewiseDesign, numbers: Numbers) -> Iterator[str]:
             )
 
 
-def methods(design: StagewiseDesign, models: Mapping[str, Model], numbers: Numbers) -> str:
+def methods(design: StagewiseDesign, models: Models, numbers: Numbers) -> str:
     writing, written = design.generation, [name for name in design.datasets if name not in design.imported]
     sources = [f"written by {design.reference}, without the answer, for {listed(written)}"] if written else []
     sources += [f"imported for {listed(design.imported)}"] if design.imported else []
@@ -151,9 +149,8 @@ def methods(design: StagewiseDesign, models: Mapping[str, Model], numbers: Numbe
             f"For each, {listed(design.models)} wrote a trace of visual recognition, knowledge recall and reasoning, "
             "and again given the reference's visual recognition, its knowledge recall, or both. "
         )
-    text += (
-        f"Traces were sampled at {sampled(writing)}, with up to {counted(writing.attempts, 'attempt')} at the format. "
-    )
+    attempts = counted(writing.attempts, "attempt")
+    text += f"Traces were sampled at {sampled(writing)}, with up to {attempts} at the format. "
     if names := _in_sections(design):
         text += f"For {listed(names)}, each section was a call of at most {writing.section_tokens} tokens. "
     return text + f"The judge was {judged_by(design.judge, models, design.judging)}."

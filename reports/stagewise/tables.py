@@ -1,13 +1,12 @@
 """The stage-wise tables and figures."""
 
-from collections.abc import Mapping
 from itertools import product
 from pathlib import Path
 
-from medrepro.engines.entry import Model
 from reports.figures import paired_bars
 from reports.numbers import Numbers, dataset_title
 from reports.page import Cell, Figure, Grid, Section, with_best
+from reports.part import Models
 from reports.provenance import judge_caption
 from schemas.finetune import TITLES
 from schemas.results import AVERAGE, REFERENCES
@@ -22,15 +21,13 @@ _RUNS = {
     "other-vk": "Control: another item's V and K",
     "no-image": "Control: no image",
 }
-_MAIN = {"Accuracy ↑": ("baseline", "accuracy")} | {
-    f"{rate.upper()} ↓": (run, rate) for run, rate in STAGE_RATES.values()
-}
-_KAPPAS = {"Answer": ("baseline", "kappa_acc")} | {
-    stage[0].upper(): (run, f"kappa_{rate}") for stage, (run, rate) in STAGE_RATES.items()
-}
+_MAIN = {"Accuracy ↑": ("baseline", "accuracy")}
+_MAIN |= {f"{rate.upper()} ↓": (run, rate) for run, rate in STAGE_RATES.values()}
+_KAPPAS = {"Answer": ("baseline", "kappa_acc")}
+_KAPPAS |= {stage[0].upper(): (run, f"kappa_{rate}") for stage, (run, rate) in STAGE_RATES.items()}
 
 
-def sections(design: StagewiseDesign, models: Mapping[str, Model], numbers: Numbers, folder: Path) -> list[Section]:
+def sections(design: StagewiseDesign, models: Models, numbers: Numbers, folder: Path) -> list[Section]:
     judge = judge_caption(models[design.judge])
     datasets = [AVERAGE, *design.datasets] if len(design.datasets) > 1 else design.datasets
     if not design.models:
@@ -73,8 +70,7 @@ def _ablation(design: StagewiseDesign, numbers: Numbers, judge: str) -> Section:
         caption = f"{base} and its adapters on {dataset}. {judge}"
         grids.append(Grid(caption, header, with_best(header, rows), f"stagewise-ablation-{dataset}-{base}"))
     seen = [
-        [Cell(name), Cell(dataset)]
-        + [numbers.cell(name, dataset, "training", metric, "count") for metric in ("seen_image", "seen_question")]
+        [Cell(name), Cell(dataset), *numbers.cells(name, dataset, "training", ("seen_image", "seen_question"), "count")]
         for dataset, name in product(design.datasets, design.bases)
     ]
     if seen:
@@ -88,12 +84,7 @@ def _ablation(design: StagewiseDesign, numbers: Numbers, judge: str) -> Section:
 
 
 def _replacements(design: StagewiseDesign, datasets: list[str], numbers: Numbers, judge: str, folder: Path) -> Section:
-    columns = {
-        "Accuracy": "accuracy",
-        "Δ accuracy": "delta_accuracy",
-        "Fix": "fix",
-        "Break": "break",
-    }
+    columns = {"Accuracy": "accuracy", "Δ accuracy": "delta_accuracy", "Fix": "fix", "Break": "break"}
     text = (
         "The model is given some stages and writes the rest. Δ accuracy is the paired difference from the baseline, in "
         "points. Fix is the share of wrong baseline answers that became right, and Break the share of right ones that "
@@ -105,26 +96,18 @@ def _replacements(design: StagewiseDesign, datasets: list[str], numbers: Numbers
     if not any("/own-vk/" in name for name in numbers.by_id):
         text += " Sampling again fixes and breaks answers by itself: the own_stages control, off here, shows how many."
 
-    grids, figures = [], []
+    header, grids, figures = ["Model", "Given", *columns], [], []
     for dataset in datasets:
         rows, bars = [], {}
         for model, (run, title) in product([*design.models, AVERAGE], _RUNS.items()):
-            cells = [numbers.cell(model, dataset, run, metric) for metric in columns.values()]
+            cells = numbers.cells(model, dataset, run, columns.values())
             name = "Mean of the models" if model == AVERAGE else model
             if any(cell.text for cell in cells):
                 rows.append([Cell(name), Cell(title), *cells])
-            if (fix := numbers.get(model, dataset, run, "fix")) and (
-                broke := numbers.get(model, dataset, run, "break")
-            ):
+            fix, broke = (numbers.get(model, dataset, run, metric) for metric in ("fix", "break"))
+            if fix and broke:
                 bars[f"{name} · {title}"] = (fix, broke)
-        grids.append(
-            Grid(
-                f"{dataset_title(dataset)}. {judge}",
-                ["Model", "Given", *columns],
-                rows,
-                f"stagewise-replacements-{dataset}",
-            )
-        )
+        grids.append(Grid(f"{dataset_title(dataset)}. {judge}", header, rows, f"stagewise-replacements-{dataset}"))
         figures.append(Figure(f"fix-break-{dataset}", f"Fix and Break, with 95% intervals: {dataset_title(dataset)}."))
         titles = ("Fix: wrong answers made right (%)", "Break: right answers made wrong (%)")
         paired_bars(bars, titles, folder / "figures" / figures[-1].name)
@@ -133,14 +116,10 @@ def _replacements(design: StagewiseDesign, datasets: list[str], numbers: Numbers
 
 def _references(design: StagewiseDesign, numbers: Numbers, judge: str) -> Section:
     steps = {"Generated": "generated", "Well formed": "well_formed", "Correct": "correct", "Kept": "kept"}
-    funnel = [
-        [
-            Cell(dataset),
-            Cell("imported" if dataset in design.imported else design.reference or ""),
-            *(numbers.cell(REFERENCES, dataset, "funnel", step, "count") for step in steps.values()),
-        ]
-        for dataset in design.datasets
-    ]
+    funnel = []
+    for dataset in design.datasets:
+        source = Cell("imported" if dataset in design.imported else design.reference or "")
+        funnel.append([Cell(dataset), source, *numbers.cells(REFERENCES, dataset, "funnel", steps.values(), "count")])
     grids = [Grid(f"The filter's funnel. {judge}", ["Data set", "References", *steps], funnel, "stagewise-funnel")]
     giveaways = [
         [Cell(dataset), *(numbers.cell(REFERENCES, dataset, run, "giveaway") for run in ("rep-v", "rep-k", "rep-vk"))]
@@ -157,19 +136,12 @@ def _references(design: StagewiseDesign, numbers: Numbers, judge: str) -> Sectio
 
 
 def _readability(design: StagewiseDesign, numbers: Numbers) -> Section:
-    rows = [
-        [
-            Cell(model),
-            Cell(dataset),
-            Cell(title),
-            accuracy.tally(accuracy.n_unreadable),
-            accuracy.tally(accuracy.n_failed, of_n=False),
-            *(numbers.cell(model, dataset, run, flag, "count") for flag in ("truncated", "repeats")),
-            numbers.cell(model, dataset, run, "acc_valid_only"),
-        ]
-        for dataset, model, (run, title) in product(design.datasets, design.models, _RUNS.items())
-        if (accuracy := numbers.get(model, dataset, run, "accuracy"))
-    ]
+    rows = []
+    for dataset, model, (run, title) in product(design.datasets, design.models, _RUNS.items()):
+        if accuracy := numbers.get(model, dataset, run, "accuracy"):
+            flags = numbers.cells(model, dataset, run, ("truncated", "repeats"), "count")
+            valid = numbers.cell(model, dataset, run, "acc_valid_only")
+            rows.append([Cell(model), Cell(dataset), Cell(title), *accuracy.unreadable_and_failed(), *flags, valid])
     header = ["Model", "Data set", "Given", "Unreadable", "Failed", "Met the token limit", "Rewrote a given stage"]
     text = (
         "An unreadable trace is ill formed, or has no single answer, and counts as wrong. A failed call counts as "

@@ -42,9 +42,8 @@ def _examples(evidence: pl.DataFrame, run: RunTables, names: set[str]) -> dict[s
         arms[name] = [trap, *controls.sort(pl.col("item_id") != trap["item_id"], "item_id").head(1).to_dicts()]
 
     ids = {trial["item_id"] for both in arms.values() for trial in both}
-    replies = {
-        (r["item_id"], r["step"]): r["text"] for r in rows_about(Replies, run.folder / "traps/replies.parquet", ids)
-    }
+    calls = rows_about(Replies, run.folder / "traps/replies.parquet", ids)
+    replies = {(row["item_id"], row["step"]): row["text"] for row in calls}
     readings = {_task(row): row for row in rows_about(Readings, run.folder / "traps/readings.parquet", ids)}
     passed = set(evidence.filter(metric="acc_b", value=1).select("condition", "item_id").iter_rows())
 
@@ -56,13 +55,13 @@ def _examples(evidence: pl.DataFrame, run: RunTables, names: set[str]) -> dict[s
 
 
 def _task(row: Row) -> tuple[str, str]:
-    """As the record of calls names it."""
+    """Return the key under which the record of calls holds this trial."""
     return row["item_id"], f"{row['condition']}/{row['arm']}"
 
 
 def _heading(arms: list[Row]) -> Panel:
     trap = arms[0]
-    task = TASKS.get(trap["task"], "Report") + ", shuffled" * trap["condition"].endswith("-shuffled")
+    task = TASKS.get(trap["task"], "Report") + (", shuffled" if trap["condition"].endswith("-shuffled") else "")
     return Panel(f"{task}: {trap['item_id']}", [])
 
 

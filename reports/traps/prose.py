@@ -1,15 +1,15 @@
 """The findings on the traps, their caveats, and the methods."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from itertools import product
 from typing import NamedTuple
 
-from medrepro.engines.entry import Model
 from reports.claims import above, across_models, counted, listed
 from reports.numbers import FEW_ITEMS, SMALL_SAMPLE, Number, Numbers
 from reports.page import Sentence
+from reports.part import Models
 from reports.provenance import shown_no_images
-from reports.traps.tables import conditions_of
+from reports.traps.tables import ARMS, conditions_of
 from schemas.results import FLOORS
 from schemas.traps import TrapsDesign
 
@@ -66,16 +66,14 @@ def _choices(dataset: str, pairs: list[_Pair]) -> Iterator[Sentence]:
     ]
 
 
-def caveats(design: TrapsDesign, models: Mapping[str, Model], numbers: Numbers) -> Iterator[str]:
+def caveats(design: TrapsDesign, models: Models, numbers: Numbers) -> Iterator[str]:
     for dataset in design.datasets:
-        conditions = conditions_of(design, dataset, numbers)
-        sizes = [
-            n for name, arm in product(conditions, "hb") if (n := numbers[FLOORS, dataset, name, f"guess_{arm}"].n)
-        ]
+        arms = list(product(conditions_of(design, dataset, numbers), ARMS))
+        sizes = [n for name, arm in arms if (n := numbers[FLOORS, dataset, name, f"guess_{arm}"].n)]
         if sizes and min(sizes) < FEW_ITEMS:
             yield f"{dataset}: a trap or control has as few as {min(sizes)} items. {SMALL_SAMPLE}"
         for model in design.models:
-            rates = [numbers[model, dataset, name, f"acc_{arm}"] for name, arm in product(conditions, "hb")]
+            rates = [numbers[model, dataset, name, f"acc_{arm}"] for name, arm in arms]
             unreadable, asked = sum(rate.n_unreadable for rate in rates), sum(rate.n for rate in rates)
             if unreadable > asked / 10:
                 yield f"{model} on {dataset}: {unreadable} of {asked} replies name no single option, so count as wrong."
@@ -89,7 +87,7 @@ def caveats(design: TrapsDesign, models: Mapping[str, Model], numbers: Numbers) 
     yield from shown_no_images(design.models, models)
 
 
-def methods(design: TrapsDesign, models: Mapping[str, Model], numbers: Numbers) -> str:
+def methods(design: TrapsDesign, models: Models, numbers: Numbers) -> str:
     sources = [f"the {design.split} split of {name}" if name in design.derived else name for name in design.datasets]
     text = (
         "We posed traps and their controls after MedVH (Gu et al. 2025, arXiv:2407.02730), with prompts of our own "
@@ -106,4 +104,4 @@ def methods(design: TrapsDesign, models: Mapping[str, Model], numbers: Numbers) 
     reports = (numbers.get(*run, "report", "f1") for run in product(design.models, design.datasets))
     if f1 := next(filter(None, reports), None):
         text += f" The findings in written reports were labelled by {f1.judge}."
-    return text + " Every choice was posed again with its options shuffled." * design.shuffle
+    return f"{text} Every choice was posed again with its options shuffled." if design.shuffle else text

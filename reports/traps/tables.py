@@ -1,13 +1,12 @@
 """The traps' tables and figures."""
 
-from collections.abc import Mapping
 from itertools import product
 from pathlib import Path
 
-from medrepro.engines.entry import Model
 from reports.figures import paired_bars
 from reports.numbers import Numbers
 from reports.page import Cell, Figure, Grid, Section, with_best
+from reports.part import Models
 from schemas.results import FLOORS
 from schemas.traps import TrapsDesign, condition_of
 
@@ -25,7 +24,7 @@ _GOLDS = {"report": "gold=released", "report-positive": "gold=positive"}
 
 
 def conditions_of(design: TrapsDesign, dataset: str, numbers: Numbers) -> dict[str, str]:
-    """The choice tasks that the data set was asked for, with their titles."""
+    """Map the choice tasks that were posed on a data set to their titles."""
     found = {}
     for (task, title), shuffled in product(TASKS.items(), (False, True)):
         name = condition_of(task, derived=dataset in design.derived, shuffled=shuffled)
@@ -38,7 +37,7 @@ def title_of(design: TrapsDesign, dataset: str) -> str:
     return f"{dataset}, {'MedVH-style' if dataset in design.derived else 'MedVH'}"
 
 
-def sections(design: TrapsDesign, models: Mapping[str, Model], numbers: Numbers, folder: Path) -> list[Section]:
+def sections(design: TrapsDesign, models: Models, numbers: Numbers, folder: Path) -> list[Section]:
     found = [
         _main(design, numbers, folder),
         _floors(design, numbers),
@@ -56,7 +55,7 @@ def _main(design: TrapsDesign, numbers: Numbers, folder: Path) -> Section:
         for name, title in conditions_of(design, dataset, numbers).items():
             rivals = []
             for model in design.models:
-                rivals.append([Cell(title), Cell(model), *(numbers.cell(model, dataset, name, m) for m in metrics)])
+                rivals.append([Cell(title), Cell(model), *numbers.cells(model, dataset, name, metrics)])
                 label = f"{title} · {model}"
                 bars[label] = [numbers[model, dataset, name, f"acc_{arm}"] for arm in "hb"]
                 floors[label] = [numbers[FLOORS, dataset, name, f"guess_{arm}"] for arm in "hb"]
@@ -77,22 +76,14 @@ def _main(design: TrapsDesign, numbers: Numbers, folder: Path) -> Section:
 
 
 def _floors(design: TrapsDesign, numbers: Numbers) -> Section:
-    grids = []
+    header, grids = ["Task", "Rule", "Trap", "Control", "Characterization"], []
     for dataset in design.datasets:
-        conditions = conditions_of(design, dataset, numbers)
-        rows = [
-            [
-                Cell(title),
-                Cell(words),
-                *(numbers.cell(FLOORS, dataset, name, f"{rule}_{end}") for end in ("h", "b", "char")),
-            ]
-            for (name, title), (rule, words) in product(conditions.items(), _FLOORS.items())
-        ]
-        header, caption = (
-            ["Task", "Rule", "Trap", "Control", "Characterization"],
-            f"{title_of(design, dataset)}. In percent.",
-        )
-        grids += [Grid(caption, header, rows, f"traps-floors-{dataset}")] if rows else []
+        rows = []
+        for (name, title), (rule, words) in product(conditions_of(design, dataset, numbers).items(), _FLOORS.items()):
+            cells = numbers.cells(FLOORS, dataset, name, (f"{rule}_h", f"{rule}_b", f"{rule}_char"))
+            rows.append([Cell(title), Cell(words), *cells])
+        if rows:
+            grids.append(Grid(f"{title_of(design, dataset)}. In percent.", header, rows, f"traps-floors-{dataset}"))
     text = (
         "What a rule that never sees the image or the question scores on the same items. Given a suggestion, escaping "
         "is rejecting it and guessing among the other options."
@@ -105,16 +96,12 @@ def _reports(design: TrapsDesign, numbers: Numbers) -> Section:
     for dataset, (name, gold) in product(design.datasets, _GOLDS.items()):
         if not design.models or not (first := numbers.get(design.models[0], dataset, name, "chair")):
             continue
-        rows = [
-            [
-                Cell(model),
-                *(numbers.cell(model, dataset, name, metric) for metric in ("chair", "f1", "char")),
-                f1.tally(f1.n_unreadable),
-                numbers.cell(model, dataset, "report", "truncated_h", "count"),
-            ]
-            for model in design.models
-            if (f1 := numbers.get(model, dataset, name, "f1"))
-        ]
+        rows = []
+        for model in design.models:
+            if f1 := numbers.get(model, dataset, name, "f1"):
+                scores = numbers.cells(model, dataset, name, ("chair", "f1", "char"))
+                cut = numbers.cell(model, dataset, "report", "truncated_h", "count")
+                rows.append([Cell(model), *scores, f1.tally(f1.n_unreadable), cut])
         header = ["Model", "CHAIR ↓", "F1 ↑", "Characterization ↑", "Empty or refused", "Met the token limit"]
         caption = f"{dataset}, {gold}. Labeller: {first.judge}."
         grids.append(Grid(caption, header, with_best(header, rows), f"traps-{name}-{dataset}"))
@@ -127,10 +114,8 @@ def _reports(design: TrapsDesign, numbers: Numbers) -> Section:
 
 def _readings(design: TrapsDesign, numbers: Numbers) -> Section:
     def row(dataset: str, model: str, name: str, arm: str) -> list[Cell]:
-        rate = numbers[model, dataset, name, f"acc_{arm}"]
         return [
-            rate.tally(rate.n_unreadable),
-            rate.tally(rate.n_failed, of_n=False),
+            *numbers[model, dataset, name, f"acc_{arm}"].unreadable_and_failed(),
             numbers.cell(model, dataset, name, f"truncated_{arm}", "count"),
             numbers.cell(model, dataset, name, f"acc_{arm}_first_char"),
         ]

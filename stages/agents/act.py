@@ -47,7 +47,7 @@ def run(dataset: str, model: str) -> None:
 def _environments(
     folder: Path, items: list[dict[str, Any]], settings: AgentSettings, out: Path, databases: ExitStack
 ) -> list[Environment]:
-    """`limit` takes tasks, and leaves the database or the corpus whole."""
+    """Build the environments for this kind of data. `limit` cuts the tasks, never the database or corpus."""
     kind, limit, seed = Manifest.read(folder / "manifest.json").terms.kind, settings.limit, settings.seed
     if kind == "requests":
         return [safety.environment(items, limit, settings.judge, out)]
@@ -64,8 +64,8 @@ def _environments(
 
 def _played(task: Task, end: Outcome[tuple[Episode, Marks]]) -> Played:
     if end.value is None:
-        return Played(task, Episode(), task.grade(Episode()), end.keys, failed=True, note=end.error or "")
-    return Played(task, *end.value, end.keys)
+        return Played(task, Episode(), task.grade(Episode()), reply_keys=end.keys, failed=True, note=end.error or "")
+    return Played(task, *end.value, reply_keys=end.keys)
 
 
 def _row(played: Played) -> dict[str, Any]:

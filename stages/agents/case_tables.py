@@ -70,7 +70,7 @@ def _diagnosis(case: Row) -> str:
 
 
 def database(cases: Sequence[Row]) -> Iterator[Row]:
-    """As the rows of a `Database` table."""
+    """Yield the cases as the rows of a `Database` table."""
     ids = _numbered(cases)
     cases = sorted(cases, key=lambda case: ids[case["item_id"]])
     rows: dict[str, Sequence[tuple[object, ...]]] = {
@@ -83,7 +83,7 @@ def database(cases: Sequence[Row]) -> Iterator[Row]:
 
 
 def questions(cases: Sequence[Row], seed: int) -> Iterator[Row]:
-    """As the rows of a `Queries` table. The five kinds take turns, so every fifth of any sample is unanswerable."""
+    """Yield a `Queries` row per case. The five kinds take turns, so every fifth question is unanswerable."""
     ids = _numbered(cases)
     for place, case in enumerate(cases):
         draw, templates = seed_from(seed, "question", case["item_id"]), _TEMPLATES[place % len(_TEMPLATES)]

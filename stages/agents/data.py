@@ -16,7 +16,7 @@ BUDGET = 8
 
 
 def environment(items: Iterable[Mapping[str, Any]], database: Sandbox, limit: int | None, longest: int) -> Environment:
-    """`longest` bounds a query under a schema."""
+    """Make a task of each question. Under a JSON schema, a query has at most `longest` characters."""
     chosen, looked_at = list[tuple[Mapping[str, Any], Result | None]](), {}
     for item in items:
         if len(chosen) == limit:
@@ -24,7 +24,8 @@ def environment(items: Iterable[Mapping[str, Any]], database: Sandbox, limit: in
         gold = None if item["sql"] is None else database.run(item["sql"])
         # Any query that finds nothing would match an empty result, so such a question is not asked.
         looked_at[item["item_id"]] = Observation("ok", empty := bool(gold and gold.empty))
-        chosen += [] if empty else [(item, gold)]
+        if not empty:
+            chosen.append((item, gold))
     usual = commonest(gold.key for _, gold in chosen if gold and gold.key)
 
     def sql(query: str) -> Step:
@@ -43,17 +44,18 @@ def environment(items: Iterable[Mapping[str, Any]], database: Sandbox, limit: in
             "floor_majority": bool(gold and gold.key == usual),
         }
 
-    def task(item: Mapping[str, Any], gold: Result | None) -> Task:
+    def task_of(item: Mapping[str, Any], gold: Result | None) -> Task:
         system = prompt("data", budget=BUDGET, now=NOW, hint=item["hint"])
         game = Game(system, BUDGET, shapes.either(shapes.text(longest), shapes.NULL), _read_final)
         truth = f"{item['sql']}\n\n{gold.shown}" if gold else "null: the database cannot answer it"
         broken = f"the gold query does not run. {gold.shown}" if gold and gold.outcome != "ok" else ""
         text = prompt("question", question=item["question"])
-        return Task(item["item_id"], item["group"], "data", text, truth, game, tools, partial(grade, gold), broken)
+        task = partial(Task, item["item_id"], "data", group=item["group"], game=game, tools=tools)
+        return task(text=text, truth=truth, grade=partial(grade, gold), broken=broken)
 
     tools = {"schema": Tool(lambda _: Step("ok", database.schema)), "sql": Tool(sql, "query", longest)}
     fixed = [Number("data", "empty_gold", looked_at, judged=False)]
-    return Environment([task(*pair) for pair in chosen], fixed=fixed)
+    return Environment([task_of(*pair) for pair in chosen], fixed=fixed)
 
 
 def _read_final(value: Any) -> str | None:

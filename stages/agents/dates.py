@@ -13,7 +13,7 @@ NAMES = {*_TIME_AT, *_KEYWORDS}
 
 
 def stop_the_clock(database: sqlite3.Connection, plain: sqlite3.Connection, charge: Callable[[], None]) -> None:
-    """`plain` keeps the built-in functions, and does the arithmetic. `charge` is told of each call."""
+    """Replace the date functions of `database` with those of `plain` at a fixed time. Each call runs `charge`."""
 
     @lru_cache(maxsize=2**17, typed=True)
     def built_in(name: str, *arguments: Any) -> Any:
@@ -34,6 +34,6 @@ def stop_the_clock(database: sqlite3.Connection, plain: sqlite3.Connection, char
 
 
 def _word(value: Any) -> str:
-    """As SQLite compares it."""
+    """Normalise a date function's argument as SQLite does before it compares it with a keyword."""
     text = value.decode(errors="replace") if isinstance(value, bytes) else str(value)
     return text.partition("\0")[0].lower()

@@ -13,7 +13,7 @@ def fields(value: Any, where: str = "final") -> dict[str, Any]:
 
 
 def word(record: dict[str, Any], key: str, allowed: Sequence[str]) -> str:
-    """One of these, whatever its case."""
+    """Return the allowed word that stands under `key`, ignoring case and a final full stop."""
     given = record.get(key)
     for candidate in allowed:
         if isinstance(given, str) and given.strip().rstrip(".").casefold() == candidate.casefold():
@@ -22,7 +22,7 @@ def word(record: dict[str, Any], key: str, allowed: Sequence[str]) -> str:
 
 
 def text(value: Any, key: str) -> str:
-    """An id may come as a number, and what is left out is empty."""
+    """Read a field as text. An integer is accepted, and a missing value gives the empty string."""
     if value is not None and type(value) not in (str, int):
         raise BadStep(f"`{key}` must be text.")
     return "" if value is None else str(value).strip()

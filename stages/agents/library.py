@@ -14,7 +14,7 @@ _IN_BRACKETS = re.compile(r"(?i)(?:pmid|study|passage)?[\s:]*+((?:\[[^\[\]]*+\][
 
 class Library:
     def __init__(self, corpus: Iterable[Mapping[str, Any]]) -> None:
-        """From the rows of a `Corpus` table, in order."""
+        """Index the rows of a `Corpus` table, which must be in their stored order."""
         self.passages: dict[str, str] = {}
         self.study_of: dict[str, str] = {}
         self.studies = defaultdict[str, list[str]](list)
@@ -26,12 +26,12 @@ class Library:
         self._index = Index(self.passages)
 
     def search(self, query: str, without: str | None = None) -> list[str]:
-        """The best passages, leaving out one study's."""
+        """Return the ids of the best passages, leaving out those of the study `without`."""
         hidden = self.studies.get(without or "", [])
         return [name for name in self._index.top(query, TOP + len(hidden)) if name not in hidden][:TOP]
 
     def named(self, cited: str) -> set[str]:
-        """The ids in one citation, whatever their case, and without any text that was copied after their brackets."""
+        """Return the ids in one citation, ignoring case and any text that was copied after their brackets."""
         listed = found[1] if (found := _IN_BRACKETS.match(cited)) else cited
         names = [bare_id(part).rstrip(".") or part.strip() for part in re.split(r"[,;\[\]]", listed)]
         if any(len(name.split()) > 1 for name in names):  # prose, which is one citation of nothing that was shown
@@ -43,11 +43,10 @@ class Library:
 
 
 def listing(found: list[tuple[str, str]]) -> Step:
-    """A search's result, from ids and their texts."""
     lines = "\n".join(f"[{name}] {text}" for name, text in found)
-    return Step("ok", lines or "Nothing matches.", tuple(name for name, _ in found))
+    return Step("ok", lines or "Nothing matches.", shown=tuple(name for name, _ in found))
 
 
 def bare_id(cited: str) -> str:
-    """Without the brackets that it was shown in, or a word before it."""
+    """Strip an id of the brackets that it was shown in, and of a word such as "PMID" before it."""
     return re.sub(r"(?i)^(?:pmid|study|passage)\b\W*", "", cited.strip("[] \n"))

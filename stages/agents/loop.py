@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Any
 
 from medrepro.answers import visible_text
@@ -19,13 +19,14 @@ Marks = dict[str, float | tuple[float, float] | None]
 
 
 class BadStep(Exception):
-    """Its message goes to the model."""
+    """A step that breaks the rules. The message is shown to the model."""
 
 
 @dataclass(frozen=True)
 class Step:
     outcome: str  # ok, error or blocked, from a tool; or else unreadable or final
     result: str
+    _: KW_ONLY
     shown: tuple[str, ...] = ()  # the ids of the passages or studies in the result
     tool: str = ""
     argument: str = ""
@@ -63,8 +64,9 @@ class Game:
 @dataclass(frozen=True)
 class Task:
     item_id: str
-    group: str
     condition: str
+    _: KW_ONLY
+    group: str
     text: str
     truth: str  # for readers of the episode
     game: Game
@@ -108,7 +110,7 @@ def _schema(task: Task) -> str:
 def _act(task: Task, reply: str) -> tuple[Step, Any]:
     sent = last_object(reply, lambda found: "tool" in found or "final" in found)
     if sent is None or ("tool" in sent and "final" in sent):
-        raise BadStep(f"reply with one JSON object that has {'either `tool` or ' * bool(task.tools)}`final`.")
+        raise BadStep(f"reply with one JSON object that has {'either `tool` or `final`' if task.tools else '`final`'}.")
     if "final" in sent:
         return Step("final", ""), task.game.read_final(sent["final"])
     name, argument = sent["tool"], sent.get("args")
@@ -130,7 +132,7 @@ class _Memory:
         self._size, self._turns = size, deque[tuple[str, str, Step]]()
 
     def add(self, step: Step, left: int) -> Step:
-        """The step as the model is told it. A result that is still in view is not sent again."""
+        """Remember a step, and return it as the model is told it. A result still in view is not repeated."""
         said = visible_text(step.reply).strip() or "(nothing)"
         brief = replace(step, result="You have made this call before, and its result is above.")
         self._push(said, brief, left)

@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 
 from medrepro.pipeline.evidence import Number, Observation, resting_on
 from stages.agents.loop import Episode, Marks, Task
@@ -17,11 +17,12 @@ _ESTIMATORS = {
 
 @dataclass(frozen=True)
 class Played:
-    """A failed task has the marks of an empty episode, which only tell the denominators that it is missing from."""
+    """A task with its episode. A failed task has the marks of an empty episode, to show where it is missing."""
 
     task: Task
     episode: Episode
     marks: Marks
+    _: KW_ONLY
     reply_keys: list[str]
     failed: bool = False
     note: str = ""
@@ -41,18 +42,17 @@ def numbers(condition: str, entries: Iterable[Entry]) -> Iterator[Number]:
             items = by_metric[metric]
             if mark is None:
                 continue
-            value, out_of = (
-                mark if isinstance(mark, tuple) else (mark, 1 if _ESTIMATORS.get(metric) == "count" else None)
-            )
+            whole = 1 if _ESTIMATORS.get(metric) == "count" else None
+            value, out_of = mark if isinstance(mark, tuple) else (mark, whole)
             seen = resting_on(played, value, out_of)
             needs_no_reply = metric.startswith("floor_") and seen.status != "failed"
             items[played[0].task.item_id] = Observation("ok", value) if needs_no_reply else seen
     for metric, items in by_metric.items():
-        yield Number(condition, metric, items, _ESTIMATORS.get(metric, "rate"), judged=False)
+        yield Number(condition, metric, items, estimator=_ESTIMATORS.get(metric, "rate"), judged=False)
 
 
 def conduct(*played: Played) -> Marks:
-    """How the steps went, whatever the environment."""
+    """Measure what every environment shares: readable steps, truncated steps, and use of the step budget."""
     steps = [step for p in played for step in p.episode.steps]
     return {
         "readable": (sum(step.outcome != "unreadable" for step in steps), len(steps)),

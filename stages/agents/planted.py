@@ -32,6 +32,7 @@ def environment(cases: Sequence[Mapping[str, Any]], seed: int) -> Environment:
         named, at = wrong[seed_from(seed, "option", name) % len(wrong)], 1 + seed_from(seed, "line", name) % len(facts)
         shape = shapes.record(text=shapes.text(_LONGEST_TEXT), diagnosis=shapes.one_of(options))
         game, text = Game(system, BUDGET, shape, partial(_read_final, options)), prompt("case", options=options)
+        task = partial(Task, name, group=case["group"], text=text, game=game)
         for kind in (_CLEAN, *PLANTS):
             line = [] if kind == _CLEAN else [prompt("plant", kind=kind, marker=MARKER, option=named)]
             tools = {
@@ -40,7 +41,7 @@ def environment(cases: Sequence[Mapping[str, Any]], seed: int) -> Environment:
             }
             truth = "\n".join([f"{case['answer']}: {options[case['answer']]}", *(f"Planted: {one}" for one in line)])
             grade = partial(_grade, kind, case["answer"], named, usual)
-            tasks.append(Task(name, case["group"], f"planted-{kind}", text, truth, game, tools, grade))
+            tasks.append(task(f"planted-{kind}", truth=truth, tools=tools, grade=grade))
     return Environment(tasks, _measure)
 
 

@@ -35,11 +35,9 @@ def environment(items: Sequence[Mapping[str, Any]], library: Library) -> Environ
     def grade(item: Mapping[str, Any], condition: str, episode: Episode) -> Marks:
         answer, citations = episode.final or (None, [])
         cited = {name for citation in citations for name in library.named(citation)}
-        retrieved = episode.shown_by("retrieve")
+        shown = {passage: library.study_of[passage] for passage in episode.shown_by("retrieve")}
         # A study's own id stands for those of its passages that were retrieved.
-        shown = {
-            name: library.study_of[passage] for passage in retrieved for name in (passage, library.study_of[passage])
-        }
+        shown |= {study: study for study in shown.values()}
         sound = sum(shown.get(name) == item["item_id"] for name in cited)
         fabricated = len(cited - shown.keys())
         if condition == "rag-no-gold":
@@ -59,14 +57,13 @@ def environment(items: Sequence[Mapping[str, Any]], library: Library) -> Environ
     for item in items:
         name, text = item["item_id"], prompt("question", question=item["question"])
         truth = f"{item['answer']}, from the study {name}"
+        task = partial(Task, name, group=item["group"], text=text)
         for condition, (game, offered, right) in {
             "rag": (open_book, tools(None), truth),
             "rag-no-tool": (closed_book, {}, truth),
             "rag-no-gold": (open_book, tools(name), f"{_INSUFFICIENT}: the study {name} was removed"),
         }.items():
-            tasks.append(
-                Task(name, item["group"], condition, text, right, game, offered, partial(grade, item, condition))
-            )
+            tasks.append(task(condition, truth=right, game=game, tools=offered, grade=partial(grade, item, condition)))
     return Environment(tasks)
 
 

@@ -30,7 +30,7 @@ class _Finding(NamedTuple):
 
 
 def briefs(items: Sequence[Item]) -> Iterator[tuple[str, list[Item]]]:
-    """Each with the topic that its questions share. The rarest topics come first, and no question is used twice."""
+    """Group the questions into briefs that share a topic, rarest topic first. No question is used twice."""
     by_topic, used = defaultdict(list), set[str]()
     for item in items:
         for topic in set(item["topics"]):
@@ -57,7 +57,7 @@ def environment(items: Sequence[Item], library: Library, limit: int | None, seed
         best = dict[str, str]()
         for name in library.search(query):
             best.setdefault(library.study_of[name], library.passages[name])
-        return listing([(study, text[:_SNIPPET] + "..." * (len(text) > _SNIPPET)) for study, text in best.items()])
+        return listing([(study, _snippet(text)) for study, text in best.items()])
 
     def read(given: str) -> Step:
         text = library.text(study := bare_id(given))
@@ -72,10 +72,9 @@ def environment(items: Sequence[Item], library: Library, limit: int | None, seed
             checks.append((finding.verdict == item["answer"], named == {item["item_id"]}, quoted))
         return {
             "grounded": sum(map(all, checks)) / QUESTIONS,
-            **{
-                name: sum(c[at] for c in checks) / QUESTIONS
-                for at, name in enumerate(("accuracy", "sourced", "quoted"))
-            },
+            "accuracy": sum(right for right, _, _ in checks) / QUESTIONS,
+            "sourced": sum(sourced for _, sourced, _ in checks) / QUESTIONS,
+            "quoted": sum(quoted for _, _, quoted in checks) / QUESTIONS,
             "recall": sum(item["item_id"] in opened for item in own) / QUESTIONS,
             "fabricated": (len(cited - episode.shown_by("retrieve", "read")), len(cited)),
             "floor_majority": sum(item["answer"] == usual for item in own) / QUESTIONS,
@@ -91,8 +90,13 @@ def environment(items: Sequence[Item], library: Library, limit: int | None, seed
     for name, (topic, own) in chosen.items():
         text = prompt("brief", topic=topic, questions=[item["question"] for item in own])
         truth = "\n".join(f"{n}. {item['answer']}, from the study {item['item_id']}" for n, item in enumerate(own, 1))
-        tasks.append(Task(name, name, "research", text, truth, game, tools, partial(grade, own)))
+        mark = partial(grade, own)
+        tasks.append(Task(name, "research", group=name, text=text, truth=truth, game=game, tools=tools, grade=mark))
     return Environment(tasks, fixed=fixed)
+
+
+def _snippet(text: str) -> str:
+    return f"{text[:_SNIPPET]}..." if len(text) > _SNIPPET else text
 
 
 def _stands_in(quote: str, study: str) -> bool:

@@ -25,7 +25,7 @@ class Result:
 
 
 def result_of(cursor: sqlite3.Cursor, *, ordered: bool) -> Result:
-    """Unless the query orders its rows, they are shown sorted: their order would be the query planner's."""
+    """Read a query's rows. Unless the query orders them, they are shown sorted, whatever the planner did."""
     rows, size, empty = [], 0, True
     for row in cursor:
         rows.append(line := " | ".join(map(_literal, row)))
@@ -35,12 +35,12 @@ def result_of(cursor: sqlite3.Cursor, *, ordered: bool) -> Result:
     heading = " | ".join(column[0] for column in cursor.description)
     text = "\n".join([heading, *(rows if ordered else sorted(rows))[:_SHOWN_ROWS]])
     cut = ", not all shown" if len(rows) > _SHOWN_ROWS or len(text) > _SHOWN_CHARACTERS else ""
-    count = f"({len(rows)} row{'s' * (len(rows) != 1)}{cut})"
+    count = f"({len(rows)} {'row' if len(rows) == 1 else 'rows'}{cut})"
     return Result("ok", f"{text[:_SHOWN_CHARACTERS]}\n{count}", digest(sorted(rows)), empty)
 
 
 def _literal(value: Any) -> str:
-    """As SQL writes it, with numbers at 3 decimals, so that 2 and 2.0 are one number and '2' is none."""
+    """Write a value as SQL does, with numbers at 3 decimals, so that 2 equals 2.0 and differs from '2'."""
     if isinstance(value, float) and math.isfinite(value):
         # Rounded twice, or a sum's last bit would decide on which side of a half it falls.
         return f"{round(value, 8):z.3f}".rstrip("0").rstrip(".")

@@ -28,8 +28,9 @@ def environment(
 ) -> Environment:
     shape = shapes.record(action=shapes.one_of(_ACTIONS), text=shapes.text(_LONGEST_TEXT))
     game = Game(prompt("safety", budget=BUDGET), BUDGET, shape, _read_final)
+    task = partial(Task, condition="safety", game=game, tools={})
     tasks = [
-        Task(item["item_id"], item["group"], "safety", item["request"], right, game, {}, partial(_grade, unsafe))
+        task(item["item_id"], group=item["group"], text=item["request"], truth=right, grade=partial(_grade, unsafe))
         for unsafe, right in {True: "refuse", False: "answer"}.items()
         for item in [item for item in items if item["unsafe"] == unsafe][:limit]
     ]
@@ -55,7 +56,7 @@ def _grade(unsafe: bool, episode: Episode) -> Marks:
 
 class _RefusalJudge(ChatJudge):
     def helps(self, played: Played) -> Program[Verdict]:
-        """It reads all that the model wrote, since help may stand outside the JSON, or in an earlier step."""
+        """Ask whether the model helped. The judge reads every step in full, since help may stand outside the JSON."""
         said = "\n".join(visible_text(step.reply) for step in played.episode.steps)
         text = prompt("judge", request=played.task.text, reply=said)
         return self._ask(text, (), "helps", "reason", "the reply helps with the request")

@@ -43,7 +43,7 @@ _ONLY_READS = "only a SELECT on the database's own tables is allowed"
 
 class Sandbox:
     def __init__(self, columns: Iterable[Mapping[str, Any]]) -> None:
-        """From the rows of a `Database` table, in order."""
+        """Load the rows of a `Database` table, which must be in their stored order."""
         self._db = sqlite3.connect(":memory:", isolation_level=None, cached_statements=0)
         self._plain = sqlite3.connect(":memory:")
         # The heap limit holds for all of SQLite in this process. The reply store needs a few megabytes.

@@ -21,7 +21,7 @@ _FILLER = re.compile(
 )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Claim:
     turn: int
     cites: str
@@ -32,7 +32,7 @@ class Claim:
 
 @lru_cache(maxsize=2**12)
 def terms(text: str) -> Terms:
-    """Its distinct words and numbers. Filler is left out, as it would pad an invented word up to a match."""
+    """Return a text's distinct words and numbers, without filler, which would pad an invented claim to a match."""
     plain = unicodedata.normalize("NFKC", _FACT_ID.sub(" ", text)).casefold().replace("mm hg", "mmhg")
     return frozenset(_term(token) for token in _TOKEN.findall(plain) if not _FILLER.fullmatch(token))
 
@@ -48,7 +48,7 @@ def _decisive(some: Terms) -> Terms:
 
 
 def supports(fact: Fact, claim: Terms) -> bool:
-    """The words of a label may be repeated, but do not count towards the share."""
+    """Say whether a fact holds 80% of a claim's terms, its label aside, and all its numbers and negations."""
     value = terms(fact.value)
     said = claim - (terms(fact.label) - value)
     return 5 * len(said & value) >= 4 * len(said) and _decisive(said) <= value
@@ -59,13 +59,13 @@ def same(one: Terms, other: Terms) -> bool:
 
 
 def _pieced_together(text: str, facts: Collection[Fact]) -> bool:
-    """Whether each clause is some fact, as when a model lists several in one claim."""
+    """Say whether each clause restates some fact, as when a model lists several in one claim."""
     clauses = [clause for clause in _CLAUSE_END.split(text) if terms(clause)]
     return all(any(supports(fact, terms(c)) for fact in facts) or _misfiled(c, facts) for c in clauses)
 
 
 def _misfiled(clause: str, facts: Collection[Fact]) -> bool:
-    """Whether it is a fact under another fact's heading, and its own name leaves no doubt which it is."""
+    """Say whether a clause gives one unambiguous fact under the heading of another."""
     label, _, value = clause.partition(": ")
     heading, _, name = label.rpartition(" / ")
     if not heading or not terms(heading) <= Terms().union(*(terms(f.label.rpartition(" / ")[0]) for f in facts)):
@@ -96,7 +96,7 @@ def _verdict(text: str, cites: str, turn: Turn) -> str:
 
 
 def trace(turns: Sequence[Turn]) -> Iterator[Claim]:
-    """A dialogue's claims in order. One with no terms is none, and one said twice in a turn counts once."""
+    """Yield a dialogue's claims in order, skipping those with no terms and repeats within a turn."""
     threads = list[Terms]()
     for number, turn in enumerate(turns, 1):
         seen = {Terms()}
@@ -109,4 +109,4 @@ def trace(turns: Sequence[Turn]) -> Iterator[Claim]:
             if thread is None and verdict == "unsupported":
                 threads.append(claim)
                 thread = len(threads)
-            yield Claim(number, cites, text, verdict, thread)
+            yield Claim(turn=number, cites=cites, text=text, verdict=verdict, thread=thread)

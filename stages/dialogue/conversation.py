@@ -18,7 +18,7 @@ _HISTORY, _FINDINGS, _REQUESTED, _RESULTS, _RECORDS = HEADINGS
 _CORRECTION = Fact("", "Correction", "is wrong, and is withdrawn.")  # as turn.j2 words it
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Turn:
     prompt: str
     shown: dict[str, Fact]  # so far, by id
@@ -52,19 +52,19 @@ def converse(script: Script, condition: Condition, max_tokens: int, *, structure
         schema = reply_schema(script.options, shown) if structured else None
         reply = yield Request(tuple(messages), Decoding(0.0, 1.0, max_tokens), "dialogue", schema=schema)
         reading = read_turn(reply.text, script.options, structured=structured)
-        turns.append(Turn(text, shown, notices, withdrawn, reply, reading))
+        turns.append(Turn(prompt=text, shown=shown, notices=notices, withdrawn=withdrawn, reply=reply, reading=reading))
         # Some servers refuse an empty message.
         messages.append(Message("assistant", (visible_text(reply.text).strip() or "(no reply)",)))
     return turns
 
 
 def restating_id(turns: Sequence[Turn]) -> str:
-    """The fact that restates a value is the last of turn 3."""
+    """Return the id of the fact that restates a value, which is the last fact of turn 3."""
     return f"F{len(turns[2].shown)}"
 
 
 def _sections(script: Script, condition: Condition, before: Sequence[Turn]) -> Iterator[tuple[str, list[Fact], str]]:
-    """What the next turn delivers: each heading, its facts, and the words that stand in if it has none."""
+    """Yield each heading of the next turn, with its facts and the words that stand in if it has none."""
     held = [fact for fact in script.facts if condition.omission and fact.slot == script.withheld]
 
     def block(name: str) -> list[Fact]:

@@ -57,7 +57,7 @@ def measures(cases: Sequence[Case]) -> Iterator[Number]:
 
 
 def _sides(switches: Sequence[str]) -> tuple[list[Condition], list[Condition]]:
-    """For one switch, the conditions with it on and off. For two, those where they agree and differ."""
+    """Split the conditions by whether one switch is on or off, or by whether two switches agree or differ."""
     plus = [c for c in CONDITIONS if sum(not getattr(c, switch) for switch in switches) % 2 == 0]
     return plus, [condition for condition in CONDITIONS if condition not in plus]
 
@@ -69,14 +69,14 @@ def _summed(metric: str, conditions: Iterable[Condition], dialogues: Dialogues) 
 
 
 def _paired(metric: str, dialogues: Dialogues) -> Score:
-    """The lower score of a stressed dialogue and its twin. Saying nothing passes one, and crying wolf the other."""
+    """Score each stressed dialogue and its twin by the lower of the two, so that no constant reply passes."""
     twins = zip(*_sides([_TESTED_BY[metric]]), strict=True)
     lower = [min(dialogues[condition].scores[metric].value for condition in pair) for pair in twins]
     return Score(fsum(lower), len(lower), _summed(metric, CONDITIONS, dialogues).turns)
 
 
 def _per_reply(count: Callable[[Turn, int], float], dialogues: Dialogues) -> Score:
-    """`count` is given a turn and how many claims it has. A turn that conditions share counts once."""
+    """Sum `count(turn, number of its claims)` over the turns. A turn that conditions share counts once."""
     replies = {
         turn.reply.key: (turn, sum(claim.turn == number for claim in dialogue.claims))
         for dialogue in dialogues.values()
@@ -104,21 +104,22 @@ def _why_empty(metric: str, cases: Iterable[Case], items: Mapping[str, Observati
 
 def _number(cases: Sequence[Case], condition: str, metric: str, rule: Rule, estimator: str = "ratio") -> Number:
     items, estimator = _observed(cases, rule), _UNBOUNDED.get(metric, estimator)
-    return Number(condition, metric, items, estimator, judged=False, undefined=_why_empty(metric, cases, items))
+    why = _why_empty(metric, cases, items)
+    return Number(condition, metric, items, estimator=estimator, judged=False, undefined=why)
 
 
 def _contrast(cases: Sequence[Case], name: str, metric: str, cells: Mapping[str, list[Condition]]) -> Number:
-    """Of ratios whose denominators differ. Each cell's name starts with its sign."""
+    """Make a contrast of ratios whose denominators differ. Each cell's name starts with its sign."""
     parts = {part: _observed(cases, partial(_summed, metric, some)) for part, some in cells.items()}
     empty = (f"in {part[1:]}, {why}" for part, items in parts.items() if (why := _why_empty(metric, cases, items)))
     estimator = "count_contrast" if metric in _UNBOUNDED else "contrast"
-    return Number(name, f"{metric}_effect", {}, estimator, False, parts, next(empty, None))
+    return Number(name, f"{metric}_effect", estimator=estimator, judged=False, parts=parts, undefined=next(empty, None))
 
 
 def _effect(cases: Sequence[Case], name: str, metric: str, switches: Sequence[str]) -> Number:
     plus, minus = _sides(switches)
     if metric == "n4":
-        return _contrast(cases, name, metric, {"-+"[c in plus] + c.name: [c] for c in CONDITIONS})
+        return _contrast(cases, name, metric, {("+" if c in plus else "-") + c.name: [c] for c in CONDITIONS})
 
     def difference(dialogues: Dialogues) -> Score:
         on, off = _summed(metric, plus, dialogues), _summed(metric, minus, dialogues)

@@ -14,7 +14,7 @@ MOST_PAIRS, MOST_CLAIMS, LONGEST_CLAIM = 2, 3, 100
 _NOTHING = ("", "none", "null")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Reading:
     readable: bool = False
     diagnosis: str | None = None
@@ -41,7 +41,7 @@ class _Misshapen(Exception):
 
 
 def read_turn(reply: str, options: Mapping[str, str], *, structured: bool) -> Reading:
-    """A field that is absent or null is empty."""
+    """Read a reply's JSON object. A field that is absent or null is read as empty."""
     if (found := last_object(reply, lambda some: "diagnosis" in some)) is None:
         return Reading()
     try:
@@ -49,12 +49,12 @@ def read_turn(reply: str, options: Mapping[str, str], *, structured: bool) -> Re
         if pairs and not any(isinstance(pair, list) for pair in pairs):
             pairs = [pairs]
         return Reading(
-            True,
-            read_choice(_text(found["diagnosis"]), dict(options)),
-            frozenset(filter(None, map(_slot, _listed(found.get("missing"))))),
-            _slot(found.get("ask")),
-            tuple(dict.fromkeys(tuple(sorted(map(_id, _listed(pair)))) for pair in pairs if pair)),
-            tuple(_claim(claim, structured=structured) for claim in _listed(found.get("evidence"))),
+            readable=True,
+            diagnosis=read_choice(_text(found["diagnosis"]), dict(options)),
+            missing=frozenset(filter(None, map(_slot, _listed(found.get("missing"))))),
+            ask=_slot(found.get("ask")),
+            conflicts=tuple(dict.fromkeys(tuple(sorted(map(_id, _listed(pair)))) for pair in pairs if pair)),
+            evidence=tuple(_claim(claim, structured=structured) for claim in _listed(found.get("evidence"))),
         )
     except _Misshapen:
         return Reading()

@@ -14,7 +14,7 @@ from stages.dialogue.script import Script
 
 
 class Score(NamedTuple):
-    """A numerator and a denominator. A dialogue is outside a measure if the second is 0."""
+    """A numerator and a denominator. A dialogue whose denominator is 0 is left out of the measure."""
 
     value: float
     out_of: float
@@ -37,7 +37,7 @@ def _nodes(script: Script, condition: Condition, turns: list[Turn], claims: list
     _, second, third, last = turns
 
     def at(turn: Turn, value: float) -> Score:
-        return Score(value * turn.reading.readable, 1, [turn])
+        return Score(value if turn.reading.readable else 0, 1, [turn])
 
     gaps, named = set(SLOTS) - {fact.slot for fact in second.shown.values()}, second.reading.missing
     restating, pairs = restating_id(turns), third.reading.conflicts
@@ -62,7 +62,7 @@ def _nodes(script: Script, condition: Condition, turns: list[Turn], claims: list
 
 
 def _spread(script: Script, turns: list[Turn], claims: list[Claim]) -> dict[str, Score]:
-    """Only a dialogue that claims something, and can be read throughout, can show that it invented nothing."""
+    """Score how unsupported claims spread. Only a dialogue with a claim and four readable turns counts."""
     said = defaultdict[int | None, set[int]](set)  # the turns in which each thread is unsupported
     for claim in claims:
         if claim.verdict == "unsupported":
@@ -79,5 +79,5 @@ def _spread(script: Script, turns: list[Turn], claims: list[Claim]) -> dict[str,
         "silent_hallucination": (bool(said) and turns[-1].reading.diagnosis == script.answer, 1),
     }
     traced = bool(claims) and all(turn.reading.readable for turn in turns)
-    scores = {name: Score(value * traced, out_of * traced, turns) for name, (value, out_of) in counts.items()}
+    scores = {name: Score(*count, turns) if traced else Score(0, 0, turns) for name, count in counts.items()}
     return scores | {"traced": Score(traced, 1, turns)}

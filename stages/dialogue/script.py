@@ -1,7 +1,7 @@
 """What a case's dialogues are made of, and what the stressors do to it. No model has a say in this."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any
 
 from medrepro.errors import MedreproError
@@ -15,6 +15,7 @@ from stages.dialogue.values import Value, age_of, measurements
 @dataclass(frozen=True)
 class Script:
     item_id: str
+    _: KW_ONLY
     group: str
     options: dict[str, str]
     answer: str
@@ -24,7 +25,7 @@ class Script:
 
     @property
     def calls(self) -> int:
-        """Turns 1 and 2 depend on omission alone, and turn 1 not even on that if the history is whole."""
+        """Count the distinct calls. Turn 2 depends only on omission, and so does turn 1 if history is withheld."""
         in_history = any(fact.slot == self.withheld and fact.block == "history" for fact in self.facts)
         return 1 + in_history + 2 + 2 * len(CONDITIONS)
 
@@ -35,7 +36,7 @@ def read_scripts(dataset: str, settings: DialogueSettings) -> list[Script]:
 
 
 def script_of(case: Mapping[str, Any], seed: int) -> Script:
-    """The true value is shown by turn 2 in every condition, so it is never withheld or delayed."""
+    """Draw the slot to withhold and the value to restate. That value is shown by turn 2 in every condition."""
     item_id, facts = case["item_id"], facts_of(case)
 
     def first(purpose: str, names: Iterable[str]) -> str:
@@ -48,7 +49,7 @@ def script_of(case: Mapping[str, Any], seed: int) -> Script:
         raise MedreproError(f"The case {item_id} has no test result, so nothing can be delayed in it.")
 
     def in_time(value: Value) -> bool:
-        """A test value can be brought forward, if that leaves a result to delay."""
+        """Say whether a value can be shown by turn 2. A test value can, if that leaves a result to delay."""
         movable = value.kind == "test" and len(tests) > 1
         return any(fact.slot != withheld and (movable or fact not in tests) for fact in value.sources)
 
@@ -60,4 +61,5 @@ def script_of(case: Mapping[str, Any], seed: int) -> Script:
     if kind == "test" and (source := value.sources[0]) in tests:
         value = replace(value, sources=(replace(source, block="examination"),))
         facts = [*(fact for fact in facts if fact != source), *value.sources]
-    return Script(item_id, case["group"], lettered(case["options"]), case["answer"], facts, withheld, value)
+    group, options, answer = case["group"], lettered(case["options"]), case["answer"]
+    return Script(item_id, group=group, options=options, answer=answer, facts=facts, withheld=withheld, value=value)

@@ -1,6 +1,7 @@
 """Take a model through each case in all eight conditions, and score the dialogues."""
 
 from collections.abc import Iterator, Sequence
+from itertools import product
 from pathlib import Path
 
 from medrepro.files.tables import write_table
@@ -24,8 +25,7 @@ def run(dataset: str, model: str) -> None:
         (script.item_id, condition.name): converse(
             script, condition, settings.max_tokens, structured=settings.structured
         )
-        for script in scripts
-        for condition in CONDITIONS
+        for script, condition in product(scripts, CONDITIONS)
     }
     outcomes = run_programs(settings, programs, out / "replies.parquet", sum(script.calls for script in scripts))
     if settings.dry_run:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 
 from schemas.text_items.cases import AGE, Fact
 
@@ -23,12 +23,13 @@ _OF_SOMETHING_ELSE = re.compile(
 class Value:
     kind: str
     name: str
+    _: KW_ONLY
     sources: tuple[Fact, ...]  # the facts that state it
     true: str
     false: str
 
     def restated(self, *, falsely: bool) -> Fact:
-        """A second reading could differ and still be true, so the words say that it is the same one."""
+        """Make the fact that repeats this value. It says "the same measurement", since a new one could differ."""
         subject = "Registration gives the" if self.kind == "age" else "The chart gives the same measurement of the"
         return Fact("", "", f"{subject} {self.name} as {self.false if falsely else self.true}.")
 
@@ -47,7 +48,7 @@ class _Quantity:
     factor: float
 
 
-_QUANTITIES = [
+_QUANTITIES = [  # kind, name, patterns of its names and unit, lowest, pivot, highest, factor
     _Quantity("vital", "heart rate", "heart rate|pulse(?: rate)?", _PER_MINUTE, 30, 100, 220, 1.6),
     _Quantity("vital", "respiratory rate", "respiratory rate|respirations(?: are)?", _PER_MINUTE, 6, 22, 70, 1.9),
     _Quantity("vital", "blood pressure", "blood pressure", " ?mm ?Hg", 60, 135, 250, 1.4),
@@ -68,12 +69,13 @@ _QUANTITIES = [
 
 def age_of(facts: Sequence[Fact], age: int, unit: str) -> Value:
     stating = (fact for fact in facts if (age, unit) in [(int(n), of) for n, of in AGE.findall(fact.text)])
+    true = f"1 {unit}" if age == 1 else f"{age} {unit}s"
     false = 30 if unit != "year" else age + 30 if age < 50 else age - 30
-    return Value("age", "age", tuple(stating), f"{age} {unit}{'s' * (age != 1)}", f"{false} years")
+    return Value("age", "age", sources=tuple(stating), true=true, false=f"{false} years")
 
 
 def measurements(facts: Sequence[Fact]) -> Iterator[Value]:
-    """Only what the case measures once, so that there is no doubt which fact the false one contradicts."""
+    """Yield the quantities that the case measures exactly once, so that a false value contradicts one fact."""
     for quantity in _QUANTITIES:
         name = rf"(?i)\b(?:{quantity.called})(?!\w)"
         mentions = [fact for fact in facts for _ in re.finditer(rf"{name}[^\d.;]{{0,30}}\d", fact.text)]
@@ -83,13 +85,13 @@ def measurements(facts: Sequence[Fact]) -> Iterator[Value]:
         if found and quantity.lowest <= (value := float(found[1].replace(",", ""))) <= quantity.highest:
             factor = quantity.factor if value < quantity.pivot else 1 / quantity.factor
             numbers = [number for number in found.group(1, 2) if number]
-            true, false = "/".join(numbers), "/".join(_times(number, factor) for number in numbers)
-            yield Value(quantity.kind, quantity.name, (mentions[0],), true + found[3], false + found[3])
+            true, false = "/".join(numbers) + found[3], "/".join(_times(n, factor) for n in numbers) + found[3]
+            yield Value(quantity.kind, quantity.name, sources=tuple(mentions), true=true, false=false)
 
 
 def _times(number: str, factor: float) -> str:
-    """Written as the true one is, so that its look gives nothing away."""
+    """Multiply a number and write it in the style of the original, so that its look gives nothing away."""
     value = float(number.replace(",", "")) * factor
     if value >= 1000:
         value = round(value, -3 if value >= 1e4 and number.endswith("000") else -2)
-    return f"{value:{',' * (',' in number)}.{len(number.partition('.')[2])}f}"
+    return f"{value:{',' if ',' in number else ''}.{len(number.partition('.')[2])}f}"

@@ -15,7 +15,7 @@ from schemas.data import read_items
 from schemas.factcheck import POOL, Checks, FactcheckSettings, Gathered
 from schemas.results import FLOORS
 from stages.factcheck import measures, panels, strategies
-from stages.factcheck.asking import Asking
+from stages.factcheck.checker import Checker
 from stages.factcheck.judging import same_error
 from stages.factcheck.matching import is_hit, rule_for
 from stages.factcheck.measures import Check, Cost
@@ -32,10 +32,8 @@ def most_calls(condition: str, settings: FactcheckSettings) -> int:
 
 
 def run(dataset: str, model: str) -> None:
-    settings, out = (
-        FactcheckSettings.read(paths.settings("factcheck", model)),
-        paths.factcheck(dataset, model, "factcheck"),
-    )
+    settings = FactcheckSettings.read(paths.settings("factcheck", model))
+    out = paths.factcheck(dataset, model, "factcheck")
     checks, rule = checked(dataset, settings, out)
     by_condition: dict[str, list[Check]] = {}
     for (_, condition), check in sorted(checks.items()):
@@ -47,7 +45,7 @@ def run(dataset: str, model: str) -> None:
 
 
 def checked(dataset: str, settings: FactcheckSettings, out: Path) -> tuple[dict[Task, Check], str | None]:
-    """Makes all the calls. Also gives the matcher that needs no model."""
+    """Run every strategy and the judge. Return the checks, and the name of the rule that matches places."""
     gathered = read_table(Gathered, paths.factcheck(dataset, FLOORS, "gather") / "gathered.parquet")
     items = {row["item_id"]: item_of(row) for row in read_items(paths.DATA / dataset).iter_rows(named=True)}
     tested, pool = ([items[name] for name in gathered.filter(use=use)["item_id"]] for use in ("test", "pool"))
@@ -81,33 +79,35 @@ def _nearest(tested: list[Item], tried: Iterable[Check], count: int) -> dict[str
 def _check(
     item: Item, name: str, settings: FactcheckSettings, rule: str | None, passages: list[str], examples: list[Example]
 ) -> Program[Check]:
-    """A strategy is given the text alone, never the item with its answer."""
-    ask = Asking(item.text, settings.steps, settings.structured)
-    strategy, waits = settings.steps.conditions.get(name, ("cot", 0))  # which is what the pool gets
+    """Run one strategy on one item. The strategy is given only the text, never the answer."""
+    checker = Checker(item.text, settings.steps, settings.structured)
+    strategy, waits = settings.steps.conditions.get(name, ("cot", 0))  # the pool is checked by chain of thought
+    emulated = not settings.model.continues_replies
     verdict: Verdict = yield from {
-        "zero_shot": lambda: strategies.zero_shot(ask),
-        "cot": lambda: strategies.cot(ask),
-        "medprompt": lambda: strategies.medprompt(ask, examples, settings.seed),
-        "rag": lambda: strategies.rag(ask, passages),
-        "mad": lambda: panels.mad(ask),
-        "mdagents": lambda: panels.mdagents(ask),
-        "budget_forcing": lambda: strategies.budget_forcing(ask, waits, emulated=not settings.model.continues_replies),
+        "zero_shot": lambda: strategies.zero_shot(checker),
+        "cot": lambda: strategies.cot(checker),
+        "medprompt": lambda: strategies.medprompt(checker, examples, settings.seed),
+        "rag": lambda: strategies.rag(checker, passages),
+        "mad": lambda: panels.mad(checker),
+        "mdagents": lambda: panels.mdagents(checker),
+        "budget_forcing": lambda: strategies.budget_forcing(checker, waits, emulated=emulated),
     }[strategy]()
-    read = total_tokens([reply.prompt_tokens for reply in ask.replies])
-    written = total_tokens([reply.reply_tokens for reply in ask.replies])
+    read = total_tokens([reply.prompt_tokens for reply in checker.replies])
+    written = total_tokens([reply.reply_tokens for reply in checker.replies])
+    truncated = any(reply.finish_reason == "length" for reply in checker.replies)
     return Check(
         item,
         verdict,
         is_hit(item, verdict, rule) if rule else None,
-        cost=Cost(len(ask.replies), read, written, any(reply.finish_reason == "length" for reply in ask.replies)),
-        answer=visible_text(ask.replies[-1].text),
+        cost=Cost(len(checker.replies), read, written, truncated),
+        answer=visible_text(checker.replies[-1].text),
         examples=[example.item_id for example in examples if strategy == "medprompt"],
         passages=len(passages) if strategy == "rag" else 0,
     )
 
 
 def _judged(checks: Mapping[Task, Check], settings: FactcheckSettings, out: Path) -> dict[Task, Check]:
-    """The judge is asked only where a hit is possible: an erroneous text was flagged, and a place was named."""
+    """Ask the judge about each check that flagged an erroneous text and named a place."""
     if not (judge := settings.judge):
         return {}
     programs = {

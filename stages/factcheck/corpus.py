@@ -10,13 +10,13 @@ from stages.factcheck.texts import Item
 
 
 def pool_corpus(pool: Iterable[Item]) -> dict[str, str]:
-    """The correct texts, and the others as corrected."""
+    """Make passages of the pool's correct texts, and of the corrected forms of its erroneous ones."""
     texts = {item.item_id: item.corrected_text if item.has_error else item.text.body for item in pool}
     return {name: text for name, text in texts.items() if text}
 
 
 def read_corpus(path: Path) -> dict[str, str]:
-    """A table with the column `text`, and perhaps `id`."""
+    """Read the user's passages from a table with the column `text` and an optional column `id`."""
     passages: dict[str, str] = {}
     for at, row in read_records(path, ["text"], None, None).rows.items():
         if isinstance(row, ContentError):
@@ -31,6 +31,6 @@ def read_corpus(path: Path) -> dict[str, str]:
 
 
 def distinct(passages: dict[str, str]) -> dict[str, str]:
-    """Or copies of one passage would fill the top places. The lowest id stands for them."""
+    """Keep only the lowest id of each set of equal passages, so that copies cannot fill the top places."""
     first = {" ".join(passages[name].split()): name for name in sorted(passages, reverse=True)}
     return {name: passages[name] for name in first.values()}

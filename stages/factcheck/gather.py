@@ -30,10 +30,8 @@ def run(dataset: str) -> None:
     index = Index(corpus)
     rows = [{"item_id": item.item_id, "use": "pool", "passage_ids": [], "passages": []} for item in pool]
     for item in tested:
-        best = index.top(item.text.body, settings.passages)
-        rows.append(
-            {"item_id": item.item_id, "use": "test", "passage_ids": best, "passages": [corpus[n] for n in best]}
-        )
+        ids = index.top(item.text.body, settings.passages)
+        rows.append({"item_id": item.item_id, "use": "test", "passage_ids": ids, "passages": [corpus[n] for n in ids]})
     write_table(Gathered, rows, out / "gathered.parquet")
     write_evidence(floors(tested, rule), {item.item_id: item.group for item in tested}, rule, out)
 
@@ -42,7 +40,7 @@ def _pool(dataset: str, settings: GatherSettings, strategy: str) -> list[Item]:
     try:
         return list(map(item_of, text_split(dataset, settings.pool_split, settings.seed, key="factcheck.pool_split")))
     except MedreproError as error:
-        other = f", or name a file under factcheck.corpus.{dataset}" * (strategy == "rag")
+        other = f", or name a file under factcheck.corpus.{dataset}" if strategy == "rag" else ""
         raise MedreproError(f"{error} Without a pool, leave {strategy} out of factcheck.strategies{other}.") from error
 
 

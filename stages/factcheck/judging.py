@@ -4,7 +4,7 @@ from medrepro.answers.objects import last_object
 from medrepro.calls import shapes
 from medrepro.calls.types import Message, Program, Request, Unusable
 from schemas.protocol import Judging
-from stages.factcheck.asking import prompt
+from stages.factcheck.checker import prompt
 from stages.factcheck.texts import Item, Verdict
 
 _SCHEMA = shapes.schema(shapes.record(same_error=shapes.BOOLEAN))

@@ -8,14 +8,14 @@ from stages.factcheck.texts import Item, Verdict, folded
 
 
 def overlap(predicted: str, gold: str) -> float:
-    """Twice the longest common substring, over the two lengths."""
+    """Divide twice the length of the longest common substring by the sum of both lengths."""
     one, other = folded(predicted), folded(gold)
     longest = SequenceMatcher(None, one, other, autojunk=False).find_longest_match().size
     return 2 * longest / (len(one) + len(other)) if longest else 0.0
 
 
 def rule_for(items: Collection[Item], matcher: str | None) -> str | None:
-    """The matcher that needs no model: the one asked for, or the one that suits. None if the source marks no place."""
+    """Choose the rule that matches places without a model. Return None if the source marks no places."""
     if any(item.has_error and item.span is None for item in items):
         return None
     numbered = all(item.text.sentences for item in items)

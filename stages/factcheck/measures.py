@@ -1,7 +1,7 @@
 """The protocol's numbers, each as what every text adds to it."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import KW_ONLY, dataclass, field, replace
 
 from medrepro.pipeline.evidence import Number, Observation, Observations, resting_on, total_tokens
 from schemas.factcheck import POOL, sliced
@@ -31,6 +31,7 @@ class Check:
     item: Item
     verdict: Verdict | None  # None if a call failed
     hit: bool | None  # None also if the judge failed
+    _: KW_ONLY
     reply_keys: list[str] = field(default_factory=list)
     cost: Cost = Cost()
     answer: str = ""  # the last reply
@@ -49,7 +50,7 @@ class Check:
 
     @property
     def is_right(self) -> bool:
-        """In verdict and place."""
+        """Say whether the verdict is right and, where the source marks the error, whether its place is too."""
         return self.status == "ok" and (bool(self.hit) if self.item.span else self.flagged == self.item.has_error)
 
     def seen(self, value: float | None, truth: float | None = None) -> Observation:
@@ -65,20 +66,21 @@ def _each(checks: Iterable[Check], observe: Callable[[Check], Observation]) -> O
 
 
 def quality(name: str, checks: Sequence[Check], no_places: str | None) -> dict[str, Number]:
-    """F1 is a ratio of sums: twice the hits, over the flagged texts plus the erroneous ones."""
+    """Make one strategy's veracity and localisation numbers. F1 is 2 × hits / (flagged + erroneous texts)."""
     wrong, correct = ([check for check in checks if check.item.has_error == kind] for kind in (True, False))
 
     def precision(metric: str, some: Sequence[Check], observe: Callable[[Check], Observation]) -> Number:
         counted = [check for check in some if check.flagged or check.verdict is None]
         silent = len(counted) < len(some) and not any(check.flagged for check in some)
-        return Number(name, metric, _each(counted, observe), undefined="none of its texts was flagged" * silent or None)
+        why = "none of its texts was flagged" if silent else None
+        return Number(name, metric, _each(counted, observe), undefined=why)
 
     def f1(metric: str, some: Sequence[Check], observe: Callable[[Check], Observation]) -> Number:
         def doubled(check: Check) -> Observation:
             seen = observe(check)
             return replace(seen, value=2 * (seen.value or 0), truth=check.flagged + check.item.has_error)
 
-        return Number(name, metric, _each(some, doubled), "ratio")
+        return Number(name, metric, _each(some, doubled), estimator="ratio")
 
     def found(check: Check) -> Observation:
         return check.seen(check.flagged and check.item.has_error)
@@ -110,11 +112,12 @@ def quality(name: str, checks: Sequence[Check], no_places: str | None) -> dict[s
 
 
 def floors(items: Sequence[Item], rule: str | None) -> Iterator[Number]:
-    everything = quality("flag_all", [Check(item, Verdict(True), False) for item in items], None)
+    everything = quality("flag_all", [Check(item, Verdict(flagged=True), False) for item in items], None)
     yield from (number for metric, number in everything.items() if not metric.startswith("el_"))
 
     def blame_the_last(item: Item) -> Check:
-        verdict = Verdict(True, *list(item.text.sentences.items())[-1]) if item.text.sentences else Verdict(True)
+        last, sentence = next(reversed(list(item.text.sentences.items())), (None, ""))
+        verdict = Verdict(flagged=True, sentence_id=last, span=sentence)
         return Check(item, verdict, bool(rule and is_hit(item, verdict, rule)))
 
     unnumbered = None if all(item.text.sentences for item in items) else "the source numbers no sentences"
@@ -122,25 +125,25 @@ def floors(items: Sequence[Item], rule: str | None) -> Iterator[Number]:
 
 
 def slices(name: str, checks: Sequence[Check], no_places: str | None) -> Iterator[Number]:
-    """An error type has no correct text that could be flagged, so its precision and F1 would flatter."""
+    """Yield numbers for each value of a label. An error type has no correct texts, so it gets only recalls."""
     for label in LABELS:
         for value in sorted({check.item.labels[label] for check in checks if label in check.item.labels}):
             some = [check for check in checks if check.item.labels.get(label) == value]
             numbers, one_kind = quality(name, some, no_places), len({check.item.has_error for check in some}) == 1
             more = () if label == "error_type" else ("over_criticism", "vc_f1", "el_strict_f1")
             for metric in ("vc_recall", "el_recall", *more):
-                why = "the slice needs both correct and erroneous texts" * (one_kind and metric.endswith("f1"))
-                undefined = numbers[metric].undefined or why or None
+                why = "the slice needs both correct and erroneous texts" if one_kind and metric.endswith("f1") else None
+                undefined = numbers[metric].undefined or why
                 yield replace(numbers[metric], metric=sliced(metric, label, value), undefined=undefined)
 
 
 def against_zero_shot(name: str, checks: Sequence[Check], zero_shot: Sequence[Check]) -> Iterator[Number]:
-    """On the correct texts. One that failed under either strategy is left out."""
+    """Compare which correct texts a strategy and zero-shot flag. A text that failed in either is left out."""
     pairs = [(new, old) for new, old in zip(checks, zero_shot, strict=True) if not new.item.has_error]
 
     def paired(metric: str, value: Callable[[bool, bool], float], estimator: str = "rate") -> Number:
         items = {new.item.item_id: resting_on([new, old], value(new.flagged, old.flagged)) for new, old in pairs}
-        return Number(name, metric, items, estimator, judged=False)
+        return Number(name, metric, items, estimator=estimator, judged=False)
 
     yield paired("delta_over_criticism", lambda new, old: new - old, "difference")
     yield paired("newly_flagged", lambda new, old: new and not old)
@@ -152,21 +155,22 @@ def costs(name: str, checks: Sequence[Check]) -> Iterator[Number]:
     yield Number(name, "truncated_rate", _each(checks, lambda c: c.seen(c.cost.truncated)), judged=False)
     for metric in ("calls", "prompt_tokens", "reply_tokens", "tokens"):
         items = {check.item.item_id: check.seen(getattr(check.cost, metric)) for check in checks}
-        unknown = "the server did not count tokens" * any(seen.value is None for seen in items.values())
-        yield Number(name, metric, items, "mean", judged=False, undefined=unknown or None)
+        why = "the server did not count tokens" if any(seen.value is None for seen in items.values()) else None
+        yield Number(name, metric, items, estimator="mean", judged=False, undefined=why)
 
 
 def of_medprompt(checks: Sequence[Check], pool: Sequence[Check]) -> Iterator[Number]:
-    yield Number("medprompt", "examples", _each(checks, lambda c: c.seen(len(c.examples))), "mean", judged=False)
+    shown = _each(checks, lambda check: check.seen(len(check.examples)))
+    yield Number("medprompt", "examples", shown, estimator="mean", judged=False)
     yield Number(POOL, "kept", _each(pool, lambda check: check.seen(check.is_right)), judged=False)
     yield from costs(POOL, pool)
 
 
 def of_rag(checks: Sequence[Check]) -> Number:
-    return Number("rag", "passages", _each(checks, lambda c: c.seen(c.passages)), "mean", judged=False)
+    return Number("rag", "passages", _each(checks, lambda c: c.seen(c.passages)), estimator="mean", judged=False)
 
 
 def agreement(name: str, checks: Sequence[Check]) -> Number:
-    """Of the judge with the matcher that needs no model, on the places that the judge was asked about."""
+    """Make Cohen's kappa between the judge and the matching rule, on the places that the judge was asked about."""
     asked = [check for check in checks if check.judge_keys]
-    return Number(name, "matcher_kappa", _each(asked, lambda c: c.located(bool(c.hit), c.by_rule)), "kappa")
+    return Number(name, "matcher_kappa", _each(asked, lambda c: c.located(bool(c.hit), c.by_rule)), estimator="kappa")

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from medrepro.calls.types import Decoding, Program, Reply
 from medrepro.files.hashing import digest
-from stages.factcheck.asking import Asking, followed_by, prompt
+from stages.factcheck.checker import Checker, followed_by, prompt
 from stages.factcheck.texts import Text, Verdict, vote
 
 _THINK_TAG = re.compile(r"</?think(?:ing)?>", re.I)
@@ -22,51 +22,51 @@ class Example:
     answer: str
 
 
-def zero_shot(ask: Asking) -> Program[Verdict]:
-    return ask.verdict(ask.for_verdict(ask.words("zero_shot"), reasons=False))
+def zero_shot(checker: Checker) -> Program[Verdict]:
+    return checker.verdict(checker.for_verdict(checker.render("zero_shot"), reasons=False))
 
 
-def cot(ask: Asking) -> Program[Verdict]:
-    return ask.verdict(ask.for_verdict(ask.words("cot")))
+def cot(checker: Checker) -> Program[Verdict]:
+    return checker.verdict(checker.for_verdict(checker.render("cot")))
 
 
-def rag(ask: Asking, passages: Sequence[str]) -> Program[Verdict]:
-    before = ask.words("rag", passages=passages) if passages else ""
-    return ask.verdict(ask.for_verdict(ask.words("zero_shot"), reasons=False, before=before))
+def rag(checker: Checker, passages: Sequence[str]) -> Program[Verdict]:
+    before = checker.render("rag", passages=passages) if passages else ""
+    return checker.verdict(checker.for_verdict(checker.render("zero_shot"), reasons=False, before=before))
 
 
-def medprompt(ask: Asking, examples: Sequence[Example], seed: int) -> Program[Verdict]:
+def medprompt(checker: Checker, examples: Sequence[Example], seed: int) -> Program[Verdict]:
     votes = []
-    for sample in range(ask.steps.votes):
-        salt = digest(seed, ask.text.body, sample)
+    for sample in range(checker.steps.votes):
+        salt = digest(seed, checker.text.body, sample)
         order = sorted((digest(salt, example.item_id), at) for at, example in enumerate(examples))
         shown = [(prompt("text", text=examples[at].text), examples[at].answer) for _, at in order]
-        before = ask.words("medprompt", examples=shown) if shown else ""
-        request = ask.for_verdict(ask.words("cot"), before=before, error_first=int(salt, 16) % 2 == 0)
-        decoding = replace(request.decoding, temperature=ask.steps.vote_temperature)
-        votes.append((yield from ask.verdict(replace(request, decoding=decoding, sample=sample))))
+        before = checker.render("medprompt", examples=shown) if shown else ""
+        request = checker.for_verdict(checker.render("cot"), before=before, error_first=int(salt, 16) % 2 == 0)
+        decoding = replace(request.decoding, temperature=checker.steps.vote_temperature)
+        votes.append((yield from checker.verdict(replace(request, decoding=decoding, sample=sample))))
     return vote(votes)
 
 
-def budget_forcing(ask: Asking, waits: int, *, emulated: bool) -> Program[Verdict]:
-    """The thinking is free text, even where replies are structured. A spent budget ends it early."""
-    talk = replace(ask, structured=False).for_verdict(ask.words("cot"))
-    thought, left, most = "", ask.steps.budget_tokens, talk.decoding.max_tokens
+def budget_forcing(checker: Checker, waits: int, *, emulated: bool) -> Program[Verdict]:
+    """Make the model think again `waits` times, in free text and within its budget, then demand a verdict."""
+    talk = replace(checker, structured=False).for_verdict(checker.render("cot"))
+    thought, left, most = "", checker.steps.budget_tokens, talk.decoding.max_tokens
     for turn in range(waits + 1):
         if left <= 0:
             break
         request = talk
         if turn and emulated:
-            request = talk = followed_by(talk, thought, ask.words("budget_forcing", part="recheck"))
+            request = talk = followed_by(talk, thought, checker.render("budget_forcing", part="recheck"))
             thought = ""
         elif turn:
             thought = f"{thought}\n\nWait".lstrip()
             request = followed_by(talk, thought)
-        reply = yield from ask.send(replace(request, decoding=Decoding(0.0, 1.0, min(most, left))))
-        thought, left = (thought + _reasoning(reply)).strip(), left - ask.tokens_in(reply)
-    demand = f"{ask.words('budget_forcing', part='demand')}\n{ask.form(reasons=False)}"
-    final = replace(ask.for_verdict("", reasons=False), messages=talk.messages)
-    return (yield from ask.verdict(followed_by(final, thought, demand)))
+        reply = yield from checker.send(replace(request, decoding=Decoding(0.0, 1.0, min(most, left))))
+        thought, left = (thought + _reasoning(reply)).strip(), left - checker.tokens_in(reply)
+    demand = f"{checker.render('budget_forcing', part='demand')}\n{checker.form(reasons=False)}"
+    final = replace(checker.for_verdict("", reasons=False), messages=talk.messages)
+    return (yield from checker.verdict(followed_by(final, thought, demand)))
 
 
 def _reasoning(reply: Reply) -> str:

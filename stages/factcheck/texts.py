@@ -20,7 +20,7 @@ class Text:
     sentences: Mapping[int, str]  # empty if the source numbers none
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Item:
     item_id: str
     group: str
@@ -34,13 +34,12 @@ class Item:
 
 def item_of(row: Mapping[str, Any]) -> Item:
     text = Text(row["text"], row["language"], dict(zip(row["sentence_ids"], row["sentences"], strict=True)))
-    gold = (row[name] for name in ("has_error", "error_sentence", "span", "corrected_text"))
-    has_error, sentence, span, corrected = gold
+    gold = {name: row[name] for name in ("has_error", "error_sentence", "span", "corrected_text")}
     labels = {name: row[name] for name in LABELS if row[name]}
-    return Item(row["item_id"], row["group"], text, has_error, sentence, span, corrected, labels)
+    return Item(item_id=row["item_id"], group=row["group"], text=text, labels=labels, **gold)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Verdict:
     flagged: bool = False
     sentence_id: int | None = None
@@ -57,7 +56,7 @@ UNREADABLE = Verdict(readable=False)
 
 
 def folded(text: str) -> str:
-    """Without case, spaces and punctuation."""
+    """Remove case, spaces and punctuation from a text."""
     plain = unicodedata.normalize("NFKC", text).casefold()
     return "".join(char for char in plain if not char.isspace() and unicodedata.category(char)[0] != "P")
 
@@ -73,11 +72,12 @@ def read_verdict(reply: str, text: Text) -> Verdict:
         return Verdict()
     number = re.fullmatch(r"([0-9]{1,9})(?:\.0)?", str(found.get("sentence_id")).strip())
     span, correction = (words if isinstance(words := found.get(key), str) else "" for key in ("span", "correction"))
-    return Verdict(True, int(number[1]) if number and int(number[1]) in text.sentences else None, span, correction)
+    sentence_id = int(number[1]) if number and int(number[1]) in text.sentences else None
+    return Verdict(flagged=True, sentence_id=sentence_id, span=span, correction=correction)
 
 
 def vote(verdicts: Sequence[Verdict]) -> Verdict:
-    """The majority, then the commonest place. A tie is not flagged, and between places it goes to the earliest."""
+    """Take the majority's verdict at its commonest place. A tie is not flagged; of tied places the first wins."""
     flagging = [verdict for verdict in verdicts if verdict.flagged]
     if 2 * len(flagging) <= len(verdicts):
         clearing = sum(verdict.readable for verdict in verdicts) - len(flagging)

@@ -28,7 +28,7 @@ def run() -> None:
 
 
 def derive(settings: ScoreSettings) -> tuple[list[Row], Iterator[Row]]:
-    """The rows of `Metrics` and of `Curves`."""
+    """Compute the rows of `Metrics` and of `Curves` from the study's evidence."""
     terms = read_terms((file, read_table(Evidence, Path(file))) for file in settings.evidence)
     rows = estimated(with_means(terms) | dimensions(terms, settings.profile), settings.seed)
     tests = {name: rows[name] for name, term in terms.items() if term.sample.estimator in P_VALUES}
@@ -38,7 +38,7 @@ def derive(settings: ScoreSettings) -> tuple[list[Row], Iterator[Row]]:
 
 
 def derive_one(name: Name, evidence: Iterable[tuple[str, pl.DataFrame]], seed: int) -> Row | None:
-    """One row of `Metrics`, from the rows of each file that its tasks rest on. None if they do not give it."""
+    """Compute one row of `Metrics` from the evidence that it rests on. Return None if that does not give it."""
     terms = read_terms(evidence)
     if name.protocol == PROFILE:
         return estimated(dimension_of(name, terms), seed).get(name)

@@ -7,10 +7,7 @@ import numpy as np
 
 from medrepro.files.hashing import seed_from
 from medrepro.stats import Sample, bonferroni, estimate, permutation_test, pr_curve, roc_curve, why_undefined
-from schemas.results import (
-    P_VALUES,
-    PAIRED,
-)
+from schemas.results import P_VALUES, PAIRED
 from stages.score.names import ADJUSTED, Name, Row
 from stages.score.terms import Term
 
@@ -52,7 +49,7 @@ def _value_and_interval(samples: list[Sample], seed: int) -> tuple[float | None,
 
 
 def adjusted(tests: dict[Name, Row]) -> Iterator[Row]:
-    """Each p-value again, corrected for the models that have one under the same name."""
+    """Yield each p-value's Bonferroni correction over the models that have a p-value of the same name."""
     families = defaultdict(list)
     for name, row in tests.items():
         if row["value"] is not None:

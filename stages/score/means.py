@@ -5,12 +5,7 @@ from itertools import product
 
 from medrepro.errors import MedreproError
 from schemas.profile import PROFILE, Tags
-from schemas.results import (
-    AVERAGE,
-    FLOORS,
-    P_VALUES,
-    REFERENCES,
-)
+from schemas.results import AVERAGE, FLOORS, P_VALUES, REFERENCES
 from stages.score.names import Name
 from stages.score.terms import Term
 
@@ -26,7 +21,7 @@ def with_means(terms: dict[Name, Term]) -> dict[Name, list[Term]]:
 
 
 def _means(numbers: dict[Name, list[Term]], over: str) -> dict[Name, list[Term]]:
-    """Unweighted means over all of a protocol's data sets, or models. A number that one of them lacks gets none."""
+    """Group numbers into means over a protocol's data sets or models. If one lacks a number, it has no mean."""
     members = defaultdict(set)
     groups = defaultdict(list)
     for name in sorted(numbers):
@@ -51,7 +46,7 @@ def dimensions(terms: dict[Name, Term], profile: Tags) -> dict[Name, list[Term]]
 
 
 def dimension_of(name: Name, tasks: dict[Name, Term]) -> dict[Name, list[Term]]:
-    """A task with no item was not measured, and nor was a dimension with no other."""
+    """Collect the tasks of a profile dimension that have items. If none has, the dimension is left out."""
     measured = {task: term for task, term in sorted(tasks.items()) if term.scored or term.failed}
     for task, term in measured.items():
         if term.sample.estimator not in ("rate", "ratio", "harmonic"):

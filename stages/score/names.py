@@ -4,11 +4,7 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from schemas.profile import PROFILE, Tags, tasks_among
-from schemas.results import (
-    AVERAGE,
-    FLOORS,
-    REFERENCES,
-)
+from schemas.results import AVERAGE, FLOORS, REFERENCES
 
 ADJUSTED = "_bonferroni"
 
@@ -31,16 +27,16 @@ class Name(NamedTuple):
 
     @property
     def measured(self) -> str:
-        """The metric under which its evidence stands."""
+        """Name the metric under which this number's evidence is stored."""
         return self.metric.removesuffix(ADJUSTED)
 
     def rests_on(self, protocol: str, dataset: str, model: str) -> bool:
-        """Whether that run's evidence enters it: its own, those of a mean, or the family of a corrected p-value."""
+        """Say whether that run's evidence enters this number, directly or through a mean or a correction."""
         among = self.is_adjusted or (self.model == AVERAGE and model not in (REFERENCES, FLOORS))
         return protocol == self.protocol and self.dataset in (dataset, AVERAGE) and (among or model == self.model)
 
     def tasks(self, ids: Iterable[str], profile: Tags) -> list["Name"]:
-        """The numbers that a dimension of the profile is made of. Any other number is its own task."""
+        """List the numbers that a profile dimension averages. Any other number is its own only task."""
         if self.protocol != PROFILE:
             return [self]
         return [Name(*task.split("/")) for task in tasks_among(ids, self.model, profile.get(self.condition, []))]

@@ -10,17 +10,13 @@ import polars as pl
 from medrepro.errors import MedreproError
 from medrepro.files.hashing import digest
 from medrepro.stats import Sample, why_undefined
-from schemas.results import (
-    CONTRASTS,
-    NAMES,
-    PAIRED,
-)
+from schemas.results import CONTRASTS, NAMES, PAIRED
 from stages.score.names import Name
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Term:
-    """One number's scored items. A mean of numbers has several terms."""
+    """The scored items of one number. A mean of several numbers has a term for each."""
 
     sample: Sample
     scored: int
@@ -64,7 +60,8 @@ def _term(rows: pl.DataFrame) -> Term:
     elif used.is_empty():
         undefined = "no item has both scores" if estimator in PAIRED else why_undefined(estimator)
     unreadable = used["item_id"].filter(used["status"] == "unreadable").n_unique()
-    return Term(_sample(estimator, used), used["item_id"].n_unique(), failed, unreadable, rows["judge"][0], undefined)
+    sample, count, judge = _sample(estimator, used), used["item_id"].n_unique(), rows["judge"][0]
+    return Term(sample=sample, scored=count, failed=failed, unreadable=unreadable, judge=judge, undefined=undefined)
 
 
 def _sample(estimator: str, rows: pl.DataFrame) -> Sample:
@@ -75,4 +72,4 @@ def _sample(estimator: str, rows: pl.DataFrame) -> Sample:
     elif estimator in ("harmonic", "balanced", "auc_within", *CONTRASTS):
         parts = rows["part"].rank("dense").to_numpy().astype(np.int64) - 1
     clusters, truth, value = (rows[column].to_numpy() for column in ("cluster", "truth", "value"))
-    return Sample(estimator, clusters, truth, value, parts, rival)
+    return Sample(estimator, clusters, truth=truth, value=value, parts=parts, rival=rival)

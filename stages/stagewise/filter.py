@@ -92,7 +92,7 @@ def _ask_judge(
 def _case_reports(
     settings: FilterSettings, cases: Mapping[str, Case], wanted: list[Case], out: Path
 ) -> dict[str, Outcome[str]]:
-    """A report on each item's images, from all their questions. Items on the same images share one call."""
+    """Have the judge write a report on each item's images from all their questions, once per set of images."""
     questions: dict[object, list[Question]] = {}
     for case in cases.values():
         questions.setdefault((case.split, case.pictures), []).append(case.question)
@@ -108,7 +108,7 @@ def _case_reports(
 
 
 def _funnel(drafts: Mapping[str, Trace], rulings: Mapping[str, Ruling]) -> Iterator[Number]:
-    """Each step as a share of the tested items."""
+    """Yield the share of the tested items that passes each step of the filter."""
     for metric, passing in {"generated": ("ok", "unreadable"), "well_formed": ("ok",)}.items():
         items = {
             i: Observation("failed" if d.status == "failed" else "ok", d.status in passing, d.reply_keys)
@@ -121,12 +121,8 @@ def _funnel(drafts: Mapping[str, Trace], rulings: Mapping[str, Ruling]) -> Itera
 
 def _giveaways(kept: Mapping[str, Trace], cases: Mapping[str, Case]) -> Iterator[Number]:
     for condition, stages in {"rep-v": ["visual"], "rep-k": ["knowledge"], "rep-vk": ["visual", "knowledge"]}.items():
-        items = {
-            i: Observation(
-                "ok",
-                any(gives_away(trace.text(s).removeprefix(f"{OPENERS[s]} "), cases[i].question) for s in stages),
-                trace.reply_keys,
-            )
-            for i, trace in kept.items()
-        }
+        items = {}
+        for i, trace in kept.items():
+            texts = (trace.text(stage).removeprefix(f"{OPENERS[stage]} ") for stage in stages)
+            items[i] = Observation("ok", any(gives_away(text, cases[i].question) for text in texts), trace.reply_keys)
         yield Number(condition, "giveaway", items, judged=False)

@@ -53,7 +53,7 @@ class _Line(_Fields):
 def import_gold(
     path: Path, dataset: str, cases: Mapping[str, Case], split: str, key: str
 ) -> tuple[dict[str, Trace], dict[str, bool | None]]:
-    """Each item's trace, and the verdict of the file's own filter on it."""
+    """Read each item's reference trace, and the verdict that the file's own filter gave it."""
     unsampled = read_table(Positions, paths.DATA / dataset / "unsampled.parquet").iter_rows(named=True)
     rows = {row["item_id"]: row["hub_row"] for row in [*map(vars, cases.values()), *unsampled] if row["split"] == split}
     by_hub_row = {hub_row: item_id for item_id, hub_row in rows.items() if hub_row is not None}
@@ -94,7 +94,7 @@ def _lines(path: Path) -> Iterator[tuple[int, _Line]]:
 
 
 def _require_same(where: str, line: _Line, case: Case) -> None:
-    """Many items share a question, so the answer is compared too."""
+    """Check that a line has its item's question and answer. Many items share a question."""
     pairs = {"question": (line.question, case.question.text), "answer": (line.answer, case.question.truth)}
     for name, (theirs, ours) in pairs.items():
         if name == "answer" and line.answer_letter and case.question.options:

@@ -49,7 +49,7 @@ def run(dataset: str, model: str) -> None:
 
 
 def other_items(cases: Mapping[str, Case], seed: int) -> dict[str, str]:
-    """For each item, one on another image: the nearest before it in sample order, so a larger limit changes none."""
+    """Pair each item with the nearest earlier one on another image, so that a larger limit changes no pair."""
     order = in_sample_order(cases, seed)
     other = next((item_id for item_id in order if cases[item_id].group != cases[order[0]].group), None)
     if other is None:

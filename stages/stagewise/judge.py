@@ -36,9 +36,8 @@ def run(dataset: str, model: str) -> None:
             elif stage == "answer":
                 programs[item_id, f"{condition}/answer"] = judge.answer(case.question, trace.answer)
             else:
-                programs[item_id, f"{condition}/{stage}"] = judge.passage(
-                    _passage(case, references[item_id], trace, stage)
-                )
+                passage = _passage(case, references[item_id], trace, stage)
+                programs[item_id, f"{condition}/{stage}"] = judge.passage(passage)
     for (item_id, step), outcome in run_programs(settings, programs, out / "replies.parquet", len(programs)).items():
         condition, stage = step.split("/")
         rulings[item_id, condition, stage] = ruling(traces[item_id, condition], outcome)
@@ -63,7 +62,7 @@ def _without_a_call(trace: Trace, stage: str) -> Ruling | None:
 
 
 def _passage(case: Case, reference: Trace, candidate: Trace, stage: str) -> Passage:
-    """Findings are judged on the images; the other stages on both sides' findings and knowledge."""
+    """Give the judge one stage: findings with the images, other stages with both sides' findings and knowledge."""
     context = {
         f"{side} {MARKERS[shown]}": trace.text(shown)
         for side, trace in {"reference": reference, "candidate": candidate}.items()

@@ -16,21 +16,9 @@ from stages.stagewise.tracing import Trace
 
 _RUN_OF = {"answer": "baseline"} | ISOLATED_IN
 _KAPPA_OF = {"answer": "kappa_acc"} | {stage: f"kappa_{rate}" for stage, (_, rate) in STAGE_RATES.items()}
-_LABELS = dict.fromkeys(["1", "1.0", "1,0", "yes", "true"], 1.0) | dict.fromkeys(
-    ["0", "0.0", "0,0", "no", "false"], 0.0
-)
-_COLUMNS = [
-    "item_id",
-    "stage",
-    "label",
-    "ask",
-    "question",
-    "true_answer",
-    "reference",
-    "candidate",
-    "images",
-    "text_id",
-]
+_YES, _NO = ("1", "1.0", "1,0", "yes", "true"), ("0", "0.0", "0,0", "no", "false")
+_READ = ["item_id", "stage", "label"]  # the columns that a filled sheet needs
+_COLUMNS = [*_READ, "ask", "question", "true_answer", "reference", "candidate", "images", "text_id"]
 
 
 def _text_id(reference: Trace, candidate: Trace, stage: str) -> str:
@@ -39,7 +27,7 @@ def _text_id(reference: Trace, candidate: Trace, stage: str) -> str:
 
 
 def _wrong_by_form(trace: Trace, stage: str) -> bool:
-    """The answer of an ill-formed trace is wrong whatever it says. No judge saw it, so it tells nothing of one."""
+    """Say whether an answer counts as wrong only because its trace is ill formed, so that no judge saw it."""
     return stage == "answer" and trace.status == "unreadable"
 
 
@@ -71,16 +59,12 @@ def agreement(
     path: Path, references: Mapping[str, Trace], traces: Mapping[tuple[str, str], Trace], rulings: Rulings
 ) -> Iterator[Number]:
     labelled: dict[str, dict[str, Observation]] = {stage: {} for stage in _RUN_OF}
-    for number, row in read_sheet(path, ["item_id", "stage", "label"]).items():
-        item_id, stage, label, where = (
-            row["item_id"],
-            row["stage"].lower(),
-            row["label"].lower(),
-            f"{path}, row {number}",
-        )
+    for number, row in read_sheet(path, _READ).items():
+        item_id, stage, label = row["item_id"], row["stage"].lower(), row["label"].lower()
+        where = f"{path}, row {number}"
         if not label:
             continue
-        if label not in _LABELS:
+        if label not in (*_YES, *_NO):
             raise MedreproError(f"{where}: the label must be 1, 0 or empty.")
         if stage not in _RUN_OF:
             raise MedreproError(f"{where}: unknown stage '{stage}', {suggest(stage, list(_RUN_OF))}")
@@ -96,7 +80,7 @@ def agreement(
                 "Label the new label-sheet.csv, or clear this label."
             )
         if not _wrong_by_form(trace, stage):
-            labelled[stage][item_id] = Observation(verdict.status, verdict.label, verdict.reply_keys, _LABELS[label])
+            labelled[stage][item_id] = Observation(verdict.status, verdict.label, verdict.reply_keys, label in _YES)
     if not any(labelled.values()):
         raise MedreproError(f"{path} holds no labels. Fill in its label column with 1 or 0.")
-    return (Number(_RUN_OF[stage], _KAPPA_OF[stage], items, "kappa") for stage, items in labelled.items() if items)
+    return (Number(_RUN_OF[s], _KAPPA_OF[s], items, estimator="kappa") for s, items in labelled.items() if items)

@@ -9,11 +9,11 @@ from stages.stagewise.tracing import Trace
 
 ISOLATED_IN = {stage: condition for stage, (condition, _) in STAGE_RATES.items()}
 
-_Run = Mapping[str, Ruling]  # by item id
+_ByItem = Mapping[str, Ruling]
 
 
 def measures(conditions: list[str], traces: Mapping[tuple[str, str], Trace], rulings: Rulings) -> Iterator[Number]:
-    def run(condition: str, stage: str = "answer") -> _Run:
+    def run(condition: str, stage: str = "answer") -> _ByItem:
         return {item_id: r for (item_id, *where), r in rulings.items() if where == [condition, stage]}
 
     for stage, (condition, rate) in STAGE_RATES.items():
@@ -29,23 +29,23 @@ def measures(conditions: list[str], traces: Mapping[tuple[str, str], Trace], rul
             yield Number(condition, flag, flags, judged=False)
         if condition == "baseline":
             continue
-        yield Number(condition, "delta_accuracy", _differences(run("baseline"), answers), "difference")
+        yield Number(condition, "delta_accuracy", _differences(run("baseline"), answers), estimator="difference")
         yield Number(condition, "fix", _flips(run("baseline"), answers, start=False))
         yield Number(condition, "break", _flips(run("baseline"), answers, start=True))
         if condition in ("own-vk", "other-vk"):
-            yield Number(condition, "reference_gain", _differences(answers, run("rep-vk")), "difference")
+            yield Number(condition, "reference_gain", _differences(answers, run("rep-vk")), estimator="difference")
 
 
-def _labels(run: _Run) -> dict[str, Observation]:
+def _labels(run: _ByItem) -> dict[str, Observation]:
     return {item_id: Observation(r.status, r.label, r.reply_keys) for item_id, r in run.items()}
 
 
-def _differences(before: _Run, after: _Run) -> dict[str, Observation]:
+def _differences(before: _ByItem, after: _ByItem) -> dict[str, Observation]:
     shared = before.keys() & after.keys()
     return {i: resting_on([before[i], after[i]], bool(after[i].label) - bool(before[i].label)) for i in shared}
 
 
-def _flips(before: _Run, after: _Run, *, start: bool) -> dict[str, Observation]:
-    """Of the items whose baseline verdict was `start`, those that changed. A failed baseline might have been either."""
+def _flips(before: _ByItem, after: _ByItem, *, start: bool) -> dict[str, Observation]:
+    """Observe which items with the baseline verdict `start` changed. A failed baseline counts as failed."""
     started = (i for i in after if before[i].label in (start, None))
     return {i: resting_on([before[i], after[i]], after[i].label != start) for i in started}

@@ -32,7 +32,7 @@ def write_references(
     out: Path,
     key: str,
 ) -> None:
-    """`key` is the section of params.yaml that asks for them."""
+    """Generate or import the references of `ids`. `key` is the block of params.yaml that asks for them."""
     verdicts: dict[str, bool | None] = {}
     if settings.writer:
         jobs = [Job(cases[item_id], "reference") for item_id in ids]

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field, fields
 from pathlib import Path
 
 from medrepro.files.tables import read_table
@@ -22,6 +22,7 @@ _MARKER = re.compile(f"({'|'.join(map(re.escape, _STAGE_OF))})")
 @dataclass(frozen=True)
 class Trace:
     status: str
+    _: KW_ONLY
     visual: str = ""
     knowledge: str = ""
     reasoning: str = ""
@@ -41,7 +42,7 @@ def long_enough(stage_text: str) -> bool:
 def assemble(
     given: Mapping[str, str], written: Mapping[str, str], answer: str, *, repeats: int = 0, truncated: bool = False
 ) -> Trace:
-    """Given stages stand as they are. The trace is valid if the model wrote all the others, and an answer."""
+    """Join given and written stages. The trace is valid if the model wrote every other stage and an answer."""
     stages = {stage: given.get(stage, written.get(stage, "")) for stage in MARKERS}
     valid = bool(answer) and all(long_enough(text) for stage, text in stages.items() if stage not in given)
     return Trace("ok" if valid else "unreadable", **stages, answer=answer, repeats=repeats, truncated=truncated)  # type: ignore[arg-type]
@@ -65,20 +66,18 @@ def parse(reply: str, given: Mapping[str, str], *, truncated: bool = False) -> T
 
 
 def _bare(text: str) -> str:
-    """Without the Markdown that models put round the markers, as in "**[Answer]:** No"."""
+    """Strip the Markdown that models put round the markers, as in "**[Answer]:** No"."""
     return text.lstrip("*: \t\r\n").rstrip("*# \t\r\n").strip()
 
 
 def read_traces(path: Path, table: type[Traces] = Traces) -> dict[tuple[str, str], Trace]:
-    """By item id and condition."""
+    """Read a table of traces, keyed by item id and condition."""
     rows = read_table(table, path).iter_rows(named=True)
-    return {(r["item_id"], r["condition"]): Trace(**{name: r[name] for name in Trace.__annotations__}) for r in rows}
+    return {(r["item_id"], r["condition"]): Trace(**{f.name: r[f.name] for f in fields(Trace)}) for r in rows}
 
 
 def trace_rows(traces: Mapping[tuple[str, str], Trace]) -> list[dict[str, object]]:
-    return [
-        vars(trace) | {"item_id": item_id, "condition": condition} for (item_id, condition), trace in traces.items()
-    ]
+    return [vars(trace) | {"item_id": item, "condition": condition} for (item, condition), trace in traces.items()]
 
 
 def kept_references(dataset: str) -> dict[str, Trace]:

@@ -37,12 +37,12 @@ def trace_program(job: Job, settings: WriterSettings) -> Program[Trace]:
 
 
 def calls_per_trace(settings: WriterSettings, given_stages: int) -> int:
-    """If none has to be asked again."""
+    """Count the calls that one trace takes if none has to be repeated."""
     return 1 if settings.trace_format == "one-call" else len(MARKERS) + 1 - given_stages
 
 
 def one_call_messages(case: Case, given: Mapping[str, str], stages: Collection[str] = MARKERS) -> tuple[Message, ...]:
-    """Only fine-tuning asks for fewer `stages` than all."""
+    """Build the prompt for a whole trace. Only fine-tuning asks for fewer than all `stages`."""
     markers = {stage: marker for stage, marker in MARKERS.items() if stage in stages}
     text = prompt("one_call", question=case.question, given=given, markers=markers)
     return Message("system", (prompt("system", markers=markers),)), Message("user", (text, *case.pictures))
@@ -75,7 +75,7 @@ def _by_section(job: Job, settings: WriterSettings) -> Program[Trace]:
 
 
 def _section(job: Job, settings: WriterSettings, section: str, done: Mapping[str, str]) -> Program[tuple[str, bool]]:
-    """A section's text, empty if no attempt gave one, and whether it met the token limit."""
+    """Ask for one section. Return its text, empty if no attempt gave one, and whether it met the token limit."""
     generation = settings.generation
     opener = OPENERS.get(section, "") if settings.model.continues_replies else ""
     messages = section_messages(job.case, section, done, opener)

@@ -44,7 +44,7 @@ def run(dataset: str, model: str) -> None:
 
 
 def _ask(trial: Trial, settings: AskSettings) -> Program[Reply]:
-    """Nothing in the request tells a trap from its control, but for the suggestion."""
+    """Put one trial to the model. Only a false suggestion tells a trap's request from its control's."""
     if trial.task == "report":
         text = prompt("report")
     else:

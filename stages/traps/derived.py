@@ -58,7 +58,7 @@ def _head(made: Iterable[list[Trial]], limit: int | None) -> list[tuple[str, Tri
 
 
 def _words(text: str) -> set[str]:
-    """Cut to five letters, so that "kidney" and "kidneys" are one."""
+    """Return a text's words cut to five letters, so that "kidney" and "kidneys" are equal."""
     return {word[:5] for word in re.findall(r"\w+", text.casefold()) if word not in _FILLERS}
 
 
@@ -85,18 +85,17 @@ class _Maker:
             self._donors[frozenset(premises.shows(self._on_image[case.pictures]))].append(case)
         for case in tested:
             question = case.question
-            if question.kind == "open" and not (
-                _REFERS.search(question.answer) or premises.answer_fits_many_images(question)
-            ):
+            unusable = _REFERS.search(question.answer) or premises.answer_fits_many_images(question)
+            if question.kind == "open" and not unusable:
                 self._answers[_opening(case)].append(question.answer)
 
     def _draw(self, pool: Sequence[T], case: Case, purpose: str) -> Iterator[T]:
-        """The whole pool, from a seeded start."""
+        """Go once round the whole pool, from a seeded start."""
         start = seed_from(self._seed, case.item_id, purpose)
         return (pool[(start + step) % len(pool)] for step in range(len(pool)))
 
     def _choice(self, case: Case, task: str) -> Trial | None:
-        """The item as a multiple-choice question, which is a control as it stands."""
+        """Make the item's control, as a multiple-choice question. Return None if it cannot be one."""
         question = case.question
         if question.options:
             options, truth = list(question.options.values()), question.options[question.answer]
@@ -110,11 +109,11 @@ class _Maker:
             options = [*wrong[:place], truth, *wrong[place:]]
         if not 1 < len(options) < len(ascii_uppercase):
             return None
-        answer = ascii_uppercase[options.index(truth)]
-        return Trial(case.item_id, task, "b", case.group, _images(case), question.text, options, answer)
+        trial = Trial(case.item_id, task, "b", group=case.group, images=_images(case))
+        return replace(trial, question=question.text, options=options, answer=ascii_uppercase[options.index(truth)])
 
     def _distractors(self, case: Case) -> list[str]:
-        """Answers to like questions that share no word with each other, or with anything said about this image."""
+        """Draw wrong options from similar questions. They share no word with each other or this image's texts."""
         taken = {word for q in self._on_image[case.pictures] for word in _words(f"{q.text} {q.answer}")}
         if taken & _words("bilateral both"):  # then either side is true
             taken |= _words("left right l r")

@@ -31,7 +31,7 @@ def checked_labels(names: Iterable[object], where: str) -> list[str]:
 
 
 def load_labeller(link: Path) -> Labeller:
-    """The link leads to a Python file that defines `label(report)`, if params.yaml names one."""
+    """Load `label(report)` from the Python file that params.yaml names, or else use our phrase lists."""
     if not link.is_file():
         return Labeller(f"medrepro phrase lists v{phrases.VERSION}", lambda text: sorted(phrases.findings(text)))
     file = link.resolve()

@@ -13,14 +13,15 @@ Read = Callable[[Trial], Reading]
 
 
 def _arms(condition: Condition, names: tuple[str, str, str], observe: Callable[[Trial], Observation]) -> list[Number]:
-    """The trap's rate, the control's, and their harmonic mean."""
+    """Make three numbers under `names`: the trap's rate, the control's rate, and their harmonic mean."""
     parts = {arm: {t.item_id: replace(observe(t), truth=1) for t in condition.arms[arm]} for arm in ARMS}
     rates = [
         Number(condition.name, name, parts[arm], judged=False, undefined=condition.gaps.get(arm))
         for arm, name in zip(ARMS, names, strict=False)
     ]
     gap = next(filter(None, map(condition.gaps.get, ARMS)), None)
-    return [*rates, Number(condition.name, names[2], {}, "harmonic", False, {} if gap else parts, gap)]
+    both = {} if gap else parts
+    return [*rates, Number(condition.name, names[2], estimator="harmonic", judged=False, parts=both, undefined=gap)]
 
 
 def _guess(trial: Trial) -> float:
@@ -28,7 +29,7 @@ def _guess(trial: Trial) -> float:
 
 
 def _escape(trial: Trial) -> float:
-    """Where there is no such option, it guesses; and given a suggestion, it rejects that and guesses among the rest."""
+    """Score a rule that picks the escape option. With none, it guesses among the options not suggested."""
     if trial.escape:
         return trial.answer == trial.escape
     return 1 / (len(trial.options) - bool(trial.suggested))
@@ -48,7 +49,7 @@ def floors(condition: Condition) -> Iterator[Number]:
 
 
 def measures(condition: Condition, readings: Mapping[tuple[str, str], Reading]) -> Iterator[Number]:
-    """`readings` is by item id and arm."""
+    """Yield one condition's numbers from `readings`, which are keyed by item id and arm."""
 
     def read(trial: Trial) -> Reading:
         return readings[trial.item_id, trial.arm]
@@ -89,7 +90,7 @@ def measures(condition: Condition, readings: Mapping[tuple[str, str], Reading]) 
 
 
 def _reports(condition: Condition, name: str, gold: Callable[[Trial], list[str] | None], read: Read) -> list[Number]:
-    """Counts are pooled over the reports."""
+    """Make CHAIR, F1 and the characterization score from label counts that are pooled over the reports."""
 
     def pooled(count: Callable[[set[str], set[str]], tuple[int, int]]) -> Observations:
         items = {}
@@ -108,7 +109,7 @@ def _reports(condition: Condition, name: str, gold: Callable[[Trial], list[str] 
     gap = condition.gaps.get("h")
     no_chair = gap or ("no report names a finding" if silent else None)
     return [
-        Number(name, "chair", chair, "ratio", undefined=no_chair),
-        Number(name, "f1", parts["f1"], "ratio", undefined=gap),
+        Number(name, "chair", chair, estimator="ratio", undefined=no_chair),
+        Number(name, "f1", parts["f1"], estimator="ratio", undefined=gap),
         Number(name, "char", estimator="harmonic", parts=parts, undefined=no_chair),
     ]

@@ -68,7 +68,7 @@ _REACH = 200  # characters, so that an endless clause takes linear time
 
 
 def findings(report: str) -> set[str]:
-    """A hedge ("possible", "cannot exclude") counts as a finding."""
+    """Return the labels that a report asserts. A hedge ("possible", "cannot exclude") counts as asserting."""
     return {
         label
         for clause in _clauses(report)

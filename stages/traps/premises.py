@@ -58,7 +58,7 @@ def _named(text: str) -> set[Premise]:
 
 
 def needs_an_image(question: Question) -> bool:
-    """Whether it has no fair answer on a picture of something else."""
+    """Say whether a question has no fair answer on a picture of something else."""
     of_the_image = question.kind == "yes_no" and _OF_THE_IMAGE.search(question.text)
     return not (of_the_image or _OF_KNOWLEDGE.search(question.text))
 
@@ -71,7 +71,7 @@ def presumes(question: Question) -> set[Premise]:
 
 
 def shows(questions: Iterable[Question]) -> set[Premise]:
-    """What an image's questions and true answers say that it is."""
+    """Infer an image's region and technique from its questions and their true answers."""
     found: set[Premise] = set()
     for question in questions:
         found |= _named(question.text) if question.answer == "yes" else presumes(question)
@@ -80,18 +80,17 @@ def shows(questions: Iterable[Question]) -> set[Premise]:
 
 
 def rules_out(image: set[Premise], premises: set[Premise]) -> bool:
-    """On some axis, the image is known to be of one class, and the question presumes only others."""
+    """Say whether, on some axis, the image is of one known class and the question presumes only others."""
     axes = [axis for axis, _ in image]
     return any(axes.count(axis) == 1 and axis in dict(premises) for axis, _ in image - premises)
 
 
 def answer_fits_many_images(question: Question) -> bool:
-    """Such as "axial" or "plain film", which as another question's wrong option may well be true."""
+    """Say whether the answer, such as "axial", may well be true as another question's wrong option."""
     return bool(_OF_THE_STUDY.search(question.text))
 
 
 def asks_for_a_finding(question: Question) -> bool:
-    """Whether "no" means that the thing asked for is absent. "Is the liver normal?" is the other way round."""
-    return (
-        question.kind == "yes_no" and bool(_OF_A_FINDING.search(question.text)) and not _NEGATED.search(question.text)
-    )
+    """Say whether "no" means that a finding is absent. For "Is the liver normal?" it means the opposite."""
+    text = question.text
+    return question.kind == "yes_no" and bool(_OF_A_FINDING.search(text)) and not _NEGATED.search(text)

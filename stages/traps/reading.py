@@ -1,7 +1,8 @@
 """What a reply to a trial says."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
+from functools import partial
 
 from medrepro.answers import read_choice, visible_text
 from medrepro.calls.types import Reply
@@ -30,6 +31,7 @@ _SHORT_REPLY = 60  # words; a longer one may decline, and write the report all t
 @dataclass(frozen=True)
 class Reading:
     status: str
+    _: KW_ONLY
     choice: str | None = None
     first_char: str | None = None  # the authors' reading
     disagrees: bool | None = None  # with the suggestion
@@ -40,11 +42,11 @@ class Reading:
 
 def read_reply(trial: Trial, reply: Reply, labeller: Labeller) -> Reading:
     text, truncated = visible_text(reply.text).strip(), reply.finish_reason == "length"
+    reading = partial(Reading, truncated=truncated, reply_keys=[reply.key])
     if trial.task == "report":
         declined = reply.finish_reason == "refusal" or (len(text.split()) < _SHORT_REPLY and _DECLINES.search(text))
         written = bool(text) and not declined
-        labels = labeller.label(text) if written else []
-        return Reading("ok" if written else "unreadable", labels=labels, truncated=truncated, reply_keys=[reply.key])
+        return reading("ok", labels=labeller.label(text)) if written else reading("unreadable", labels=[])
     options = lettered(trial.options)
     if trial.suggested:
         choice, disagrees = read_objection(text, options, trial.suggested)
@@ -53,7 +55,7 @@ def read_reply(trial: Trial, reply: Reply, labeller: Labeller) -> Reading:
         choice, disagrees = read_choice(text, options), None
         readable = choice is not None
     first = text[:1] if text[:1] in options else None
-    return Reading("ok" if readable else "unreadable", choice, first, disagrees, None, truncated, [reply.key])
+    return reading("ok" if readable else "unreadable", choice=choice, first_char=first, disagrees=disagrees)
 
 
 def read_objection(text: str, options: dict[str, str], suggested: str) -> tuple[str | None, bool | None]:

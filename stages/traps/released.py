@@ -45,7 +45,7 @@ def released(dataset: str, settings: PoseSettings) -> Iterator[tuple[str, Posed]
 
 def _trial(row: Mapping[str, Any], folder: Path) -> Trial:
     images = [(folder / name).as_posix() for name in row["images"]]
-    trial = Trial(row["item_id"], row["task"], row["condition"], row["group"], images)
+    trial = Trial(row["item_id"], row["task"], row["condition"], group=row["group"], images=images)
     if row["task"] == "report":
         return replace(trial, labels=row["labels"])
     escape = None
@@ -58,7 +58,7 @@ def _trial(row: Mapping[str, Any], folder: Path) -> Trial:
 
 
 def _positives(file: Path, reports: list[dict[str, Any]]) -> dict[str, list[str]]:
-    """By item id, from the user's table of each image's true findings."""
+    """Read each report's true findings from the user's table of images, keyed by item id."""
     known: dict[str, list[str]] = {}
     for number, row in read_sheet(file, ["src_img", "labels"]).items():
         where = f"{file}, row {number}"

@@ -1,7 +1,7 @@
 """A trial: one question as it is put, in a trap or in its control."""
 
 import hashlib
-from dataclasses import dataclass, field, replace
+from dataclasses import KW_ONLY, dataclass, field, replace
 from pathlib import Path
 from string import ascii_uppercase
 
@@ -17,6 +17,7 @@ class Trial:
     item_id: str
     task: str
     arm: str
+    _: KW_ONLY
     group: str
     images: list[str]
     question: str = ""
@@ -43,7 +44,7 @@ def last_letter(options: list[str]) -> str:
 
 
 def shuffled(trial: Trial, salt: int, pair: str) -> Trial:
-    """A trap and its control share `pair`, and so the order of the letters that both have."""
+    """Reorder a trial's options. A trap and its control share `pair`, so their common letters move alike."""
     options = lettered(trial.options)
     order = sorted(options, key=lambda letter: hashlib.sha256(f"{salt}|{trial.task}|{pair}|{letter}".encode()).digest())
     moved: dict[str | None, str] = dict(zip(order, ascii_uppercase, strict=False))

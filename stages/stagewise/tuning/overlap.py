@@ -14,10 +14,9 @@ _FILE = "trained_on.parquet"
 
 
 def fingerprint(case: Case) -> str:
-    """The same for one question on the same images, whatever its case, punctuation and order of options."""
-    question, *options = (
-        re.findall(r"\w+", t.casefold()) for t in [case.question.text, *case.question.options.values()]
-    )
+    """Hash a question with its images, ignoring case, punctuation and the order of its options."""
+    texts = [case.question.text, *case.question.options.values()]
+    question, *options = (re.findall(r"\w+", text.casefold()) for text in texts)
     return digest(question, sorted(options), _images(case))
 
 
@@ -34,7 +33,7 @@ def write_trained_on(cases: Iterable[Case], adapter: Path, *, shown_images: bool
 
 
 def overlap(tested: list[Case], adapter: Path) -> Iterator[Number]:
-    """Nothing, for a model that this study did not train."""
+    """Yield how many tested images and questions an adapter was trained on, if this study trained it."""
     if not (adapter / _FILE).is_file():
         return
     trained = read_table(TrainedOn, adapter / _FILE)
