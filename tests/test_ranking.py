@@ -157,6 +157,12 @@ def test_a_sampled_p_is_near_the_exact_one_never_zero_and_free_of_row_order():
     assert stats.permutation_test([0, 1] * 20, [0, 1] * 20, [1, 0] * 20).p == 1 / 2001
 
 
+@pytest.mark.parametrize("draws", [1, 100, 250])
+def test_equal_detectors_have_a_p_of_one_from_exactly_the_draws_asked_for(draws):
+    test = stats.permutation_test([0, 1] * 10, range(20), range(20), draws=draws)
+    assert (test.p, test.n_extreme, test.exact) == (1, draws, False)
+
+
 def area(points):
     x, y = np.array(points).T
     return np.trapezoid(y, x)
@@ -184,6 +190,18 @@ def test_a_long_curve_is_thinned_and_keeps_its_ties():
     assert (roc[0], roc[-1], pr[0][0], pr[-1][0]) == ((0, 0), (1, 1), 0, 1)
     assert area(roc) == pytest.approx(metrics.roc_auc_score(labels, scores), abs=0.001)
     assert area(pr) == pytest.approx(metrics.average_precision_score(labels, scores))
+
+
+@pytest.mark.parametrize(("rows", "points"), [(199, 200), (200, 200)])
+def test_a_staircase_keeps_at_most_200_corners(rows, points):
+    """Labels that take turns make a corner at every row."""
+    assert len(stats.roc_curve(np.arange(rows) % 2, range(rows))) == points
+
+
+def test_a_thinned_curve_is_as_fine_where_it_is_flat_as_where_it_is_steep():
+    labels = np.random.default_rng(0).random(20_000) < np.linspace(0.05, 0.95, 20_000)
+    steps = np.diff(stats.roc_curve(labels, range(20_000)), axis=0).sum(axis=1)
+    assert steps.max() < 2 * 2 / 199  # 199 segments share a path of length 2
 
 
 @pytest.mark.parametrize(("barred", "errors", "expected"), [(None, 1055, 0.7843), ("n/a", 1922, 0.9027)])

@@ -8,10 +8,10 @@ import pytest
 from medrepro.calls.types import Reply, Unusable
 from schemas.factcheck import Steps, sliced, value_of_slice
 from stages.factcheck.checker import Checker
-from stages.factcheck.matching import overlap
+from stages.factcheck.matching import is_hit, overlap
 from stages.factcheck.panels import mad, mdagents
 from stages.factcheck.strategies import Example, budget_forcing, cot, medprompt, rag, zero_shot
-from stages.factcheck.texts import UNREADABLE, Text, Verdict, read_verdict, vote
+from stages.factcheck.texts import UNREADABLE, Item, Text, Verdict, read_verdict, vote
 from tests.checking import said
 from tests.scripted import text_of
 
@@ -166,6 +166,14 @@ def test_votes():
     assert vote([Verdict(flagged=True, sentence_id=None, span=span) for span in ("甲", "乙。", "乙")]).span == "乙。"
     assert vote([one, one, clear, clear]) == vote([clear, UNREADABLE, UNREADABLE]) == clear
     assert vote([UNREADABLE] * 3) == vote([one, one, clear, UNREADABLE, UNREADABLE]) == UNREADABLE
+
+
+@pytest.mark.parametrize(("padding", "expected"), [(9, True), (10, True), (11, False)])
+def test_a_span_hits_from_an_overlap_of_one_half(padding, expected):
+    """Five shared characters give 10/19, 10/20 and 10/21."""
+    gold = {"has_error": True, "error_sentence": None, "span": "abcde", "corrected_text": None}
+    item = Item(item_id="1", group="1", text=TEXT, labels={}, **gold)
+    assert is_hit(item, Verdict(flagged=True, span="abcde" + "x" * padding), "overlap") is expected
 
 
 def test_overlap_on_the_protocols_examples():

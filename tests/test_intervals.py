@@ -1,0 +1,73 @@
+"""Each estimator's interval, against a direct simulation of the pseudo-clusters that docs/statistics.md describes."""
+
+import numpy as np
+import pytest
+
+from medrepro.stats import estimate
+from tests.test_stats import sample
+
+
+def weights(*shapes):
+    """A cluster weighs Gamma(1), so six equal clusters weigh Gamma(6), and half a pseudo-cluster Gamma(0.5)."""
+    return np.random.default_rng(1).gamma(shapes, size=(100_000, len(shapes))).T
+
+
+def assert_estimate(rows, value, draws, tolerance):
+    found = estimate([rows], 0)
+    assert found.value == pytest.approx(value)
+    assert (found.low, found.high) == pytest.approx(np.quantile(draws, [0.025, 0.975]), abs=tolerance)
+
+
+def test_an_auc_has_a_quarter_of_a_pseudo_cluster_of_each_class_at_each_end():
+    ones, ones_top, ones_bottom, zeros, zeros_top, zeros_bottom = weights(6, 0.25, 0.25, 6, 0.25, 0.25)
+    wins = (ones + ones_top) * (zeros + zeros_bottom) + (ones_top * zeros_top + ones_bottom * zeros_bottom) / 2
+    pairs = (ones + ones_top + ones_bottom) * (zeros + zeros_top + zeros_bottom)
+    assert_estimate(sample(range(12), None, "auc", [0] * 6 + [1] * 6), 1, wins / pairs, 0.015)
+
+
+@pytest.mark.parametrize(
+    ("kind", "each", "bottom", "top"),
+    [("count", 1, 0, 4), ("count", 5, 0, 6), ("position", 2, 1, 4), ("position", 6, 1, 6), ("ratio", 0.5, 0, 1)],
+)
+def test_a_ratio_of_sums_has_half_a_pseudo_cluster_at_each_end(kind, each, bottom, top):
+    real, low, high = weights(3, 0.5, 0.5)
+    draws = (each * real + bottom * low + top * high) / (real + low + high)
+    assert_estimate(sample([2 * each] * 3, None, kind, [2] * 3), each, draws, 0.01 * top)
+
+
+@pytest.mark.parametrize(
+    ("kind", "plus", "minus", "top"),
+    [("contrast", 0.75, 0.25, 1), ("count_contrast", 2, 1, 4), ("count_contrast", 5, 1, 6)],
+)
+def test_a_contrast_has_half_a_pseudo_cluster_at_each_extreme_difference(kind, plus, minus, top):
+    real, up, down = weights(3, 0.5, 0.5)
+    draws = ((plus - minus) * real + top * (up - down)) / (real + up + down)
+    rows = sample([4 * plus] * 3 + [2 * minus] * 3, [0, 1, 2] * 2, kind, [4] * 3 + [2] * 3, parts=[0] * 3 + [1] * 3)
+    assert_estimate(rows, plus - minus, draws, 0.02 * top)
+
+
+def test_a_difference_has_half_a_pseudo_cluster_at_minus_one_and_at_one():
+    gains, ties, up, down = weights(2, 3, 0.5, 0.5)
+    draws = (gains + up - down) / (gains + ties + up + down)
+    assert_estimate(sample([1, 1, 0, 0, 0], None, "difference"), 0.4, draws, 0.015)
+
+
+@pytest.mark.parametrize(
+    ("kind", "mean"), [("balanced", lambda a, b: (a + b) / 2), ("harmonic", lambda a, b: 2 * a * b / (a + b))]
+)
+def test_a_mean_of_two_rates_draws_each_from_its_jeffreys_posterior(kind, mean):
+    hits, misses, other_hits, other_misses = weights(3.5, 1.5, 1.5, 4.5)
+    draws = mean(hits / (hits + misses), other_hits / (other_hits + other_misses))
+    rows = sample([1, 1, 1, 0, 1, 0, 0, 0, 0], None, kind, [1] * 9, parts=[0] * 4 + [1] * 5)
+    assert_estimate(rows, mean(3 / 4, 1 / 5), draws, 0.01)
+
+
+def test_the_harmonic_mean_of_two_zeros_is_zero():
+    assert estimate([sample([0, 0], None, "harmonic", [1, 1], parts=[0, 1])], 0).value == 0
+
+
+def test_kappa_has_half_a_pseudo_cluster_in_each_cell():
+    both, first, second, neither = (cells := weights(4.5, 1.5, 2.5, 3.5)) / cells.sum(axis=0)
+    chance = (both + first) * (both + second) + (neither + first) * (neither + second)
+    rows = sample([1] * 4 + [0] + [1] * 2 + [0] * 3, None, "kappa", [1] * 5 + [0] * 5)
+    assert_estimate(rows, 0.4, (both + neither - chance) / (1 - chance), 0.015)
