@@ -62,8 +62,13 @@ def test_a_mean_of_two_rates_draws_each_from_its_jeffreys_posterior(kind, mean):
     assert_estimate(rows, mean(3 / 4, 1 / 5), draws, 0.01)
 
 
-def test_the_harmonic_mean_of_two_zeros_is_zero():
-    assert estimate([sample([0, 0], None, "harmonic", [1, 1], parts=[0, 1])], 0).value == 0
+@pytest.mark.parametrize("rate", [0, 0.25, 1])
+def test_the_harmonic_mean_of_two_equal_rates_is_that_rate(rate):
+    assert estimate([sample([rate, rate], None, "harmonic", [1, 1], parts=[0, 1])], 0).value == rate
+
+
+def test_an_auc_of_one_class_has_no_estimate():
+    assert estimate([sample([1, 2], None, "auc", [1, 1])], 0) is None
 
 
 def test_kappa_has_half_a_pseudo_cluster_in_each_cell():

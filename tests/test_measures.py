@@ -11,6 +11,9 @@ from stages.dialogue.reading import Reading as TurnReading
 from stages.dialogue.scores import Dialogue, Score
 from stages.factcheck import measures as factcheck
 from stages.factcheck.texts import Item, Text, Verdict
+from stages.stagewise import measures as stagewise
+from stages.stagewise.rulings import Ruling
+from stages.stagewise.tracing import Trace
 from stages.traps import measures as traps
 from stages.traps.reading import Reading
 from stages.traps.trials import Condition, Trial
@@ -22,6 +25,13 @@ def by_name(numbers):
 
 def values(number):
     return [seen.value for seen in number.items.values()]
+
+
+def test_a_traces_own_flags_do_not_rest_on_the_judge():
+    traces = {("1", "baseline"): Trace("ok", truncated=True)}
+    found = by_name(stagewise.measures([], traces, {("1", "baseline", "answer"): Ruling("ok", True, "", [])}))
+    numbers = [found[f"baseline/{metric}"] for metric in ("accuracy", "truncated", "repeats")]
+    assert [(values(number), number.judged) for number in numbers] == [([1], True), ([1], False), ([0], False)]
 
 
 def text(name, has_error=False):

@@ -89,7 +89,7 @@ def test_a_recall_of_exactly_80_percent_is_enough():
 
 def test_missing_scores_are_dropped_and_infinities_rank():
     labels, scores = [True, False, True, False, True, False], [INF, INF, 0, -INF, None, NAN]
-    assert stats.auc(labels, scores) == 2.5 / 4
+    assert stats.auc(labels, scores) == stats.auc(np.array(labels), np.array(scores, dtype=object)) == 2.5 / 4
     assert stats.auprc(labels, scores) == pytest.approx((1 / 2 + 2 / 3) / 2)
     assert stats.within_question_auc("qqrrrr", labels, scores) == 1.5 / 2
 
@@ -192,10 +192,13 @@ def test_a_long_curve_is_thinned_and_keeps_its_ties():
     assert area(pr) == pytest.approx(metrics.average_precision_score(labels, scores))
 
 
-@pytest.mark.parametrize(("rows", "points"), [(199, 200), (200, 200)])
-def test_a_staircase_keeps_at_most_200_corners(rows, points):
-    """Labels that take turns make a corner at every row."""
-    assert len(stats.roc_curve(np.arange(rows) % 2, range(rows))) == points
+def test_a_staircase_is_whole_up_to_200_corners_and_thinned_beyond():
+    def corners(segments):
+        labels = np.repeat(np.arange(segments) % 2, np.arange(segments) + 1)  # ever longer runs of one label
+        return len(stats.roc_curve(labels, range(len(labels))))
+
+    assert corners(199) == 200
+    assert corners(200) <= 200
 
 
 def test_a_thinned_curve_is_as_fine_where_it_is_flat_as_where_it_is_steep():
