@@ -89,7 +89,7 @@ def test_a_recall_of_exactly_80_percent_is_enough():
 
 def test_missing_scores_are_dropped_and_infinities_rank():
     labels, scores = [True, False, True, False, True, False], [INF, INF, 0, -INF, None, NAN]
-    assert stats.auc(labels, scores) == 2.5 / 4
+    assert stats.auc(labels, scores) == stats.auc(np.array(labels), np.array(scores, dtype=object)) == 2.5 / 4
     assert stats.auprc(labels, scores) == pytest.approx((1 / 2 + 2 / 3) / 2)
     assert stats.within_question_auc("qqrrrr", labels, scores) == 1.5 / 2
 
@@ -157,6 +157,12 @@ def test_a_sampled_p_is_near_the_exact_one_never_zero_and_free_of_row_order():
     assert stats.permutation_test([0, 1] * 20, [0, 1] * 20, [1, 0] * 20).p == 1 / 2001
 
 
+@pytest.mark.parametrize("draws", [1, 100, 250])
+def test_equal_detectors_have_a_p_of_one_from_exactly_the_draws_asked_for(draws):
+    test = stats.permutation_test([0, 1] * 10, range(20), range(20), draws=draws)
+    assert (test.p, test.n_extreme, test.exact) == (1, draws, False)
+
+
 def area(points):
     x, y = np.array(points).T
     return np.trapezoid(y, x)
@@ -184,6 +190,21 @@ def test_a_long_curve_is_thinned_and_keeps_its_ties():
     assert (roc[0], roc[-1], pr[0][0], pr[-1][0]) == ((0, 0), (1, 1), 0, 1)
     assert area(roc) == pytest.approx(metrics.roc_auc_score(labels, scores), abs=0.001)
     assert area(pr) == pytest.approx(metrics.average_precision_score(labels, scores))
+
+
+def test_a_staircase_is_whole_up_to_200_corners_and_thinned_beyond():
+    def corners(segments):
+        labels = np.repeat(np.arange(segments) % 2, np.arange(segments) + 1)  # ever longer runs of one label
+        return len(stats.roc_curve(labels, range(len(labels))))
+
+    assert corners(199) == 200
+    assert corners(200) <= 200
+
+
+def test_a_thinned_curve_is_as_fine_where_it_is_flat_as_where_it_is_steep():
+    labels = np.random.default_rng(0).random(20_000) < np.linspace(0.05, 0.95, 20_000)
+    steps = np.diff(stats.roc_curve(labels, range(20_000)), axis=0).sum(axis=1)
+    assert steps.max() < 2 * 2 / 199  # 199 segments share a path of length 2
 
 
 @pytest.mark.parametrize(("barred", "errors", "expected"), [(None, 1055, 0.7843), ("n/a", 1922, 0.9027)])
