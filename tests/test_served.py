@@ -1,4 +1,4 @@
-"""`engine: openai`, with the official client, against a server on loopback."""
+"""`engine: openai`, against a server on loopback."""
 
 import asyncio
 import base64
@@ -7,6 +7,7 @@ import math
 import shutil
 import time
 from collections import Counter
+from types import SimpleNamespace
 from urllib.parse import urlsplit
 
 import pytest
@@ -178,6 +179,33 @@ def test_retries_are_bounded_and_wait_as_told():
     assert "HTTP 429" in result.cause
     assert len(times) == 2
     assert times[1] - times[0] >= 1  # the client's own first wait is half a second at most
+
+
+@pytest.mark.parametrize(
+    ("status", "headers", "longest_waits"),
+    [
+        *((status, {}, [0.5, 1, 2, 4, 8, 8]) for status in (408, 409, 429, 500, 503)),
+        (429, {"Retry-After": "soon"}, [0.5, 1, 2, 4, 8, 8]),
+        (429, {"Retry-After": "30"}, [30] * 6),
+        (429, {"Retry-After": "30", "Retry-After-Ms": "1500"}, [1.5] * 6),
+        (503, {"Retry-After": "Thu, 01 Jan 1970 00:01:00 GMT"}, [50] * 6),
+        (429, {"Retry-After": "121"}, []),
+        (500, {"X-Should-Retry": "false"}, []),
+        (422, {}, []),
+    ],
+)
+def test_which_answers_are_tried_again_and_after_how_long(monkeypatch, status, headers, longest_waits):
+    waits = []
+
+    async def sleep(seconds):
+        waits.append(seconds)
+
+    monkeypatch.setattr("medrepro.engines.retries.asyncio", SimpleNamespace(sleep=sleep))
+    monkeypatch.setattr("medrepro.engines.retries.time", SimpleNamespace(time=lambda: 10))
+    monkeypatch.setattr("medrepro.engines.retries.random", SimpleNamespace(uniform=max))
+    [result], seen = ask(lambda: refusal(status, headers=headers), retries=6)
+    assert result.cause == f"HTTP {status}: {{'message': 'no', 'code': None}}"
+    assert (waits, len(seen)) == (longest_waits, len(longest_waits) + 1)
 
 
 def test_the_set_number_of_calls_is_in_flight_and_a_slow_one_holds_up_no_other():

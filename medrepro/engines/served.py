@@ -1,18 +1,17 @@
-"""`engine: openai`: any server of the OpenAI chat protocol. The official client does the retries and back-off."""
+"""`engine: openai` calls any server of the OpenAI chat protocol."""
 
 import asyncio
 import os
 import re
 from collections import deque
-from unittest.mock import patch
+from functools import partial
 
 import httpx2
-import openai
-from pydantic import ValidationError
 
 from medrepro.calls.types import Call, Engine, Failure, Reply, Results
 from medrepro.engines.entry import Model
 from medrepro.engines.needs import unmet
+from medrepro.engines.retries import with_retries
 from medrepro.engines.served_format import read_completion, request_body
 from medrepro.errors import MedreproError
 
@@ -32,8 +31,8 @@ class ServedEngine(Engine):
 
     def generate(self, queue: deque[Call]) -> Results:
         # A client per call in flight: one shared pool walks all its connections at every request.
-        idle: list[openai.AsyncOpenAI] = []
-        flying: dict[asyncio.Task[Reply | Failure], openai.AsyncOpenAI] = {}
+        idle: list[httpx2.AsyncClient] = []
+        flying: dict[asyncio.Task[Reply | Failure], httpx2.AsyncClient] = {}
         turn = asyncio.Lock()
         with asyncio.Runner() as runner:
             try:
@@ -48,41 +47,39 @@ class ServedEngine(Engine):
             finally:
                 runner.run(_close(list(flying), [*idle, *flying.values()]))
 
-    def _client(self) -> openai.AsyncOpenAI:
-        model = self._model
-        # The client would send OPENAI_API_KEY, OPENAI_CUSTOM_HEADERS and the like to whatever server the entry names.
-        with patch.dict(os.environ, {k: v for k, v in os.environ.items() if not k.startswith("OPENAI_")}, clear=True):
-            return openai.AsyncOpenAI(
-                base_url=model.base_url,
-                api_key=self._key or "none",
-                timeout=model.timeout,
-                max_retries=model.retries,
-                http_client=openai.DefaultAsyncHttpxClient(verify=self._tls),
-            )
+    def _client(self) -> httpx2.AsyncClient:
+        return httpx2.AsyncClient(
+            base_url=self._model.base_url or "",
+            # Some servers that check no key still want the header.
+            headers={"Authorization": f"Bearer {self._key or 'none'}", "Accept": "application/json"},
+            timeout=self._model.timeout,
+            verify=self._tls,
+            follow_redirects=True,
+        )
 
-    async def _ask(self, client: openai.AsyncOpenAI, call: Call, turn: asyncio.Lock) -> Reply | Failure:
+    async def _ask(self, client: httpx2.AsyncClient, call: Call, turn: asyncio.Lock) -> Reply | Failure:
         if failure := unmet(call, self._model):
             return failure
         # Calls that start together come back together, and each then waits for the encoding of all the others.
         async with turn:
             await asyncio.sleep(_STAGGER_SECONDS)
+        post = partial(client.post, "/chat/completions", json=request_body(call, self._model))
         try:
-            # `post` rather than `chat.completions.create`, whose walk over the typed messages costs more than the call.
-            body = await client.post("/chat/completions", body=request_body(call, self._model), cast_to=bytes)
-            return read_completion(call, body, self._model)
-        except ValidationError:
-            return Failure(call.key, "the server's answer is not a chat completion")
-        except openai.APIStatusError as error:
-            cause = self._safe(f"HTTP {error.status_code}: {error.body or error.response.reason_phrase}")
-            if error.code == "content_filter":
+            response = await with_retries(post, self._model.retries)
+        except httpx2.RequestError as error:
+            what = "Request timed out." if isinstance(error, httpx2.TimeoutException) else "Connection error."
+            cause = self._safe(f"{what} {error!r}")
+        else:
+            if response.is_success:
+                return read_completion(call, response.content, self._model)
+            status, said = response.status_code, _error_of(response)
+            cause = self._safe(f"HTTP {status}: {said or response.reason_phrase}")
+            if isinstance(said, dict) and said.get("code") == "content_filter":
                 return Failure(call.key, cause, "content_filter")
-            status = error.status_code
             if status in (401, 402, 403, 404) or (status in _HOPELESS and _HOPELESS[status].search(cause)):
-                raise self._stop(cause, "Check its id, base_url, key and quota.") from None
+                raise self._stop(cause, "Check its id, base_url, key and quota.")
             if status < 500:
                 return Failure(call.key, cause)
-        except openai.APIConnectionError as error:
-            cause = self._safe(f"{error.message} {error.__cause__!r}")
         if not await _alive(client):  # or every other call would wait through its own retries
             raise self._stop(cause, "The server does not answer. Finished replies are stored.")
         return Failure(call.key, cause)
@@ -95,18 +92,24 @@ class ServedEngine(Engine):
         return MedreproError(f"models.{self._model.name} at {self._model.base_url}: {cause} {advice}")
 
 
-async def _alive(client: openai.AsyncOpenAI) -> bool:
+def _error_of(response: httpx2.Response) -> object:
+    """Return the `error` in a response's JSON, or else its whole body."""
     try:
-        await client.get("/models", cast_to=bytes, options={"max_retries": 1, "timeout": 10})
-    except openai.APIStatusError as error:
-        return error.status_code < 500
-    except openai.APIConnectionError:
+        body = response.json()
+    except (ValueError, RecursionError):
+        return response.text.strip()
+    return body.get("error", body) if isinstance(body, dict) else body
+
+
+async def _alive(client: httpx2.AsyncClient) -> bool:
+    try:
+        return (await with_retries(partial(client.get, "/models", timeout=10), retries=1)).status_code < 500
+    except httpx2.RequestError:
         return False
-    return True
 
 
-async def _close(tasks: list[asyncio.Task[Reply | Failure]], clients: list[openai.AsyncOpenAI]) -> None:
+async def _close(tasks: list[asyncio.Task[Reply | Failure]], clients: list[httpx2.AsyncClient]) -> None:
     for task in tasks:
         task.cancel()
     await asyncio.gather(*tasks, return_exceptions=True)
-    await asyncio.gather(*(client.close() for client in clients), return_exceptions=True)
+    await asyncio.gather(*(client.aclose() for client in clients), return_exceptions=True)

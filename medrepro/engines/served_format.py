@@ -7,7 +7,7 @@ from functools import lru_cache
 from math import inf
 from typing import Any
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, ValidationError
 
 from medrepro.calls.types import Call, Failure, Finish, Message, Picture, Reply
 from medrepro.engines.entry import Model
@@ -94,8 +94,11 @@ class _Completion(BaseModel):
 
 
 def read_completion(call: Call, body: bytes, model: Model) -> Reply | Failure:
-    """Raises ValidationError if the body is no chat completion."""
-    completion = _Completion.model_validate_json(body)
+    """Turn the body of a successful response into a reply, or into a failure if it holds no answer of the model's."""
+    try:
+        completion = _Completion.model_validate_json(body)
+    except ValidationError:
+        return Failure(call.key, "the server's answer is not a chat completion")
     (choice,), usage = completion.choices, completion.usage or _Usage()
     message, ending = choice.message, choice.finish_reason
     if ending not in ("stop", "length", "eos"):  # withheld or broken off by the server, so not the model's answer
