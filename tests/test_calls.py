@@ -133,8 +133,8 @@ def test_replies_of_two_chat_templates_never_mix(tmp_path):
 
 def test_a_newer_or_damaged_store_is_refused_and_left_alone(tmp_path):
     with closing(sqlite3.connect(tmp_path / "store.sqlite")) as connection:
-        connection.execute("PRAGMA user_version = 2")
-    with pytest.raises(MedreproError, match="format version 2"):
+        connection.execute("PRAGMA user_version = 3")
+    with pytest.raises(MedreproError, match="format version 3"):
         drive(tmp_path, {})
     (tmp_path / "store.sqlite").write_text("not a database, " * 100)
     with pytest.raises(MedreproError, match=r"store\.sqlite failed"):

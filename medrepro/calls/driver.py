@@ -96,7 +96,7 @@ class Driver(Generic[K, T]):
             if call.key in self._askers:
                 self._askers[call.key][1].append(run)
                 return
-            if (reply := self.store.get(call.key)) is None:
+            if (reply := self.store.get(call.key, self.identity)) is None:
                 self._askers[call.key] = (call, [run])
                 if self.prepare:
                     self.prepare(call)

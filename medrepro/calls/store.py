@@ -1,44 +1,60 @@
-"""The reply store: every reply ever paid for, kept outside the outputs that DVC deletes before a rerun."""
+"""The reply store holds every reply ever paid for, outside the outputs that DVC deletes before a rerun."""
 
+import hashlib
 import json
 import sqlite3
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager
+from functools import cache
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock
 
 from medrepro.calls.types import Reply
 from medrepro.errors import MedreproError
+from medrepro.files.hashing import digest
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
-_TABLES = f"""
-BEGIN IMMEDIATE;
-CREATE TABLE IF NOT EXISTS models (identity TEXT PRIMARY KEY, model_digest TEXT NOT NULL);
-CREATE TABLE IF NOT EXISTS replies (
-    key TEXT PRIMARY KEY, text TEXT NOT NULL, finish_reason TEXT NOT NULL, prompt_tokens INTEGER,
-    reply_tokens INTEGER, model_digest TEXT NOT NULL, runtime TEXT NOT NULL, reasoning TEXT, logprobs TEXT
-);
-PRAGMA user_version = {FORMAT_VERSION};
-COMMIT;
-"""
-_ADDED_COLUMNS = {"entropies": "TEXT", "hidden": "BLOB"}  # a store that lacks one gets it when opened
+_TABLES = [
+    "models (identity TEXT PRIMARY KEY, model_digest TEXT NOT NULL)",
+    """replies (
+        key TEXT PRIMARY KEY, text TEXT NOT NULL, finish_reason TEXT NOT NULL, prompt_tokens INTEGER,
+        reply_tokens INTEGER, model_digest TEXT NOT NULL, runtime TEXT NOT NULL, reasoning TEXT, logprobs TEXT
+    )""",
+    "addresses (identity TEXT PRIMARY KEY, address_digest TEXT NOT NULL)",
+    "dropped (identity TEXT PRIMARY KEY)",
+]
+# `owner` is a hash of the model's identity. It is null in a row from format 1 that may be of several models.
+_ADDED_COLUMNS = {"entropies": "TEXT", "hidden": "BLOB", "owner": "TEXT", "checksum": "TEXT"}
 _FIELDS = list(Reply.__annotations__)
 _JSON_FIELDS = ("logprobs", "entropies")
-_SELECT = f"SELECT {', '.join(_FIELDS)} FROM replies WHERE key = ?"
-_INSERT = f"INSERT OR IGNORE INTO replies ({', '.join(_FIELDS)}) VALUES (:{', :'.join(_FIELDS)})"
+_COLUMNS = ", ".join(_FIELDS)
+_INSERT = f"INSERT OR IGNORE INTO replies ({_COLUMNS}, owner, checksum) VALUES ({'?, ' * len(_FIELDS)}?, ?)"
+_WAY_OUT = (
+    "Move its folder away, then run `dvc checkout` and `dvc repro --force check`. That refills the store from the "
+    "artifacts, so only replies that no artifact holds are asked for again."
+)
 
 
 class Store:
-    def __init__(self, connection: sqlite3.Connection) -> None:
-        self._db = connection
+    def __init__(self, connection: sqlite3.Connection, path: Path) -> None:
+        self._db, self._path = connection, path
+        self._dropped = {identity for (identity,) in connection.execute("SELECT identity FROM dropped")}
 
-    def get(self, key: str) -> Reply | None:
-        row = self._db.execute(_SELECT, (key,)).fetchone()
+    def get(self, key: str, identity: str | None = None) -> Reply | None:
+        """Return the reply under a key, or raise if it is damaged. Pass its model's identity to complete a `drop`."""
+        if identity in self._dropped:
+            with self._db:
+                self._db.execute("DELETE FROM replies WHERE key = ? AND owner IS NULL", (key,))
+        row = self._db.execute(f"SELECT {_COLUMNS}, checksum FROM replies WHERE key = ?", (key,)).fetchone()
         if row is None:
             return None
-        fields = dict(zip(_FIELDS, row, strict=True))
+        *values, checksum = row
+        if _checksum(key, *values[1:]) != checksum:
+            raise self._damage(f"reply {key} does not match its checksum")
+        fields = dict(zip(_FIELDS, values, strict=True)) | {"key": key}
         return Reply(**fields | {name: json.loads(fields[name] or "null") for name in _JSON_FIELDS})
 
     def __contains__(self, key: str) -> bool:
@@ -50,46 +66,103 @@ class Store:
             for reply in replies:
                 self._db.execute("INSERT OR IGNORE INTO models VALUES (?, ?)", (identity, reply.model_digest))
                 self.check_digest(identity, reply.model_digest)
-                lists = {name: json.dumps(getattr(reply, name)) for name in _JSON_FIELDS}
-                self._db.execute(_INSERT, vars(reply) | lists)
+                fields = vars(reply) | {name: json.dumps(getattr(reply, name)) for name in _JSON_FIELDS}
+                values = [fields[name] for name in _FIELDS]
+                self._db.execute(_INSERT, (*values, _owner(identity), _checksum(*values)))
 
     def check_digest(self, identity: str, model_digest: str) -> None:
+        """Raise if the model's stored replies came from another config, tokenizer, template or served name."""
         known = self._db.execute("SELECT model_digest FROM models WHERE identity = ?", (identity,)).fetchone()
         if known and known[0] != model_digest:
             raise MedreproError(
                 f"{identity} now has another config, tokenizer, chat template or served name than its stored "
-                f"replies ({model_digest}, not {known[0]}), and the two must not mix. Set its `revision` "
+                f"replies ({model_digest!r}, not {known[0]!r}), and the two must not mix. Set its `revision` "
                 "(if it is served, its `version`) in params.yaml to start a separate set of replies."
             )
+
+    def damaged(self) -> list[str]:
+        """List the keys of the replies that do not match their checksums. Raise if the file is damaged elsewhere."""
+        rows = self._db.execute(f"SELECT {_COLUMNS}, checksum FROM replies")
+        keys = sorted(str(values[0]) for *values, checksum in rows if _checksum(*values) != checksum)
+        if not keys and self._db.execute("PRAGMA integrity_check(1)").fetchone() != ("ok",):
+            raise self._damage("it fails SQLite's integrity check")
+        return keys
+
+    def agrees(self, recorded: Mapping[str, Any]) -> bool:
+        """Say whether a record's row equals the stored reply, if there is one, in the fields that the row has.
+
+        The row needs `key`. Leave out the large columns to compare quickly.
+        """
+        stored = self.get(recorded["key"])
+        return stored is None or all(getattr(stored, name) == recorded[name] for name in _FIELDS if name in recorded)
 
     def forget(self, keys: Iterable[str]) -> None:
         with self._db:
             self._db.executemany("DELETE FROM replies WHERE key = ?", ((key,) for key in keys))
 
+    def drop(self, identity: str) -> int:
+        """Delete one model's replies, and count them.
+
+        A row with no owner is not counted. It is deleted when this model next asks for it, which proves whose it is.
+        """
+        with self._db:
+            for table in ("models", "addresses"):
+                self._db.execute(f"DELETE FROM {table} WHERE identity = ?", (identity,))
+            self._db.execute("INSERT OR IGNORE INTO dropped VALUES (?)", (identity,))
+            self._dropped.add(identity)
+            return self._db.execute("DELETE FROM replies WHERE owner = ?", (_owner(identity),)).rowcount
+
+    def has_moved(self, identity: str, address_digest: str) -> bool:
+        """Say whether the model's first replies came from another address. Until it has any, note this one."""
+        with self._db:
+            answered = self._db.execute("SELECT 1 FROM models WHERE identity = ?", (identity,)).fetchone()
+            on_conflict = "IGNORE" if answered else "REPLACE"
+            self._db.execute(f"INSERT OR {on_conflict} INTO addresses VALUES (?, ?)", (identity, address_digest))
+            first = self._db.execute("SELECT address_digest FROM addresses WHERE identity = ?", (identity,)).fetchone()
+        return bool(first[0] != address_digest)
+
+    def _damage(self, what: str) -> MedreproError:
+        return MedreproError(f"The reply store {self._path} is damaged: {what}. {_WAY_OUT}")
+
 
 @contextmanager
 def open_store(path: Path) -> Iterator[Store]:
-    """Processes on one machine can share a store."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    try:
-        with closing(sqlite3.connect(path, timeout=60)) as connection:
-            with FileLock(path.with_suffix(".lock")):  # SQLite does not wait its turn to switch to WAL
-                _prepare(connection, path)
-            yield Store(connection)
-    except sqlite3.Error as error:
-        damaged = getattr(error, "sqlite_errorname", "") in ("SQLITE_CORRUPT", "SQLITE_NOTADB")
-        advice = (
-            "Move its folder away: `dvc repro` refills it from the artifacts."
-            if damaged
-            else "Check the free space on its disk. It keeps what it holds, and `dvc repro` carries on from there."
-        )
-        raise MedreproError(f"The reply store {path} failed: {error}. {advice}") from error
+    """Open a store, creating or migrating it if need be. Processes on one machine can share it."""
+    with _connect(path) as connection:
+        with FileLock(path.with_suffix(".lock")):  # SQLite does not wait its turn to switch to WAL
+            _prepare(connection, path)
+        yield Store(connection, path)
 
 
 def copy_store(source: Path, target: Path) -> None:
+    """Copy a store, if it exists, and leave the original in the format that it has."""
     if source.is_file():
-        with open_store(source) as original, open_store(target) as copy:
-            original._db.backup(copy._db)
+        with _connect(target) as copy, _connect(source) as original:
+            original.backup(copy)
+
+
+@contextmanager
+def _connect(path: Path) -> Iterator[sqlite3.Connection]:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        with closing(sqlite3.connect(path, timeout=60)) as connection:
+            # Damaged text has to reach the checksum. SQLite's own error would quote it.
+            connection.text_factory = lambda data: data.decode(errors="backslashreplace")
+            yield connection
+    except sqlite3.Error as error:
+        damaged = getattr(error, "sqlite_errorname", "").startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_ERROR"))
+        full = "Check the free space on its disk. It keeps what it holds, and `dvc repro` carries on from there."
+        raise MedreproError(f"The reply store {path} failed: {error}. {_WAY_OUT if damaged else full}") from error
+
+
+def _checksum(*values: object) -> str:
+    """Hash a row's values as SQLite holds them."""
+    return digest(*([hashlib.sha256(v).hexdigest()] if isinstance(v, bytes) else v for v in values))[:16]
+
+
+@cache
+def _owner(identity: str) -> str:
+    return digest(identity)[:16]
 
 
 def _prepare(connection: sqlite3.Connection, path: Path) -> None:
@@ -99,9 +172,25 @@ def _prepare(connection: sqlite3.Connection, path: Path) -> None:
             f"{path} has format version {version}, and this medrepro reads {FORMAT_VERSION}. Upgrade medrepro."
         )
     connection.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;")
-    if version == 0:
-        connection.executescript(_TABLES)
+    if version < FORMAT_VERSION:
+        with connection:
+            connection.execute("BEGIN IMMEDIATE")
+            _migrate(connection)
+
+
+def _migrate(connection: sqlite3.Connection) -> None:
+    """Bring an empty or older store to today's format. A row gets an owner if only one model has its digest."""
+    for table in _TABLES:
+        connection.execute(f"CREATE TABLE IF NOT EXISTS {table}")
     present = {name for _, name, *_ in connection.execute("PRAGMA table_info(replies)")}
     for name, kind in _ADDED_COLUMNS.items():
         if name not in present:
             connection.execute(f"ALTER TABLE replies ADD COLUMN {name} {kind}")
+    sole = connection.execute("SELECT model_digest, identity FROM models GROUP BY model_digest HAVING count(*) = 1")
+    owners = {model_digest: _owner(identity) for model_digest, identity in sole}
+    connection.create_function("owner_of", 1, owners.get)
+    connection.create_function("checksum_of", len(_FIELDS), _checksum)
+    connection.execute(
+        f"UPDATE replies SET owner = owner_of(model_digest), checksum = checksum_of({_COLUMNS}) WHERE checksum IS NULL"
+    )
+    connection.execute(f"PRAGMA user_version = {FORMAT_VERSION}")

@@ -14,6 +14,7 @@ from medrepro.calls.progress import Progress
 from medrepro.calls.store import open_store
 from medrepro.calls.types import Call, Engine, Failure, Program, Reply, Request, Results
 from medrepro.engines import load_engine
+from medrepro.engines.address import warn_of_new_address
 from medrepro.engines.needs import blockers
 from medrepro.engines.pins import identity
 from medrepro.errors import MedreproError
@@ -82,6 +83,8 @@ def stream_programs(
     # Twice what the engine takes keeps it fed, and an item's image and prompt still in its memory.
     window = 2 * model.calls_at_once * (model.replicas or 1)
     with open_store(paths.STORE) as store, Progress(f"{stage} ({model.name})", expected_calls) as progress:
+        if not settings.dry_run:
+            warn_of_new_address(model, model_identity, store)
         driver = Driver[Task, T](
             model_identity,
             lambda: _load(settings, record.parent),
