@@ -9,9 +9,11 @@ from functools import partial
 import httpx2
 
 from medrepro.calls.types import Call, Engine, Failure, Reply, Results
+from medrepro.engines.address import is_loopback
 from medrepro.engines.entry import Model
 from medrepro.engines.needs import unmet
 from medrepro.engines.retries import with_retries
+from medrepro.engines.scrubbing import error_text, scrub_result
 from medrepro.engines.served_format import read_completion, request_body
 from medrepro.errors import MedreproError
 
@@ -54,7 +56,8 @@ class ServedEngine(Engine):
             headers={"Authorization": f"Bearer {self._key or 'none'}", "Accept": "application/json"},
             timeout=self._model.timeout,
             verify=self._tls,
-            follow_redirects=True,
+            follow_redirects=False,  # rows go only to the address that was approved
+            trust_env=not is_loopback(self._model.base_url or ""),  # a proxy is another machine
         )
 
     async def _ask(self, client: httpx2.AsyncClient, call: Call, turn: asyncio.Lock) -> Reply | Failure:
@@ -68,12 +71,15 @@ class ServedEngine(Engine):
             response = await with_retries(post, self._model.retries)
         except httpx2.RequestError as error:
             what = "Request timed out." if isinstance(error, httpx2.TimeoutException) else "Connection error."
-            cause = self._safe(f"{what} {error!r}")
+            cause = error_text(f"{what} {error!r}", self._key)
         else:
             if response.is_success:
-                return read_completion(call, response.content, self._model)
+                return scrub_result(read_completion(call, response.content, self._model), self._key)
             status, said = response.status_code, _error_of(response)
-            cause = self._safe(f"HTTP {status}: {said or response.reason_phrase}")
+            if response.has_redirect_location:
+                cause = error_text(f"HTTP {status}: it redirects to {response.headers['location']}", self._key)
+                raise self._stop(cause, "(not followed). If the rows may go there, change base_url.")
+            cause = error_text(f"HTTP {status}: {said or response.reason_phrase}", self._key)
             if isinstance(said, dict) and said.get("code") == "content_filter":
                 return Failure(call.key, cause, "content_filter")
             if status in (401, 402, 403, 404) or (status in _HOPELESS and _HOPELESS[status].search(cause)):
@@ -83,10 +89,6 @@ class ServedEngine(Engine):
         if not await _alive(client):  # or every other call would wait through its own retries
             raise self._stop(cause, "The server does not answer. Finished replies are stored.")
         return Failure(call.key, cause)
-
-    def _safe(self, text: str) -> str:
-        """A server's words may quote the key."""
-        return " ".join((text.replace(self._key, "[key]") if self._key else text).split())[:400]
 
     def _stop(self, cause: str, advice: str) -> MedreproError:
         return MedreproError(f"models.{self._model.name} at {self._model.base_url}: {cause} {advice}")

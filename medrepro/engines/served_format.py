@@ -3,11 +3,12 @@
 import base64
 import json
 import re
+from collections.abc import Callable
 from functools import lru_cache
 from math import inf
-from typing import Any
+from typing import Any, Literal
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field, ValidationError, field_validator
 
 from medrepro.calls.types import Call, Failure, Finish, Message, Picture, Reply
 from medrepro.engines.entry import Model
@@ -16,6 +17,9 @@ from medrepro.engines.entry import Model
 _VLLM_FIELDS = {"top_k": -1, "min_p": 0, "repetition_penalty": 1, "chat_template_kwargs": {"enable_thinking": False}}
 _MINUS_INFINITY = -9999.0  # as the protocol writes it
 _MARK = re.compile(r"<\S+>|\[/?[A-Z_]+\]")  # the look of a special token
+# What servers call the two endings of a reply that is the model's own.
+_STOPPED = {"stop", "eos", "eos_token", "stop_sequence", "stop_token", "end_turn", "complete"}
+_CUT = {"length", "max_tokens", "max_output_tokens", "model_length", "model_context_window_exceeded"}
 
 
 def request_body(call: Call, model: Model) -> dict[str, Any]:
@@ -56,11 +60,42 @@ def _data_url(picture: Picture) -> str:
     return f"data:image/png;base64,{base64.b64encode(picture.path.read_bytes()).decode()}"
 
 
+class _Part(BaseModel):
+    """Some servers give `content` as a list of these. A part of any other type fails the call."""
+
+    type: Literal["text", "output_text", "refusal", "thinking", "redacted_thinking", "reasoning", "reasoning_text"]
+    text: str | None = None
+    thinking: "str | list[_Part] | None" = None
+    reasoning: str | None = None
+    refusal: str | None = None
+    thought: bool | None = None
+
+    @property
+    def field(self) -> str:
+        """Name the field of a message that this part's words belong in."""
+        if self.type in ("text", "output_text") and not self.thought:
+            return "content"
+        return "refusal" if self.type == "refusal" else "reasoning"
+
+    @property
+    def words(self) -> str:
+        words = self.text or self.thinking or self.reasoning or self.refusal or ""
+        return words if isinstance(words, str) else "".join(part.words for part in words)
+
+
 class _Message(BaseModel):
-    content: str | None = None
+    content: str | list[str | _Part] | None = None
     refusal: str | None = None
     reasoning: str | None = None
     reasoning_content: str | None = None  # its older name
+
+    def texts(self) -> tuple[str, str, str | None]:
+        """Return the answer, the refusal and the reasoning, whether they came as fields or as parts."""
+        found = {"content": "", "refusal": self.refusal or "", "reasoning": ""}
+        for part in self.content if isinstance(self.content, list) else [self.content or ""]:
+            field, words = ("content", part) if isinstance(part, str) else (part.field, part.words)
+            found[field] += words
+        return found["content"], found["refusal"], self.reasoning or found["reasoning"] or self.reasoning_content
 
 
 class _Token(BaseModel):
@@ -81,10 +116,24 @@ class _Choice(BaseModel):
     stop_reason: Any = None  # vLLM's: the stop string, if one ended the reply
     logprobs: _Logprobs | None = None
 
+    @property
+    def ending(self) -> str:
+        return (self.finish_reason or "").lower()
+
 
 class _Usage(BaseModel):
     prompt_tokens: int | None = None
     completion_tokens: int | None = None
+
+    @field_validator("*", mode="wrap")
+    @classmethod
+    def _possible(cls, count: object, validate: Callable[[object], int | None]) -> int | None:
+        """Take an impossible count as unknown, since the reply is good without it."""
+        try:
+            number = validate(count)
+        except ValidationError:
+            return None
+        return number if number is not None and 0 <= number < 2**31 else None
 
 
 class _Completion(BaseModel):
@@ -101,11 +150,12 @@ def read_completion(call: Call, body: bytes, model: Model) -> Reply | Failure:
         return Failure(call.key, "the server's answer is not a chat completion")
     (choice,), usage = completion.choices, completion.usage or _Usage()
     message, ending = choice.message, choice.finish_reason
-    if ending not in ("stop", "length", "eos"):  # withheld or broken off by the server, so not the model's answer
+    if choice.ending not in _STOPPED | _CUT:  # withheld or broken off by the server, so not the model's answer
         return Failure(call.key, f"the server ended the reply with finish_reason {ending}", ending)
     if message is None or choice.error:
         return Failure(call.key, "the server sent an error, or no message, in place of a reply")
-    text, reasoning = message.content or message.refusal or "", message.reasoning or message.reasoning_content
+    answer, refusal, reasoning = message.texts()
+    text = answer or refusal
     logprobs = None
     if call.request.logprobs:
         written = (reasoning or "") + text
@@ -113,9 +163,9 @@ def read_completion(call: Call, body: bytes, model: Model) -> Reply | Failure:
         logprobs = [max(t.logprob, _MINUS_INFINITY) for t in tokens if t.logprob is not None and t.logprob < inf]
         if len(logprobs) < len(tokens) or (written and not tokens):
             return Failure(call.key, "the server gave no log-probabilities, or one that is not a number")
-    finish: Finish = "length" if ending == "length" else "stop"
-    if finish == "stop" and not message.content:
-        finish = "refusal" if message.refusal else "empty"
+    finish: Finish = "length" if choice.ending in _CUT else "stop"
+    if finish == "stop" and not answer:
+        finish = "refusal" if refusal else "empty"
     return Reply(
         key=call.key,
         text=text,
@@ -142,7 +192,7 @@ def _valid_tokens(choice: _Choice, written: str, ends_with_a_token: bool) -> lis
     """A server does not say which tokens are special. It leaves them out of the text, and some list the end as ""."""
     listed = choice.logprobs or _Logprobs()
     tokens = listed.content or listed.refusal or []
-    blank_end = tokens and choice.finish_reason != "length" and tokens[-1].token == "" and not tokens[-1].bytes
+    blank_end = tokens and choice.ending not in _CUT and tokens[-1].token == "" and not tokens[-1].bytes
     if ends_with_a_token or blank_end:
         tokens = tokens[:-1]
     return [t for t in tokens if not (t.token and _MARK.fullmatch(t.token) and t.token not in written)]
