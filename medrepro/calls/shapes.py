@@ -30,10 +30,10 @@ def listing(shape: Shape, most: int, fewest: int = 0) -> Shape:
 
 
 def record(**fields: Shape) -> Shape:
-    """An object with all of these keys, in this order, and no others."""
+    """Describe an object with all of these keys, in this order, and no others."""
     return {"type": "object", "properties": fields, "required": list(fields), "additionalProperties": False}
 
 
 def schema(shape: Shape) -> str:
-    """For `Request.schema`."""
+    """Write a shape as the text that `Request.schema` takes."""
     return json.dumps(shape, ensure_ascii=False)

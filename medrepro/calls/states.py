@@ -12,7 +12,7 @@ _SHAPE = struct.Struct("<II")
 
 
 def pack_states(array: ArrayLike) -> bytes:
-    """A (token, feature) matrix, each value rounded to the nearest bfloat16: by at most 1 part in 256."""
+    """Pack a (token, feature) matrix, each value rounded to the nearest bfloat16: by at most 1 part in 256."""
     values = np.ascontiguousarray(array, dtype="<f4")
     if values.ndim != 2:
         raise ValueError(f"hidden states must be a matrix, and these have the shape {values.shape}")

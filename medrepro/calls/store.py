@@ -54,7 +54,7 @@ class Store:
         *values, checksum = row
         if _checksum(key, *values[1:]) != checksum:
             raise self._damage(f"reply {key} does not match its checksum")
-        fields = dict(zip(_FIELDS, values, strict=True)) | {"key": key}
+        fields: dict[str, Any] = dict(zip(_FIELDS, values, strict=True)) | {"key": key}
         return Reply(**fields | {name: json.loads(fields[name] or "null") for name in _JSON_FIELDS})
 
     def __contains__(self, key: str) -> bool:

@@ -63,7 +63,7 @@ class Request:
 
     @property
     def wants(self) -> frozenset[str]:
-        """The fields of a reply that it asks for beyond the text."""
+        """Name the fields of a reply that the request asks for beyond the text."""
         asked = {"logprobs": self.logprobs, "entropies": self.entropies, "hidden": self.hidden_layer is not None}
         return frozenset(name for name, on in asked.items() if on)
 
@@ -76,7 +76,7 @@ class Request:
         return self.messages[-1].role == "assistant"
 
     def content(self) -> dict[str, Any]:
-        """Every field as JSON, so that a new one enters the key. A switch that is off is left out of it."""
+        """Return every field as JSON, so that a new one enters the key. A switch that is off is left out of it."""
         messages = [
             {"role": m.role, "parts": [{"text": p} if isinstance(p, str) else {"image": p.digest} for p in m.parts]}
             for m in self.messages

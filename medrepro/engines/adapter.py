@@ -10,7 +10,7 @@ from medrepro.errors import MedreproError, one_line
 
 
 def add_adapter(network: Any, model: Model) -> None:
-    """In place, so that code which calls the network's parts directly gets it too.
+    """Add the entry's adapter in place, so that code which calls the network's parts directly gets it too.
 
     It is not merged: in 16 bits that would round most of it away.
     """

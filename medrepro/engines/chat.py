@@ -64,7 +64,7 @@ class ChatEngine(TorchEngine):
         return Draft(call, prompt_tokens, self._context, self._vocabulary, self._tap.layer(call.request))
 
     def _plain(self, calls: Sequence[Call]) -> Iterator[Draft]:
-        """Any architecture, through `generate`. Processors take only batches that are alike in these two ways."""
+        """Decode any architecture with `generate`. A processor takes only batches that are alike in two ways."""
         groups: dict[tuple[bool, bool], list[Call]] = {}
         for call in calls:
             groups.setdefault((call.request.continues, bool(call.request.pictures)), []).append(call)

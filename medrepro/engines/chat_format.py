@@ -23,7 +23,7 @@ class ChatFormat:
         self._control = re.compile("|".join(map(re.escape, {*added.values(), *self.tokenizer.all_special_tokens})))
 
     def encode(self, requests: Sequence[Request]) -> Any:
-        """A left-padded batch with its pixels. Templating and tokenising in one call adds no second BOS token."""
+        """Return a left-padded batch with its pixels. Templating and tokenising in one call adds no second BOS."""
         padding = {"padding": True}
         return self.processor.apply_chat_template(
             [[self._message(message, load=True) for message in request.messages] for request in requests],
@@ -39,12 +39,12 @@ class ChatFormat:
         return str(self.processor.apply_chat_template(messages, tokenize=False, **self._options(request)))
 
     def whole_reply(self, request: Request, written: str) -> str:
-        """With the <think> that some templates write for the model, or reasoning that is cut off would be an answer."""
+        """Put back the <think> that some templates write, so that reasoning that is cut off is not an answer."""
         supplied = "<think>" in str(self.processor.chat_template) and self.text(request).rstrip().endswith("<think>")
         return f"<think>{written}" if supplied and not request.schema else written
 
     def token_ids(self, request: Request) -> list[int]:
-        """One prompt, with a single placeholder token for each image."""
+        """Tokenise one prompt, with a single placeholder token for each image."""
         text, bos = self.text(request), self.tokenizer.bos_token
         add_special = self.multimodal and not (bos and text.startswith(bos))  # as `encode` decides
         return list(self.tokenizer(text, add_special_tokens=add_special)["input_ids"])

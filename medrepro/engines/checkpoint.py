@@ -32,7 +32,7 @@ def cannot_load(model: Model, error: Exception) -> MedreproError:
 
 
 def processor_class(config_class: Any) -> Any:
-    """Without the video processor that Qwen-VL and others have: it needs torchvision, and no study sends video."""
+    """Return the processor's class without its video processor, which needs torchvision and is never used."""
     stock: Any = PROCESSOR_MAPPING.get(config_class, None)
     if not hasattr(stock, "get_attributes") or stock.get_attributes()[-1] != "video_processor":
         return AutoProcessor
@@ -63,7 +63,7 @@ def load_chat_format(model: Model, folder: Path) -> ChatFormat:
 
 
 def _try_template(model: Model, chat_format: ChatFormat) -> None:
-    """A template that prints a list of parts, or nothing, would still get replies."""
+    """Refuse a template that prints a list of parts, or nothing, since it would still get replies."""
     words = "Two\nlines"  # a printed list shows the line break escaped
     try:
         prompt = chat_format.text(Request((Message("user", (words,)),), Decoding(0.0, 1.0, 1), "trial"))

@@ -38,7 +38,7 @@ class Constraint:
 
 
 class Constraints:
-    """For one tokenizer, whose index takes a second to build."""
+    """Holds the index of one tokenizer, which takes a second to build."""
 
     def __init__(self, tokenizer: Any, ends: Collection[int]) -> None:
         from llguidance import hf

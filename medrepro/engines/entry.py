@@ -142,27 +142,27 @@ class ModelEntry(Config):
 
     @property
     def continues_replies(self) -> bool:
-        """Whether a reply can be begun for it. The OpenAI protocol has no way to."""
+        """Say whether the model can continue a reply that we begin. The OpenAI protocol has no way to ask that."""
         return self.spec.continues_replies or self.server == "vllm"
 
     @property
     def follows_schemas(self) -> bool:
-        """Whether its replies can be held to a JSON schema. Some servers take one and ignore it."""
+        """Say whether its replies can be held to a JSON schema. Some servers take one and ignore it."""
         return self.spec.follows_schemas or self.server == "vllm" or self.json_schema
 
     @property
     def gives(self) -> frozenset[str]:
-        """The fields of a reply that it can fill beyond the text."""
+        """Name the fields of a reply that the model can fill beyond the text."""
         return frozenset(self.spec.gives | ({"logprobs"} if self.server == "vllm" or self.logprobs else set()))
 
     @property
     def leaves_this_machine(self) -> bool:
-        """Whether its prompts may. A server on loopback may be a tunnel."""
+        """Say whether the model's prompts may leave this machine. A server on loopback may be a tunnel."""
         return self.spec.served or bool(self.ray_address) or not self.options.keys() <= _LOCAL_OPTIONS
 
     @property
     def int8(self) -> bool:
-        """Whether bitsandbytes quantises it as it loads."""
+        """Say whether bitsandbytes quantises the model as it loads."""
         return self.spec.bitsandbytes and self.quantization == "int8"
 
     @property
@@ -171,7 +171,7 @@ class ModelEntry(Config):
 
     @property
     def calls_at_once(self) -> int:
-        """For one replica."""
+        """Return how many calls one replica works on at a time."""
         return self.concurrency if self.spec.served else self.batch_size or self.spec.batch_size
 
 

@@ -29,7 +29,7 @@ def blockers(name: str, entry: ModelEntry) -> list[str]:
 
 
 def unmet(call: Call, entry: ModelEntry) -> Failure | None:
-    """The result of a call that asks for more than its model gives."""
+    """Return a failure if the call asks for more than its model gives."""
     if call.request.schema and not entry.follows_schemas:
         return Failure(call.key, NO_SCHEMAS)
     if not (lacking := call.request.wants - entry.gives):
@@ -43,7 +43,7 @@ def text_only(name: str, entry: ModelEntry) -> str:
 
 
 def _reads_text_only(entry: ModelEntry) -> bool:
-    """From its config, if that is on this disk. The engine has the last word when it loads."""
+    """Say whether the model's config, if it is on this disk, shows a text-only model. The engine checks again."""
     folder = local_folder(entry) or cached(entry.id, "model", entry.revision, ["config.json"])
     try:
         text = (folder / "config.json").read_text(encoding="utf-8") if folder else "{}"

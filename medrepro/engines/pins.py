@@ -38,7 +38,7 @@ def resolve(name: str, entry: ModelEntry, *, offline: bool = False) -> Model:
 
 
 def local_folder(entry: ModelEntry) -> Path | None:
-    """Where the weights lie, unless they are on the hub or behind a server."""
+    """Return the folder of the weights, unless they are on the hub or behind a server."""
     if isinstance(entry, Model):  # resolved: its id is only the folder's name
         return Path(entry.folder) if entry.folder else None
     path = Path(entry.id).expanduser()
@@ -46,7 +46,7 @@ def local_folder(entry: ModelEntry) -> Path | None:
 
 
 def same_weights(one: Model, other: Model) -> bool:
-    """As far as the entries tell: a pin that only one of them has counts as no difference."""
+    """Say whether two entries name the same weights. A pin that only one of them has counts as no difference."""
     if one.sha256 and other.sha256:
         return (one.sha256, one.adapter) == (other.sha256, other.adapter)
     pins = [(one.revision, other.revision), (one.version, other.version)]
@@ -79,7 +79,7 @@ def _key_fields(model: Model) -> dict[str, Any]:
 
 
 def model_files(model: Model) -> Path:
-    """The model's folder, downloaded if need be and checked against its pin."""
+    """Return the model's folder, downloaded if need be and checked against its pin."""
     if model.folder:
         folder = Path(model.folder).resolve()
     else:
@@ -110,13 +110,13 @@ def checkpoint_files(folder: Path) -> list[Path]:
 
 @cache
 def weights_digest(folder: Path) -> str:
-    """A single file's SHA-256; for shards, the SHA-256 of their hashes in name order, one per line."""
+    """Return a single file's SHA-256 or, for shards, the SHA-256 of their hashes in name order, one per line."""
     shards = [file_digest(path) for path in _matching(folder, WEIGHTS)]
     return shards[0] if len(shards) == 1 else hashlib.sha256("".join(f"{s}\n" for s in shards).encode()).hexdigest()
 
 
 def setup_digest(folder: Path) -> str:
-    """Hash of the config, tokenizer and chat template."""
+    """Hash the config, tokenizer and chat template."""
     return digest({path.name: file_digest(path) for path in _matching(folder, _SETUP)})
 
 

@@ -20,7 +20,7 @@ class Replica:
         self._folder = Path(self._scratch.name)
 
     def receive(self, kind: str, name: str, chunk: bytes) -> None:
-        """The next piece of a file of the model's `folder` or `adapter`."""
+        """Append the next piece to a file of the model's `folder` or `adapter`."""
         (self._folder / kind).mkdir(exist_ok=True)
         with (self._folder / kind / name).open("ab") as file:
             file.write(chunk)

@@ -91,7 +91,7 @@ class ReusingDecoder:
         self._image.cache_clear()
 
     def _forward(self, cache: Cache, drafts: list[Draft], **inputs: torch.Tensor) -> tuple[torch.Tensor, States]:
-        """At the last token: what the output layer reads, and the states that the drafts keep."""
+        """Return, at the last token, what the output layer reads and the states that the drafts keep."""
         with self._tap.reading([draft.layer for draft in drafts]) as tapped:
             hidden = self._text_model(**inputs, **{self._cache_argument: cache}).last_hidden_state
         return hidden[:, -1], tapped
@@ -116,7 +116,7 @@ class ReusingDecoder:
             hidden, tapped = self._forward(cache, drafts, input_ids=tokens, attention_mask=mask, position_ids=positions)
 
     def _encode_image(self, picture: Picture) -> tuple[list[int], torch.Tensor]:
-        """The tokens that stand for an image, and their embeddings."""
+        """Return the tokens that stand for an image, and their embeddings."""
         processor = self._format.processor
         inputs = processor(
             text=processor.image_token,
@@ -134,7 +134,7 @@ class ReusingDecoder:
         return ids.tolist(), embeddings
 
     def _embed(self, request: Request) -> tuple[tuple[object, ...], torch.Tensor]:
-        """A prompt's embeddings, and a name for each that tells one image's tokens from another's."""
+        """Return a prompt's embeddings, and a name for each that tells one image's tokens from another's."""
         ids, pictures = self._format.token_ids(request), request.pictures
         if ids.count(self._image_token) != len(pictures):
             raise ValueError("the chat template did not place every image")

@@ -15,7 +15,7 @@ from medrepro.engines.tap import States
 
 
 def pick_token(logits: torch.Tensor, decoding: Decoding, uniform: float) -> int:
-    """Nucleus sampling by inverse CDF, from one uniform number in [0, 1)."""
+    """Draw a token by nucleus sampling with the inverse CDF, from one uniform number in [0, 1)."""
     if not logits.max().isfinite():
         raise FloatingPointError("the model gave no finite logits; try `dtype: float32`")
     if decoding.temperature == 0:
@@ -109,14 +109,14 @@ class Draft:
         return str(self._vocabulary.tokenizer.decode(valid, skip_special_tokens=True))
 
     def _stop_at(self, text: str) -> int | None:
-        """Where the first stop string begins. White space before the first word stops nothing."""
+        """Return where the first stop string begins. White space before the first word stops nothing."""
         start = len(text) - len(text.lstrip())
         found = (text.find(stop, start) for stop in self.call.request.decoding.stop)
         return min((at for at in found if at >= 0), default=None)
 
 
 def advance_all(drafts: Sequence[Draft], logits: torch.Tensor, states: States) -> list[int | None]:
-    """One step of a batch."""
+    """Advance every draft of a batch by one token."""
     return [
         draft.advance(scores, None if draft.layer is None else states[draft.layer][row])
         for row, (draft, scores) in enumerate(zip(drafts, logits.float().cpu(), strict=True))

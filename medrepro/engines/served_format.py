@@ -56,7 +56,7 @@ def _content(message: Message) -> str | list[dict[str, Any]]:
 
 @lru_cache(32)
 def _data_url(picture: Picture) -> str:
-    """The PNG that ingest wrote, as it is: a server gets the same pixels as every other engine."""
+    """Encode the PNG that ingest wrote as it is, so that a server gets the same pixels as every other engine."""
     return f"data:image/png;base64,{base64.b64encode(picture.path.read_bytes()).decode()}"
 
 
@@ -180,7 +180,7 @@ def read_completion(call: Call, body: bytes, model: Model) -> Reply | Failure:
 
 
 def _ends_with_a_token(call: Call, choice: _Choice, model: Model) -> bool:
-    """Whether the last token listed is surely an end of turn. vLLM lists it, unless a stop string came first."""
+    """Say whether the last token listed is surely an end of turn. vLLM lists it, unless a stop string came first."""
     if model.server != "vllm" or choice.finish_reason != "stop":
         return False
     if "stop_reason" in choice.model_fields_set:

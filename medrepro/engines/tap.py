@@ -34,7 +34,7 @@ class Tap:
 
     @contextmanager
     def reading(self, layers: Collection[int | None]) -> Iterator[States]:
-        """Each forward pass within it overwrites the states."""
+        """Yield the states of these layers, which each forward pass overwrites."""
         states = States()
 
         def keep(layer: int, hidden: torch.Tensor) -> None:

@@ -45,7 +45,7 @@ def runtime_of(model: Model, device: torch.device) -> str:
 
 
 def load_network(loader: Any, model: Model, folder: Path, device: torch.device) -> Any:
-    """Frozen, on the device, and with the entry's adapter."""
+    """Load the network frozen, on the device, and with the entry's adapter."""
     transformers.logging.disable_progress_bar()
     options: dict[str, Any] = {"dtype": getattr(torch, model.precision), "output_loading_info": True}
     if model.int8:

@@ -84,7 +84,7 @@ class VllmEngine(Engine):
             ) from error
 
     def close(self) -> None:
-        """Or Python waits for vLLM's processes at exit, for ever."""
+        """Shut down vLLM's processes, or Python would wait for them for ever at exit."""
         self._llm.llm_engine.engine_core.shutdown()
 
     def _prompt(self, call: Call) -> Any:

@@ -33,7 +33,7 @@ class Checkpoint:
 
     @classmethod
     def read(cls, path: Path) -> "Checkpoint":
-        """An empty one if there is none to resume."""
+        """Read the checkpoint at this path, or return an empty one if there is none to resume."""
         if not path.is_file():
             return cls()
         try:

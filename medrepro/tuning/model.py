@@ -27,12 +27,12 @@ class TrainableModel:
             self.network.base_model.get_image_features = self._images
 
     def linear_layers(self) -> list[str]:
-        """Those of the language model's blocks: no vision tower, connector or output layer."""
+        """Name the linear layers of the language model's blocks: no vision tower, connector or output layer."""
         inside = {module for module in self.network.get_decoder().modules() if isinstance(module, torch.nn.Linear)}
         return [name for name, module in self.network.named_modules() if module in inside]
 
     def reply_ids(self, example: TrainingExample) -> list[int]:
-        """What the model has to write after the prompt that an engine builds, up to the end of its turn."""
+        """Return the tokens that the model has to write after an engine's prompt, up to the end of its turn."""
         request = example.request
         asked, begun = request.messages, []
         if request.continues:
@@ -50,14 +50,14 @@ class TrainableModel:
         return list(self._format.tokenizer(text, add_special_tokens=False)["input_ids"])
 
     def _end(self, request: Request) -> int:
-        """Of the tokens that stop an engine, the one with which the template ends a reply."""
+        """Return the token with which the template ends a reply, among those that stop an engine."""
         turns = (Message("user", ("?",)), Message("assistant", (_MARK,)), Message("user", ("?",)))
         after = self._format.text(replace(request, messages=turns)).rpartition(_MARK)[2]
         own = self._format.tokenizer.eos_token_id
         return int(next((token for token in self._ids(after) if token in self._ends), own))
 
     def loss(self, request: Request, reply: list[int]) -> torch.Tensor:
-        """Summed over the reply's tokens alone."""
+        """Return the cross-entropy, summed over the reply's tokens alone."""
         inputs = dict(self._format.encode([request]).to(self.device))
         if (length := inputs["input_ids"].shape[1] + len(reply)) > self._context:
             raise MedreproError(f"prompt and reply have {length} tokens, and the model reads {self._context}")

@@ -23,7 +23,7 @@ _REVISION_1 = {
 
 @dataclass(frozen=True)
 class TrainingExample:
-    """If the request begins the reply, `reply` is the rest."""
+    """A request is paired with the reply to learn. If the request begins the reply, `reply` is the rest."""
 
     request: Request
     reply: str
@@ -46,7 +46,7 @@ class Recipe:
         return digest(training_identity(self.base), self.lora.model_dump(), self.seed, examples, revision)
 
     def batches(self) -> list[tuple[int, list[str]]]:
-        """Each step's epoch and items. No random state carries over, so a resumed run takes the same steps."""
+        """List each step's epoch and items. No random state carries over, so a resumed run takes the same steps."""
         found, size = [], self.lora.batch
         for epoch in range(1, self.lora.epochs + 1):
             order = [item_id for _, item_id in sorted((digest(self.seed, epoch, i), i) for i in self.examples)]
@@ -54,7 +54,7 @@ class Recipe:
         return found
 
     def rate(self, step: int, steps: int) -> float:
-        """A linear rise, then half a cosine. Steps count from 0."""
+        """Return a step's learning rate, which rises linearly and then follows half a cosine. Steps count from 0."""
         rising = ceil(round(self.lora.warmup * steps, 9))
         if step < rising:
             return self.lora.rate * (step + 1) / rising

@@ -113,7 +113,7 @@ def _by_parameter(moments: Tensors) -> dict[int, Tensors]:
 
 
 def _gradient(model: TrainableModel, recipe: Recipe, items: list[str]) -> tuple[float, int]:
-    """Of the mean loss over a batch's reply tokens. One example at a time, so memory does not grow with the batch."""
+    """Add up the gradient of the mean loss over a batch's reply tokens, one example at a time to save memory."""
     examples = [(i, example.request, model.reply_ids(example)) for i in items for example in recipe.examples[i]]
     total, tokens = 0.0, sum(len(reply) for *_, reply in examples)
     for item_id, request, reply in examples:

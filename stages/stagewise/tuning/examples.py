@@ -13,7 +13,7 @@ _UNUSED = Decoding(0.0, 1.0, 1)  # nothing is sampled
 
 
 def training_examples(case: Case, reference: Trace, settings: FinetuneSettings) -> list[TrainingExample]:
-    """The answer is the data set's, not the reference's wording of it."""
+    """Turn a reference trace into examples. The answer is the data set's, not the reference's wording of it."""
     if not settings.model.sees_images:
         case = replace(case, pictures=())
     stages = {stage: reference.text(stage) for stage in TAUGHT[settings.variant]}

@@ -57,7 +57,7 @@ def recipe_of(dataset: str, adapter: str) -> Recipe:
 
 
 def _list_items(dataset: str, adapter: str) -> None:
-    """The part of this stage that numbers rest on, and that needs no model."""
+    """List the items that the adapter learns from. Numbers rest on this list, and it needs no model."""
     base = FinetuneSettings.read(paths.settings("finetune", adapter)).model
     cases = (case for case, _ in _kept(dataset, adapter))
     write_trained_on(cases, paths.adapter(adapter), shown_images=base.sees_images)
