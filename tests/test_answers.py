@@ -9,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from medrepro.answers import read_choice, read_yes_no, visible_text
+from medrepro.answers.reasoning import without_marks
 
 CASES = [
     pytest.param(json.loads(line), id=f"{path.stem}:{number}")
@@ -28,8 +29,11 @@ seeded = settings(derandomize=True, database=None, deadline=None, max_examples=1
 
 @pytest.mark.parametrize("case", CASES)
 def test_case(case: dict[str, Any]) -> None:
-    reply = case["reply"]
-    answer = read_choice(reply, case["options"]) if case["kind"] == "choice" else read_yes_no(reply)
+    reply, truncated = case["reply"], case.get("truncated", False)
+    if case["kind"] == "choice":
+        answer = read_choice(reply, case["options"], truncated=truncated)
+    else:
+        answer = read_yes_no(reply, truncated=truncated)
     assert answer == case["expected"], f"{case['note']}: {reply!r}"
 
 
@@ -42,6 +46,10 @@ def test_case(case: dict[str, Any]) -> None:
         ("<think>A, or", ""),
         ("<think>A?</think>B<think>or", "B"),
         ("<THINKING>A?</THINKING>B", "B"),
+        ("<unused94>thought\nA?<unused95>B", "B"),
+        ("<unused94>thought\nA, or", ""),
+        ("B <reasoning>It is bright.</reasoning>", "B"),
+        ("[Reasoning] It is bright. [Answer] B", "[Reasoning] It is bright. [Answer] B"),
     ],
 )
 def test_visible_text(reply: str, expected: str) -> None:
@@ -61,6 +69,17 @@ def test_reasoning_never_changes_the_answer(reasoning: str, reply: str) -> None:
     whole = f"<think>{reasoning}</think>{reply}"
     assert read_choice(whole, OPTIONS) == read_choice(reply, OPTIONS)
     assert read_yes_no(whole) == read_yes_no(reply)
+
+
+def test_without_marks_keeps_the_reasoning() -> None:
+    assert without_marks("<unused94>thought\nA? <unused95>B <reasoning>Bright.</reasoning>") == "\nA? B Bright."
+
+
+@seeded
+@given(replies)
+def test_a_cut_reply_gives_the_same_answer_or_none(reply: str) -> None:
+    assert read_yes_no(reply, truncated=True) in {read_yes_no(reply), None}
+    assert read_choice(f"{reply}.", OPTIONS, truncated=True) in {read_choice(f"{reply}.", OPTIONS), None}
 
 
 @seeded

@@ -1,31 +1,38 @@
 """JSON objects in a reply that may hold prose, code fences and earlier drafts around them."""
 
 import json
-import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from medrepro.answers.markup import visible_text
+from medrepro.answers.patterns import lazy
+from medrepro.answers.reasoning import visible_text
 
 Object = dict[str, Any]
-_OPENING = re.compile(r'\{\s{0,200}"')
+_OPENING = lazy(r'\{\s{0,200}"')
 _LONGEST = 2**16  # a failed parse costs as much as the text that it is given
 _DEEPEST = 32
+_BOOLEANS = dict.fromkeys(("1", "1.0", "true"), True) | dict.fromkeys(("0", "0.0", "false"), False)
 
 
 def last_object(reply: str, fits: Callable[[Object], bool]) -> Object | None:
-    """The last one that `fits`, outside <think>. An object within another, or one that was cut off, is none."""
-    return next(filter(fits, reversed(list(_objects(visible_text(reply))))), None)
+    """The last one that `fits`, outside reasoning. An object within another, or one that was cut off, is none."""
+    return next(filter(fits, reversed([found for found, _, _ in find_objects(visible_text(reply))])), None)
 
 
-def _objects(text: str) -> Iterator[Object]:
+def as_bool(value: Any) -> bool | None:
+    """Read a JSON value of true, false, 1 or 0, quoted or not. Any other value gives None."""
+    return _BOOLEANS.get(str(value).strip().lower())
+
+
+def find_objects(text: str) -> Iterator[tuple[Object, int, int]]:
+    """Yield each outermost object, with its start and its end."""
     at = 0
     while opening := _OPENING.search(text, at):
         start = opening.start()
         try:
             value, length = _DECODER.raw_decode(text[start : start + _LONGEST])
             at = start + length
-            yield _sound(value, _DEEPEST)
+            yield _sound(value, _DEEPEST), start, at
         except json.JSONDecodeError as error:
             # A string that was never closed runs on to the first quote of the next object.
             stop = start + error.pos

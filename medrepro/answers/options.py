@@ -4,46 +4,51 @@ import re
 from collections.abc import Iterator, Mapping
 
 from medrepro.answers.markup import WORD
+from medrepro.answers.patterns import lazy
 from medrepro.answers.stance import Mention, stance_after
 
 # A lone letter is an option only between words that suit one: not in "vitamin D", "A mass", "B lines" or "I see".
-_LETTER = re.compile(rf"(?<!{WORD})(?<!\w[.-])(?<!\w')(?<![°素])[A-Za-z](?!{WORD}|'[a-z]|\.[a-z]\b|[+超型线期级]|细胞)")
+_LETTER = lazy(rf"(?<!{WORD})(?<!\w[.-])(?<!\w')(?<![°素])[A-Za-z](?!{WORD}|'[a-z]|\.[a-z]\b|[+超型线期级]|细胞)")
 _NAMED = ("option ", "options ", "choice ", "choices ", "letter ")
-_WORD_BEFORE = re.compile(r"(?<![a-z0-9'])(?:[a-z0-9']+(?= $)|(?:figure|panel|image)(?= \($))", re.I)
-_WORD_AFTER = re.compile(r"[ -]([a-z0-9]+)", re.I)
-_MAY_PRECEDE = re.compile(
+_WORD_BEFORE = lazy(r"(?<![a-z0-9'])(?:[a-z0-9']+(?= $)|(?:figure|panel|image)(?= \($))", re.I)
+_WORD_AFTER = lazy(r"[ -]([a-z0-9]+)", re.I)
+_MAY_PRECEDE = lazy(
     r"answer|is|are|was|be|\w+'s|\w+n't|not|n?or|and|but|so|thus|hence|therefore|n?either|both|between|than|to|with|for"
     r"|out|of|as|that|while|whereas|because|since|say|think|believe|guess|choose|chose|select|pick|favou?r|prefer"
     r"|meant?|maybe|perhaps|\w+ly|leaves|leaving|towards?|exclude|eliminate|unlike|vs|versus|remains|still|then"
     r"|mak(?:es|ing)|suggests|supports|indicates|over",
     re.I,
 )
-_MAY_FOLLOW_I = re.compile(r"is|and|or|because|since|as|seems|fits|matches")
-_MAY_FOLLOW = re.compile(
+_MAY_FOLLOW_I = lazy(r"is|and|or|because|since|as|seems|fits|matches")
+_MAY_FOLLOW = lazy(
     rf"{_MAY_FOLLOW_I.pattern}|are|was|isn't|nor|but|not|for|with|if|here|which|than|rather|vs|versus|based|due|given"
     r"|would|could|can|cannot|might|may|should|must|does|doesn|isn|has|appears|looks|shows|describes|in|on|to|then"
     r"|the|this|it|there",
     re.I,
 )
-_NO_LABEL = re.compile(  # a species, such as "C. difficile", or the pronoun before a comma
+_NO_LABEL = lazy(  # a species, such as "C. difficile", or the pronoun before a comma
     r"[A-Z]\. (?:coli|diff|[a-z]{3,}(?:ile|ans|ae|ii|ori|eus|atus|ens|is|um|uni))\b|I, (?:as an?|for one|too|however)\b"
 )
-_NO_OPTION = re.compile(  # an option's text in an everyday sense: a measure, a list number, "none of", "that's right"
+_NO_OPTION = lazy(  # an option's text in an everyday sense: a measure, a list number, "none of", "that's right"
     r"\d+(?: (?:[cm]m|of)\b|%)|^\d+[.)] \w|none of\b|no[ -]\w|(?:(?<=that's )|(?<=that is ))right"
     r"|right (?:answer|option)",
     re.I | re.M,
 )
+# A number with a sign, a bound or an exponent, or at one end of a range, is another number.
+_BEFORE_NUMBER = lazy(r"(?:(?<![a-z)])-|[<>≤≥±]=? ?|\d ?(?:-|to) ?|\d/|\^|(?<!\S)\.|\b(?:minus|negative) |负)\Z", re.I)
+_AFTER_NUMBER = lazy(r"(?:-| to |/)-?\d|\^")
 
-_LABELS = re.compile(r"[)\]]?[ .:,-]{0,3}[(\"']?| \((?:option|choice) |, (?:i\.e\.|which is),? ", re.I)
-_LABELS_LOOSELY = re.compile(r"[.):] (?!no|unlike|without)(?:[\w-]+ ){1,2}", re.I)  # "A. Mild cardiomegaly"
-_LISTS = re.compile(
+_LABELS = lazy(r"[)\]]?[ .:,-]{0,3}[(\"']?| \((?:option|choice) |, (?:i\.e\.|which is),? ", re.I)
+_LABELS_LOOSELY = lazy(r"[.):] (?!no|unlike|without)(?:[\w-]+ ){1,2}", re.I)  # "A. Mild cardiomegaly"
+_LISTS = lazy(
     r"[)\]\"']?,? ?(?:[,/&+或和及与]|或者|还是|\(?(?:and/or|and|n?or|vs\.?|versus|as well as"
     r"|but (?:it )?(?:could|might|may)"
     r"(?: also)? be))(?: (?:also|maybe|perhaps|possibly|an?|the|option))* ?[(\"']?",
     re.I,
 )
-_VERB = re.compile(
+_VERB = lazy(
     r"\)? (?:is|has|uses|shows|causes|typically|usually|can)\b(?! (?:also|correct|present|seen|visible|shown|the))"
+    r"|(?:[,和与及][A-Z]){1,4}(?:选?项)?[都均]"
 )
 
 
@@ -60,6 +65,8 @@ def _pattern(option: str) -> str:
     spaced = re.sub(r"(?<=\w)-(?=[^\W\d])|(?<=[^\W\d])-(?=\d)|,(?= )", " ", option)
     tokens = re.findall(r"\d+(?:\.\d+)?|[^\W\d]+|\S", spaced)
     pattern = "(?:, |[ -])?".join(map(re.escape, tokens))
+    if re.match(r"-\d", option):  # a dash before a space is no sign
+        pattern = pattern.replace("(?:, |[ -])?", "", 1)
     return pattern.removesuffix("s") + "s?" if re.search(r"[a-z]{4}$", option) else pattern
 
 
@@ -73,9 +80,17 @@ def _texts(text: str, options: Mapping[str, str]) -> Iterator[Mention]:
         return
     names = [frozenset(group) for group in letters.values()]
     texts = "|".join(f"({pattern})" for pattern in letters)
-    for found in re.finditer(rf"(?<!{WORD})(?<![a-z]{{2}}-)(?<!\d[.,])(?:{texts})(?!{WORD}|[.,]\d)", text, re.I):
-        if not (found[0].isalnum() and _NO_OPTION.match(text, found.start())):
+    for found in re.finditer(rf"(?<!{WORD})(?<![a-z]{{2}}-)(?<!\d[.,])(?:{texts})(?!{WORD}|[.,]\d|\*)", text, re.I):
+        if not (found[0].isalnum() and _NO_OPTION.match(text, found.start())) and not _in_other_number(text, found):
             yield Mention(found.start(), found.end(), names[(found.lastindex or 0) - 1], "text")
+
+
+def _in_other_number(text: str, found: re.Match[str]) -> bool:
+    start, end = found.span()
+    return bool(
+        (text[start].isdigit() and _BEFORE_NUMBER.search(text, max(0, start - 10), start))
+        or (text[end - 1].isdigit() and _AFTER_NUMBER.match(text, end))
+    )
 
 
 def _letters(text: str, options: Mapping[str, str], by_text: list[Mention]) -> Iterator[Mention]:
