@@ -10,7 +10,7 @@ from medrepro.files.content import ContentError
 from medrepro.files.sheets import delimited_records
 from medrepro.files.text import json_lines
 from medrepro.judges import green
-from medrepro.judges.chat import read_verdict
+from medrepro.judges.verdicts import read_verdict
 from stages.ingest.table.options import gold_letter, read_options
 from stages.stagewise import tracing
 from stages.traps import phrases
@@ -54,6 +54,14 @@ ANSWERS = [
     "CT",
     "**",
     "\\boxed{",
+    "the most likely ",
+    "therefore the ",
+    " is ",
+    "based on the ",
+    "不应选",
+    "<reasoning>",
+    "<|channel|>final",
+    "## Thinking\n",
 ]
 OPTIONS = {"A": "CT", "B": "MRI (T2)", "C": "None of the above"}
 
@@ -75,6 +83,7 @@ def _options(text):
 
 _PARSERS = {
     "choice": (lambda text: read_choice(text, OPTIONS), ANSWERS + JSON),
+    "cut choice": (lambda text: read_choice(text, OPTIONS, truncated=True), ANSWERS + JSON),
     "yes or no": (read_yes_no, ANSWERS + JSON),
     "objection": (
         lambda text: read_objection(text, OPTIONS, "B"),

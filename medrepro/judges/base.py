@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Protocol
 
+from medrepro.answers import read_choice, read_yes_no
 from medrepro.calls.question import Question
 from medrepro.calls.types import Picture, Program
 
@@ -26,6 +27,18 @@ class Verdict:
     label: bool
     reason: str
     readable: bool = True  # false when the judged model gave no single answer
+
+
+def read_closed(question: Question, given: str, *, truncated: bool = False) -> str | None:
+    """Read the answer to a choice or a yes/no question by rule."""
+    if question.options:
+        return read_choice(given, question.options, truncated=truncated)
+    return read_yes_no(given, truncated=truncated)
+
+
+def cut_before_answer(question: Question, truncated_reply: str) -> bool:
+    """Tell whether a reply to a closed question met the token limit before it stated an answer. No judge sees one."""
+    return question.kind != "open" and read_closed(question, truncated_reply, truncated=True) is None
 
 
 class Judge(Protocol):

@@ -1,32 +1,15 @@
 """A chat model as the judge. It answers in JSON, and nothing else is taken for a verdict."""
 
-import json
-import re
 from dataclasses import dataclass
 
-from medrepro.answers import visible_text
 from medrepro.calls.prompts import Prompts
 from medrepro.calls.question import Question
 from medrepro.calls.types import Message, Picture, Program, Request, Unusable
 from medrepro.engines.entry import Sampling
 from medrepro.judges.base import Passage, Verdict
+from medrepro.judges.verdicts import read_verdict
 
 prompt = Prompts("medrepro/judges/prompts")
-
-
-def read_verdict(reply: str, label_field: str, reason_field: str) -> Verdict | None:
-    """One JSON object, bare or in a code fence, with a label of 0 or 1 and a reason."""
-    body = re.sub(r"\A```(?:json)?|```\Z", "", visible_text(reply).strip(), flags=re.IGNORECASE)
-    try:
-        pairs = json.loads(body, object_pairs_hook=tuple, strict=False)
-    except (ValueError, RecursionError):
-        return None
-    if not isinstance(pairs, tuple) or len(fields := dict(pairs)) < len(pairs):  # a repeated key is two verdicts
-        return None
-    label, reason = fields.get(label_field), fields.get(reason_field)
-    if type(label) is not int or label not in (0, 1) or not isinstance(reason, str) or not reason.strip():
-        return None
-    return Verdict(bool(label), reason.strip().encode(errors="replace").decode())  # JSON admits lone surrogates
 
 
 @dataclass(frozen=True)
@@ -49,6 +32,7 @@ class ChatJudge:
             form = prompt("format", label=label, reason=reason, meaning=meaning, again=attempt > 0)
             user = Message("user", (f"{text}\n\n{form}", *pictures))
             reply = yield Request((system, user), self.sampling.decoding, "judge", attempt)
-            if verdict := read_verdict(reply.text, label, reason):
+            truncated = reply.finish_reason == "length"
+            if verdict := read_verdict(reply.text, label, reason, material=text, truncated=truncated):
                 return verdict
         raise Unusable(f"the judge gave no readable verdict in {self.sampling.attempts} attempts")

@@ -3,10 +3,9 @@
 import json
 import re
 
-from medrepro.answers import read_choice, read_yes_no
 from medrepro.calls.question import Question
 from medrepro.calls.types import Decoding, Message, Program, Request
-from medrepro.judges.base import Passage, Verdict
+from medrepro.judges.base import Passage, Verdict, read_closed
 
 
 def probabilities(premise: str, hypothesis: str) -> Program[dict[str, float]]:
@@ -28,7 +27,7 @@ def _plain(text: str) -> str:
 class NliJudge:
     def answer(self, question: Question, given: str, case_report: str = "") -> Program[Verdict]:
         if question.kind != "open":
-            read = read_choice(given, question.options) if question.options else read_yes_no(given)
+            read = read_closed(question, given)
             if read is None:
                 return Verdict(False, "no single answer", readable=False)
             return Verdict(read.casefold() == question.answer.casefold(), f"read as {read}")
