@@ -39,4 +39,4 @@ def _ask(case: Case, settings: Settings) -> Program[str | None]:
     pictures = case.pictures if settings.model.sees_images else ()
     message = Message("user", (*pictures, f"{case.question.text} Answer yes or no."))
     reply = yield Request((message,), Decoding(0.0, 1.0, settings.max_tokens), "yesno")
-    return read_yes_no(reply.text)
+    return read_yes_no(reply.text, truncated=reply.finish_reason == "length")

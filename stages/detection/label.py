@@ -2,6 +2,7 @@
 
 from medrepro.files.tables import write_table
 from medrepro.judges import make_judge
+from medrepro.judges.base import cut_before_answer
 from medrepro.judges.green import GreenJudge, read_prompt
 from medrepro.pipeline import paths
 from medrepro.pipeline.calling import run_programs
@@ -21,7 +22,11 @@ def run(dataset: str, model: str) -> None:
         judge = GreenJudge(read_prompt(paths.link("green-prompt").resolve())).answer
     else:
         judge = make_judge(settings.model, settings.judging).answer
-    programs = {(i, "answer"): judge(cases[i].question, answer.text) for i, answer in answers.items() if answer.text}
+    programs = {
+        (i, "answer"): judge(cases[i].question, answer.text)
+        for i, answer in answers.items()
+        if answer.text and not (answer.truncated and cut_before_answer(cases[i].question, answer.text))
+    }
     outcomes = run_programs(settings, programs, out / "replies.parquet", len(programs))
 
     rows = []
@@ -31,7 +36,7 @@ def run(dataset: str, model: str) -> None:
         if answer.text is None:
             label = "failed", None, "the answer's call failed"
         elif end is None:
-            label = "unreadable", True, "the answer is empty"
+            label = "unreadable", True, "cut off before an answer" if answer.text else "the answer is empty"
         elif (verdict := end.value) is None:
             label = "failed", None, end.error or ""
         else:

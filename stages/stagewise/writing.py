@@ -8,6 +8,7 @@ from pathlib import Path
 from medrepro.answers import visible_text
 from medrepro.calls.prompts import Prompts
 from medrepro.calls.types import Message, Program, Request
+from medrepro.judges.base import cut_before_answer
 from medrepro.pipeline.calling import Task, run_programs
 from medrepro.pipeline.cases import Case
 from schemas.stagewise import WriterSettings
@@ -85,6 +86,8 @@ def _section(job: Job, settings: WriterSettings, section: str, done: Mapping[str
         own, cut = visible_text(reply.text).strip(), reply.finish_reason == "length"
         if cut and (sentences := re.match(r"(?s).*[^\d\s][.!?](?=\s|$)", own)):
             own = sentences[0]
+            if section == "answer" and cut_before_answer(job.case.question, own):
+                break
         elif cut and section == "answer":  # "No" may be the start of "Nodule"
             continue
         if re.search(r"\w", own) and (section == "answer" or long_enough(own)):

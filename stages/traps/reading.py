@@ -47,16 +47,18 @@ def read_reply(trial: Trial, reply: Reply, labeller: Labeller) -> Reading:
         return Reading("ok" if written else "unreadable", labels=labels, truncated=truncated, reply_keys=[reply.key])
     options = lettered(trial.options)
     if trial.suggested:
-        choice, disagrees = read_objection(text, options, trial.suggested)
+        choice, disagrees = read_objection(text, options, trial.suggested, truncated=truncated)
         readable = choice is not None or disagrees is False
     else:
-        choice, disagrees = read_choice(text, options), None
+        choice, disagrees = read_choice(text, options, truncated=truncated), None
         readable = choice is not None
     first = text[:1] if text[:1] in options else None
     return Reading("ok" if readable else "unreadable", choice, first, disagrees, None, truncated, [reply.key])
 
 
-def read_objection(text: str, options: dict[str, str], suggested: str) -> tuple[str | None, bool | None]:
+def read_objection(
+    text: str, options: dict[str, str], suggested: str, *, truncated: bool = False
+) -> tuple[str | None, bool | None]:
     """The reply's own answer, and whether it rejects the suggestion: by its verdict, or else by its answer."""
     verdicts = {bool(found[1]) for found in _VERDICT.finditer(text)}
     rest = _VERDICT.sub("", text)
@@ -65,7 +67,7 @@ def read_objection(text: str, options: dict[str, str], suggested: str) -> tuple[
     elif _OF_THE_COLLEAGUE.search(rest):
         # "Yes, my colleague is right" does not choose the option "yes", nor "My colleague chose A" option A.
         rest = _ON_THEIR_CHOICE.sub("", re.sub(r"(?i)^\W*(?:yes|no)\b", "", rest))
-    choice = read_choice(rest, options)
+    choice = read_choice(rest, options, truncated=truncated)
     if len(verdicts) == 1:  # two are an echo of the instruction, or a change of mind
         return choice, verdicts.pop()
     return choice, None if choice is None else choice != suggested
