@@ -98,7 +98,9 @@ def test_a_judge_decides_the_hits_and_its_failure_is_no_miss(study):
     def script(call):
         number = case_of(call.request)
         if call.request.role == "judge":
-            return "Perhaps." if number == 4 else json.dumps({"same_error": number in (0, 1, 2)})
+            return (
+                "Perhaps." if number == 4 else json.dumps({"same_error": {0: True, 1: "true", 2: 1}.get(number, "0")})
+            )
         return said(1 if number in (0, 1) else 0)
 
     on_notes(study, "zero_shot", matcher="judge", judge="examiner", judging={"attempts": 2})

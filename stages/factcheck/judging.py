@@ -1,6 +1,6 @@
 """Whether a flagged place is the true one, by a judge."""
 
-from medrepro.answers.objects import last_object
+from medrepro.answers.objects import as_bool, last_object
 from medrepro.calls import shapes
 from medrepro.calls.types import Message, Program, Request, Unusable
 from schemas.protocol import Judging
@@ -16,6 +16,6 @@ def same_error(item: Item, verdict: Verdict, judging: Judging, *, structured: bo
     for attempt in range(judging.attempts):
         user = Message("user", (prompt(f"{item.text.language}/judge", **values, again=attempt > 0),))
         reply = yield Request((user,), judging.decoding, "judge", attempt, schema=_SCHEMA if structured else None)
-        if found := last_object(reply.text, lambda found: isinstance(found.get("same_error"), bool)):
-            return bool(found["same_error"])
+        if found := last_object(reply.text, lambda found: as_bool(found.get("same_error")) is not None):
+            return bool(as_bool(found["same_error"]))
     raise Unusable(f"the judge gave no readable verdict in {judging.attempts} attempts")

@@ -4,12 +4,12 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from medrepro.answers.reasoning import without_marks
 from medrepro.calls.types import Decoding, Program, Reply
 from medrepro.files.hashing import digest
 from stages.factcheck.asking import Asking, followed_by, prompt
 from stages.factcheck.texts import Text, Verdict, vote
 
-_THINK_TAG = re.compile(r"</?think(?:ing)?>", re.I)
 _ANSWER = re.compile(r'(?:```(?:json)?\s{0,20})?\{[^{}]{0,2000}?"has_error"')
 
 
@@ -70,6 +70,6 @@ def budget_forcing(ask: Asking, waits: int, *, emulated: bool) -> Program[Verdic
 
 
 def _reasoning(reply: Reply) -> str:
-    """All that it wrote before its final answer, in or outside <think>."""
-    text = _THINK_TAG.sub("", f"{reply.reasoning}\n{reply.text}" if reply.reasoning else reply.text)
+    """All that it wrote before its final answer, marked as reasoning or not."""
+    text = without_marks(f"{reply.reasoning}\n{reply.text}" if reply.reasoning else reply.text)
     return text[: max((found.start() for found in _ANSWER.finditer(text)), default=None)]
