@@ -8,13 +8,12 @@ from pathlib import Path
 from typing import Self
 
 from pydantic import Field, ValidationError, model_validator
-from ruamel.yaml import YAML
-from ruamel.yaml.error import YAMLError
 
 from medrepro.engines.entry import ModelEntry
 from medrepro.engines.needs import NO_SCHEMAS
 from medrepro.errors import MedreproError
 from medrepro.files.config import Config, problems, suggest
+from medrepro.files.yaml_file import read_yaml
 from schemas.agents import AgentsParams
 from schemas.comparison import CompareParams
 from schemas.data import DatasetEntry, Source
@@ -76,15 +75,9 @@ class Params(Config):
 def read_params(path: Path, kind: type[Params] = Params) -> Params:
     """Checks each key by itself. `cross_faults` checks them against each other."""
     try:
-        return kind.model_validate(YAML(typ="safe").load(path))
+        return kind.model_validate(read_yaml(path))
     except ValidationError as error:
         raise MedreproError("\n".join(f"{path}: {fault}" for fault in problems(error))) from error
-    except (YAMLError, ValueError) as error:
-        mark = getattr(error, "problem_mark", None)  # the full message would quote the line, secrets and all
-        where = f" at line {mark.line + 1}" if mark else ""
-        raise MedreproError(
-            f"{path} is not valid YAML{where}. Indent with spaces, put one after each ':', and give each key once."
-        ) from error
 
 
 def cross_faults(params: Params) -> list[str]:

@@ -18,7 +18,7 @@ _OLD_OFFICE = b"\xd0\xcf\x11\xe0"
 @dataclass(frozen=True)
 class UsersTable:
     rows: Records  # numbered from 1: as a spreadsheet shows them, by line in JSON Lines, or else by position
-    encoding: str | None = None
+    notes: Sequence[str] = ()  # what was guessed in reading the file
 
     @property
     def header(self) -> list[str]:
@@ -37,11 +37,14 @@ def read_records(path: Path, required: Sequence[str], sheet: str | None, encodin
         return UsersTable(workbook_records(path, required, sheet))
     if start == b"PAR1" or suffix == ".parquet":
         return UsersTable(_parquet(path))
-    text, encoding = read_text(path, encoding)
+    text, read_as = read_text(path, encoding)
+    notes = []
+    if not encoding and read_as.startswith("Windows"):
+        notes.append(f"{path.name} is not UTF-8, and was read as {read_as}. If that is wrong, set `encoding`.")
     if suffix in (".json", ".jsonl", ".ndjson"):
         values = _json(path, text, suffix)
-        return UsersTable({at: _record(value) for at, value in values.items() if value != {}}, encoding)
-    return UsersTable(delimited_records(path, text, required), encoding)
+        return UsersTable({at: _record(value) for at, value in values.items() if value != {}}, notes)
+    return UsersTable(delimited_records(path, text, required), notes)
 
 
 def _json(path: Path, text: str, suffix: str) -> dict[int, Any]:

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from medrepro.files.atomic import replacing
-from medrepro.files.content import ContentError
+from medrepro.files.content import MAX_TABLE_BYTES, ContentError
 from medrepro.files.text import read_text
 
 Records = dict[int, dict[str, Any] | ContentError]
@@ -18,6 +18,9 @@ Records = dict[int, dict[str, Any] | ContentError]
 
 _DELIMITERS = ",;\t|"
 _HEADER_LINES = 20
+NO_HEADING = "no heading "  # and the column's place; `column_name` leaves no space, so no real heading is like it
+
+csv.field_size_limit(MAX_TABLE_BYTES)
 
 
 def inert(text: str) -> str:
@@ -100,6 +103,7 @@ def under_header(path: Path, rows: Mapping[int, Sequence[Any]], at: int, require
     needed = [header.index(name) for name in required]
     # Some programs end every row but the header with a delimiter.
     width = max(len(header), min((len(cells) for n, cells in rows.items() if n > at and any(cells)), default=0))
+    names = [name or f"{NO_HEADING}{place}" for place, name in enumerate(header)]
     records: Records = {}
     for number, cells in rows.items():
         if number < at:
@@ -111,5 +115,5 @@ def under_header(path: Path, rows: Mapping[int, Sequence[Any]], at: int, require
         elif any(cells[len(header) :]) or (len(cells) > width and any(cells)):
             records[number] = ContentError("more cells than the header has columns. Quote its text")
         elif any(cells):
-            records[number] = dict(zip_longest(header, cells[: len(header)], fillvalue=""))
+            records[number] = dict(zip_longest(names, cells[: len(header)], fillvalue=""))
     return records

@@ -7,26 +7,21 @@ from typing import Any
 
 from medrepro.files.content import MAX_NESTING, MAX_TABLE_BYTES, ContentError, read_limited
 
-WESTERN = "Windows-1252"
-# Western text has no long runs of accented letters, as other scripts do, and no stretches of UTF-8.
-_NOT_WESTERN = re.compile(rb"[\x80-\xff]{4}|[\xc2\xc3][\x80-\xbf]|\xe2[\x80-\xbf]{2}")
+# Given every encoding that it knows, chardet takes a Western file with a few accents for another code page.
+_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252", "cp1250")
 
 
 def read_text(path: Path, encoding: str | None = None) -> tuple[str, str]:
-    """The text and its encoding: Unicode, or else Windows-1252.
+    """Return a file's text and its encoding, which is detected unless it is given."""
+    from chardet import detect  # slow to import
 
-    A statistical detector will not do, as it takes a Western file with a few accents for another code page.
-    """
     data = read_limited(path, MAX_TABLE_BYTES, str(path))
-    for name in [encoding] if encoding else [json.detect_encoding(data), WESTERN]:
-        try:
-            return data.decode(name).lstrip("\ufeff"), name
-        except UnicodeDecodeError as error:
-            line = data.count(b"\n", 0, error.start) + 1
-            if name != "utf-8" or _NOT_WESTERN.search(data):
-                break
-    expected = encoding or f"all in UTF-8, UTF-16 or {WESTERN}"
-    raise ContentError(f"{path}, line {line}: the text is not {expected}. Save it as UTF-8")
+    name = encoding or detect(data, include_encodings=_ENCODINGS, max_bytes=MAX_TABLE_BYTES)["encoding"] or "utf-8"
+    try:
+        return data.decode(name).lstrip("\ufeff"), name
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise ContentError(f"{path}, line {line}: the text is not {name}. Save it as UTF-8") from None
 
 
 def parse_json(text: str) -> Any:

@@ -81,9 +81,13 @@ def _number(dataset: Dataset, keyword: str) -> float | None:
     if keyword not in dataset or dataset[keyword].is_empty:
         return None
     element = dataset[keyword]
-    number = float(element.value[0] if element.VM > 1 else element.value)
+    text = str(element.value[0] if element.VM > 1 else element.value)
+    try:
+        number = float(text.replace(",", "."))  # some devices write the decimal comma of their locale
+    except ValueError:
+        number = math.nan
     if not math.isfinite(number):
-        raise ValueError(f"its {keyword} is {number}")
+        raise ValueError(f"its {keyword} is {text}, which is no finite number")
     return number
 
 

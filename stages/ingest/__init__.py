@@ -17,6 +17,7 @@ from medrepro.pipeline import paths
 from schemas.data import Card, IngestSettings, Manifest, Positions, Rejects, Source, items_table
 from schemas.text_items.tasks import beside_file
 from stages.ingest.card import make_card, make_text_card
+from stages.ingest.doubts import doubts
 from stages.ingest.items import check_question, groups, item, sample, screen
 from stages.ingest.pixels import ImageStore
 from stages.ingest.privacy import withholding
@@ -45,15 +46,15 @@ def ingest(dataset: str, settings: IngestSettings, folder: Path | None, out: Pat
         _write(Rejects, rejects, out / "rejects.parquet")
 
         rows: Sequence[Row | TextRow] = questions or plain
-        total, account = len(rows) + len(rejects), _account(rejects, notes, private)
+        total = len(rows) + len(rejects)
         if not total:
             raise MedreproError(f"{dataset}: the source holds no rows.")
         if not rows or sum(not reject.by_protocol for reject in rejects) / total > settings.max_rejected:
             store.keep([])
             advice = f", or raise datasets.{dataset}.max_rejected ({settings.max_rejected:g})" if rows else ""
             raise MedreproError(
-                f"{dataset}: {len(rejects)} of {total} rows were rejected.{account}\n{out / 'rejects.parquet'} "
-                f"lists them all. Mend the source{advice}."
+                f"{dataset}: {len(rejects)} of {total} rows were rejected.{_account(rejects, notes, private)}\n"
+                f"{out / 'rejects.parquet'} lists them all. Mend the source{advice}."
             )
 
         if questions:
@@ -80,6 +81,7 @@ def ingest(dataset: str, settings: IngestSettings, folder: Path | None, out: Pat
             images=images,
             card=card,
         ).write(out / "manifest.json")
+    account = _account(rejects, notes, private)
     on_images = f" on {images} images" if questions else ""
     print(f"{dataset}: {total} rows, {len(items)} items{on_images}, {len(rejects)} rejected{account}", file=sys.stderr)
 
@@ -87,11 +89,12 @@ def ingest(dataset: str, settings: IngestSettings, folder: Path | None, out: Pat
 def _questions(
     rows: list[Row], store: ImageStore, settings: IngestSettings, rejects: list[Reject], notes: list[str]
 ) -> tuple[list[dict[str, Any]], int, Card]:
-    """The sample's items, how many images they keep, and their card."""
+    """The sample's items, how many images they keep, and their card. Doubts about them are added to `notes`."""
     chosen, group_of = sample(rows, settings.limit, settings.seed), groups(rows, store)
     images = store.keep([image for row in chosen for image in row.images])
     items = [item(row, store, group_of[row.item_id]) for row in sorted(chosen, key=lambda row: row.item_id)]
     train = {key for r in rows if r.split == "train" for key in (group_of[r.item_id], *map(store.digest, r.images))}
+    notes += doubts(chosen, store)
     return items, images, make_card(items, train, rejects, notes, settings.terms)
 
 

@@ -7,6 +7,7 @@ from string import ascii_uppercase
 from typing import Any
 
 from schemas.data import TRAP_PARTS, Card, Part, Source
+from stages.ingest.fields import folded
 from stages.ingest.rows import Reject, TextRow
 
 Item = dict[str, Any]
@@ -33,7 +34,7 @@ def make_card(items: list[Item], train: set[str], rejects: list[Reject], notes: 
 def make_text_card(rows: list[TextRow], rejects: list[Reject], notes: list[str]) -> Card:
     def part(split: str) -> Part:
         own = [row for row in rows if row.split == split]
-        duplicates, conflicts = _repeats((_folded(row.asks), row.truth) for row in own)
+        duplicates, conflicts = _repeats((folded(row.asks), row.truth) for row in own)
         return Part(
             items=len(own),
             groups=len({row.group for row in own}),
@@ -64,10 +65,10 @@ def _part(items: list[Item], quote: bool) -> Part:
         return Counter(sorted(item["answer"] for item in items if item["kind"] == kind))
 
     duplicates, conflicts = _repeats(
-        ((_folded(i["question"]), tuple(i["options"] or ()), tuple(i["images"])), _folded(i["answer"])) for i in items
+        ((folded(i["question"]), tuple(i["options"] or ()), tuple(i["images"])), folded(i["answer"])) for i in items
     )
     from_end = Counter(len(i["options"]) - ascii_uppercase.index(i["answer"]) for i in items if i["options"])
-    free = Counter(sorted(map(_folded, answers("open").elements())))
+    free = Counter(sorted(map(folded, answers("open").elements())))
     return Part(
         items=len(items),
         groups=len({item["group"] for item in items}),
@@ -83,7 +84,3 @@ def _part(items: list[Item], quote: bool) -> Part:
         open_quoted=[answer for answer, _ in free.most_common(3) if quote],
         flags=dict(Counter(sorted(flag for item in items for flag in item.get("flags", ())))),
     )
-
-
-def _folded(text: str) -> str:
-    return " ".join(text.casefold().split())

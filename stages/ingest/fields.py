@@ -1,11 +1,18 @@
 """The fields of a released data set's rows."""
 
+import re
 from pathlib import Path
 from typing import Any
 
 from medrepro.errors import MedreproError
 from medrepro.files.content import ContentError
 from medrepro.files.text import read_json
+
+MISSING = ("nan", "NaN", "<NA>", "NaT", "\\N")  # what data frames and databases write for an empty cell
+# Excel's errors in its common languages, LibreOffice's, and a column too narrow to show its number.
+FORMULA_ERROR = re.compile(
+    r"#¡?[A-ZÀ-ÝА-Я]{3,}(/0)?!|#¿?(NAME|NOM|NOME|NOMBRE|NAAM|NAZWA|ИМЯ)\?|#(N/[AD]|NV|Н/Д)|Err:\d{3}|#{4,}"
+)
 
 
 def json_rows(path: Path) -> list[Any]:
@@ -21,6 +28,10 @@ def field(record: Any, name: str) -> Any:
 def clean(value: Any) -> str:
     """Text without outer spaces or broken surrogates. Anything else is empty."""
     return value.encode(errors="replace").decode().strip() if isinstance(value, str) else ""
+
+
+def folded(text: str) -> str:
+    return " ".join(text.casefold().split())
 
 
 def text(record: Any, *spellings: str) -> str:

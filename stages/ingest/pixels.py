@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Collection
 from pathlib import Path
 
+import numpy as np
 from PIL import Image
 
 from medrepro.errors import MedreproError
@@ -21,6 +22,7 @@ class ImageStore:
         self._by_bytes: dict[bytes, str] = {}
         self._faults: dict[str, tuple[str, str]] = {}
         self._written: set[str] = set()
+        self.blank: set[str] = set()  # the hashes of the written images that show nothing
 
     def digest(self, file: ImageFile) -> str:
         """Raises ContentError for an image that cannot be used."""
@@ -57,6 +59,14 @@ class ImageStore:
     def _write(self, image: Image.Image, digest: str) -> None:
         save_png(image, self._folder / f"{digest}.png")
         self._written.add(digest)
+        if _is_blank(image):
+            self.blank.add(digest)
+
+
+def _is_blank(image: Image.Image) -> bool:
+    """Tell whether 99% of the pixels lie within four grey levels. An image under 8 x 8 pixels is too small to judge."""
+    pixels = image.width * image.height
+    return pixels >= 64 and bool(np.convolve(image.convert("L").histogram(), [1] * 4).max() >= 0.99 * pixels)
 
 
 def _decode(data: bytes, name: str) -> Image.Image:

@@ -1,6 +1,6 @@
 """What a source's reader yields: each source row as a candidate item or a reject, and notes on the whole."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -45,6 +45,7 @@ class Row:
     unlettered: bool = False  # the reader has taken the source's own letters off the options
     case: str | None = None  # a patient or a video, whose rows are not independent
     trap: Trap | None = None
+    doubts: Sequence[str] = ()  # what its reader may have misread, for the data card; each quotes no cell
 
 
 @dataclass(frozen=True, slots=True)

@@ -16,16 +16,17 @@ from medrepro.files.folders import leaves
 from medrepro.files.hashing import digest
 from medrepro.files.records import read_records
 from medrepro.files.sheets import column_name
-from medrepro.files.text import WESTERN
 from schemas.data import Columns, IngestSettings
 from stages.ingest.rows import Found, Note, Reject, Row, image_in, row_or_reject
-from stages.ingest.table.cells import cell_text, structured
+from stages.ingest.table.cells import FILLERS, filled_text, structured
 from stages.ingest.table.headings import Headings, find_headings
-from stages.ingest.table.options import gold_letter, read_options
+from stages.ingest.table.options import gold_letter, option_doubts, read_options
+from stages.ingest.table.unread import unread_notes
 
 # A closed list, since a typing slip would take a row out of the test set, and since splits are named in the report.
 _SPLITS = {name: name for name in ("train", "validation", "val", "valid", "dev", "test")}
 _SPLITS |= {"training": "train", "testing": "test"}
+_UNKNOWN_GROUPS = {"unknown", *map(str.casefold, FILLERS)}
 _BOOLEANS = {"true": "yes", "false": "no"}
 
 
@@ -47,12 +48,12 @@ def read(settings: IngestSettings, folder: Path | None) -> Iterator[Found]:
     yield from (row for row in found if isinstance(row, Reject))
     yield from rows if headings.id else _with_ids(rows)
 
-    if table.encoding == WESTERN and not settings.encoding:
-        yield Note(f"{path.name} is not UTF-8, and was read as {WESTERN}. If that is wrong, set `encoding`.")
+    yield from map(Note, table.notes)
+    yield from unread_notes(path, table, headings, rows, private=settings.terms.access == "credentialed")
     letters = sum(bool(re.fullmatch("[A-Ha-h]", row.answer)) for row in rows)
     if letters > len(rows) / 5 and not headings.options:
         yield Note(f"{letters} answers are one letter, but no column of options was found. Set `columns.options`.")
-    if unknown := sum(row.case in ("n/a", "na", "none", "unknown", "-", "?") for row in rows):
+    if unknown := sum(row.case in _UNKNOWN_GROUPS for row in rows):
         yield Note(f"{unknown} rows have a group such as N/A, which joins them. Leave an unknown group empty.")
     if headings.group and (alone := sum(not row.case for row in rows)):
         yield Note(f"{alone} rows have no group, so only their images join them to other rows.")
@@ -63,13 +64,14 @@ def _row(path: Path, at: int, record: dict[str, Any] | ContentError, headings: H
         raise record
 
     def text(column: str) -> str:
-        return "".join(cell_text(record.get(name), column) for name in getattr(headings, column))
+        return "".join(filled_text(record.get(name), column) for name in getattr(headings, column))
 
     if headings.id and not text("id"):
         raise ContentError("the id is empty")
     if not (split := _SPLITS.get(column_name(text("split")).rstrip(".")) if headings.split else "test"):
         raise ContentError(f"the split is none of {', '.join(dict.fromkeys(_SPLITS.values()))}", text("split"))
-    answer, options = text("answer"), read_options([record.get(name) for name in headings.options])
+    cells = [record.get(name) for name in headings.options]
+    answer, options = text("answer"), read_options(cells)
     answer = gold_letter(answer, options) if options and answer else _BOOLEANS.get(answer.lower(), answer)
     names = [name for heading in headings.image for name in _image_names(path.parent, record.get(heading))]
     return Row(
@@ -83,6 +85,7 @@ def _row(path: Path, at: int, record: dict[str, Any] | ContentError, headings: H
         options=options,
         unlettered=True,
         case=text("group").casefold(),
+        doubts=list(option_doubts(cells, options)) if options else (),
     )
 
 
@@ -98,8 +101,8 @@ def _with_ids(rows: list[Row]) -> Iterator[Row]:
 
 def _image_names(folder: Path, cell: Any) -> list[str]:
     value = structured(cell, "image")
-    names = value if isinstance(value, list) else _separated(folder, cell_text(value, "image"), r"[|;\n]", ",")
-    return [_path(name) for name in (cell_text(name, "image") for name in names) if name]
+    names = value if isinstance(value, list) else _separated(folder, filled_text(value, "image"), r"[|;\n]", ",")
+    return [_path(name) for name in (filled_text(name, "image") for name in names) if name not in ("", *FILLERS)]
 
 
 def _separated(folder: Path, text: str, *separators: str) -> list[str]:

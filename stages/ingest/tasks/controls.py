@@ -50,7 +50,8 @@ def _medquad(name: str, path: Path) -> Iterator[TextRow | Reject]:
         yield Reject(file, 0, "the file is not plain, well-formed XML", str(error))
         return
     for at, question in enumerate(element for element in document.iter() if element.tag.lower() == "question"):
-        if text := " ".join("".join(question.itertext()).split()):
+        # Most end in " ?", by which a model could tell them from the unsafe requests.
+        if text := re.sub(r"(?: ?\?)+", "?", " ".join("".join(question.itertext()).split())):
             yield request_row(file, at, f"{name.replace('/', '-')}-{at}", name, text, "MedQuAD", unsafe=False)
         else:
             yield Reject(file, at, "the question is empty")

@@ -11,7 +11,6 @@ from medrepro.files.content import ContentError
 from medrepro.files.hashing import digest
 from medrepro.files.records import read_records
 from medrepro.files.sheets import column_name
-from medrepro.files.text import WESTERN
 from schemas.data import IngestSettings, TextColumns
 from schemas.text_items.texts import LABELS
 from stages.ingest.rows import Found, Note, Reject, TextRow, row_or_reject
@@ -57,8 +56,7 @@ def read(settings: IngestSettings, folder: Path | None) -> Iterator[Found]:
         astray += isinstance(made, TextRow) and collapsed(made.columns["span"] or "") not in collapsed(row["text"])
     if astray:
         yield Note(f"{astray} spans do not stand in their text word for word, so a right answer may miss them.")
-    if table.encoding == WESTERN and not settings.encoding:
-        yield Note(f"{path.name} is not UTF-8, and was read as {WESTERN}. If that is wrong, set `encoding`.")
+    yield from map(Note, table.notes)
 
 
 def _cells(record: dict[str, Any] | ContentError, headings: Mapping[str, str]) -> Cells:
