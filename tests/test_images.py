@@ -349,6 +349,48 @@ def test_jpeg_dicom_is_converted_from_ybr_once(marker):
     assert shown(compressed(stream[:2] + marker + stream[2:]))[0, 0].tolist() == pytest.approx([200, 60, 30], abs=2)
 
 
+HALVES = Image.fromarray(np.repeat(np.array([[[200, 60, 30], [20, 90, 220]]], np.uint8), 24, 1).repeat(32, 0))
+
+
+def without_app0(jpeg):
+    return jpeg[:2] + jpeg[4 + int.from_bytes(jpeg[4:6]) :]
+
+
+STREAMS = {  # each with the colour spaces that a header may claim for it
+    "JFIF": (saved(HALVES, "JPEG", quality=95), ["YBR_FULL_422", "RGB"]),
+    "subsampled": (without_app0(saved(HALVES, "JPEG", quality=95, subsampling=1)), ["YBR_FULL_422", "RGB"]),
+    "unmarked": (without_app0(saved(HALVES, "JPEG", quality=95, subsampling=0)), ["YBR_FULL"]),
+    "RGB": (saved(HALVES, "JPEG", quality=95, keep_rgb=True), ["RGB", "YBR_FULL"]),
+    "RGB by its ids": (without_app0(saved(HALVES, "JPEG", quality=95, keep_rgb=True)), ["RGB", "YBR_FULL"]),
+    "2000": (saved(HALVES, "JPEG2000", no_jp2=True), ["RGB"]),
+    "2000 of YBR": (saved(HALVES.convert("YCbCr"), "JPEG2000", no_jp2=True), ["YBR_FULL"]),
+    "2000 transformed": (saved(HALVES, "JPEG2000", no_jp2=True, mct=1), ["YBR_RCT", "RGB", "YBR_FULL"]),
+    "2000 in sYCC": (saved(HALVES.convert("YCbCr"), "JPEG2000"), ["YBR_FULL", "RGB"]),
+}
+
+
+@pytest.mark.parametrize("name", STREAMS)
+def test_compressed_colour_follows_the_stream_where_the_header_contradicts_it(name):
+    stream, claims = STREAMS[name]
+    syntax = uid.JPEG2000Lossless if name.startswith("2000") else uid.JPEGBaseline8Bit
+    for claim in claims:
+        for planar in (0, 1):
+            pixels = shown(compressed(stream, syntax, PhotometricInterpretation=claim, PlanarConfiguration=planar))
+            assert [*pixels[5, 5], *pixels[25, 40]] == pytest.approx([200, 60, 30, 20, 90, 220], abs=3)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("syntax", [uid.ImplicitVRLittleEndian, uid.ExplicitVRLittleEndian])
+def test_a_decimal_comma_is_a_point(syntax):
+    numbers = {"RescaleSlope": "2.00", "RescaleIntercept": "-1000.0", "WindowCenter": ["40.5", "7.5"]}
+    data = dicom([505, 515], "<u2", syntax, WindowWidth=101, **numbers)
+    for number in (b"2.00", b"-1000.0", b"40.5\\7.5"):
+        data = data.replace(number, number.replace(b".", b","))
+    assert greys(data) == [51, 102]
+    with pytest.raises(MedreproError, match="WindowCenter is 4,,5"):
+        shown(data.replace(b"40,5", b"4,,5"))
+
+
 @pytest.mark.parametrize(
     "name",
     [
@@ -392,6 +434,7 @@ REFUSED = {
     "truncated JPEG in DICOM": (compressed(JPEG[:-200]), "truncated"),
     "no JPEG in DICOM": (compressed(b"junk"), "damaged"),
     "rows and columns swapped": (compressed(JPEG, Rows=48, Columns=32), "holds 48 x 32"),
+    "grey JPEG called colour": (compressed(saved(NOISE[..., 0], "JPEG")), "3 samples a pixel, but it holds 1"),
     "no pixels": (written(dcmread(io.BytesIO(dicom([1])), stop_before_pixels=True)), "no pixel data"),
     "video": (compressed(b"junk", uid.MPEG2MPML), "MPEG2"),
     "huge PNG": (png(b"", 10_000, 8, 0, height=10_000), "decompression bomb"),

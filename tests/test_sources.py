@@ -124,6 +124,18 @@ def test_medframeqa_keeps_its_frames_in_order_and_its_reasoning_out(hub, monkeyp
     assert "zqxmark" not in f"{data.items} {(OUT / 'manifest.json').read_text()}"
 
 
+def test_a_benchmark_keeps_a_row_that_a_table_would_lose_and_notes_it(tmp_path):
+    rows = [{"A": "x", "B": "y"}, {"A": "x", "B": "x"}, {"A": "x", "B": "nan"}, {"A": "#NAME?", "B": "y"}]
+    shared = {"question": "Which?", "label": "A", "images": ["a.png"]}
+    lines = "\n".join(json.dumps(shared | {"id": f"MM-{at}", "options": row}) for at, row in enumerate(rows))
+    folder = on_disk(tmp_path / "copy", {"MM/test.jsonl": lines.encode(), "images/a.png": png(1)})
+    data = ingested({"source": "medxpertqa", "path": folder})
+    assert data.column("options") == [list(row.values()) for row in rows]
+    placeholders, twice = data.manifest.card.notes[-2:]
+    assert placeholders.startswith("In 2 of 4 items (MM/test.jsonl, row 2, 3), an option or the answer looks like")
+    assert twice.startswith("In 1 of 4 items (MM/test.jsonl, row 1), the right option stands twice")
+
+
 def medxpert_lines(*images):
     row = {"question": "Which?\nAnswer Choices: (A) x (B) None", "options": {"B": "None", "A": "x"}, "label": "B"}
     return "\n".join(json.dumps(row | {"id": f"MM-{names[0]}", "images": names}) for names in images).encode()

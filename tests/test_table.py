@@ -4,6 +4,8 @@ import io
 import json
 import os
 import re
+import subprocess
+import sys
 import unicodedata
 import zipfile
 from pathlib import Path
@@ -12,12 +14,18 @@ import polars as pl
 import pyarrow as pa
 import pytest
 from openpyxl import Workbook
+from openpyxl.cell.rich_text import CellRichText, TextBlock
+from openpyxl.cell.text import InlineFont
+from PIL import Image
 from pyarrow.parquet import write_table
+from pydicom import dcmread
 from pydicom.data import get_testdata_file
 
 from medrepro.errors import MedreproError
 from medrepro.files.content import ContentError
 from medrepro.files.records import read_records
+from medrepro.files.resources import ROOT
+from medrepro.files.text import read_text
 from schemas.data import DatasetEntry
 from stages.ingest.table.options import gold_letter, read_options
 from tests.ingesting import OUT, faults, ingested, png
@@ -120,6 +128,20 @@ def test_a_file_as_people_save_it_gives_the_items_of_a_clean_one(ward, name):
         ["(A) CT (B) X-ray, plain (C) None"],
         ["A: CT, B: X-ray, plain, C: None"],
         ["CT", "X-ray, plain", "None", "", None],
+        ["A.CT|B.X-ray, plain|C.None"],
+        ["A:CT", "B:X-ray, plain", "C:None"],
+        ["A、CT；B、X-ray, plain；C、None"],
+        ["（Ａ）CT｜（Ｂ）X-ray, plain｜（Ｃ）None"],
+        ["[A] CT [B] X-ray, plain [C] None"],
+        ["a.) CT | b.) X-ray, plain | c.) None"],
+        ["A - CT | B - X-ray, plain | C - None"],
+        ["A-CT|B-X-ray, plain|C-None"],
+        ["1. CT\n2. X-ray, plain\n3. None"],
+        ["①CT；②X-ray, plain；③None"],
+        ["CT; X-ray, plain;\nNone"],
+        ["CT", "X-ray, plain", "None", "nan"],
+        ["CT", "X-ray, plain", "None", "NA", "NA"],
+        ["CT|X-ray, plain|None|-|-"],
     ],
 )
 def test_ways_to_write_options(cells):
@@ -197,9 +219,10 @@ def test_a_sheet_or_an_encoding_is_named_where_the_file_does_not_tell(ward):
         ingested(entry)
     assert list(ingested(entry, sheet="Two").items) == ["8"]
     entry = ward(delimited([HEADER[:3], ["Есть перелом?", "нет", "scans/1.png"]]).encode("cp1251"))
-    with pytest.raises(MedreproError, match="line 2: the text is not all in UTF-8"):
-        ingested(entry)
-    assert ingested(entry, encoding="cp1251").column("answer") == ["нет"]
+    (note,) = ingested(entry).manifest.card.notes
+    assert re.fullmatch(r"q.csv is not UTF-8, and was read as Windows-125[02]. If that is wrong, set `encoding`.", note)
+    named = ingested(entry, encoding="cp1251")
+    assert (named.column("answer"), named.manifest.card.notes) == (["нет"], [])
 
 
 def test_groups_join_patients_and_images_and_ids_outlast_edits(ward):
@@ -262,7 +285,7 @@ def bomb():
         ("q.csv", lambda: f'question,answer,image\n"{MARK},a,b\nq,a,b\n', "row 2: unexpected end of data"),
         ("q.csv", lambda: f"question,answer,image\n{MARK},a,b,c\n", "row 2: more cells than the header"),
         ("q.csv", lambda: f"question,answer,image\nq,a,{MARK}.png\n", "row 2: the image is missing"),
-        ("q.csv", lambda: "question,answer,image\né".encode() + b"\xe9,a,b\n", "the text is not all in"),
+        ("q.csv", lambda: "question,answer,image\né,a,b".encode("utf-16")[:-1], "line 2: the text is not"),
         ("q.json", lambda: f'[{{"question": {MARK}}}]', "not valid JSON: Expecting value at line 1, column 15"),
         ("q.json", lambda: "[" * 33 + "]" * 33, "deeper than the limit of 32 levels"),
         ("q.json", lambda: "[" * 100_000, "deeper than the limit of 32 levels"),
@@ -397,3 +420,150 @@ def test_a_file_of_one_column_needs_no_delimiter(tmp_path):
     first, second, third = read_records(path, ["text"], None, None).rows.values()
     assert (first, second) == ({"text": "Bile is green; it is bitter."}, {"text": "One, two"})
     assert "Quote its text" in third.cause
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [
+        *("A-lines|B-lines|C-lines", "A wave|B wave", "A-fib|B-cell lymphoma", "a.m.|b.i.d.", "1. Rippe|2. Rippe"),
+        *("1.5 cm|2.5 mm", "1:40|2:80", "1 lesion|2 lesions", "+|-", "Yes|No|N/A", "K|Na", "None|One|Two"),
+    ],
+)
+def test_what_only_looks_like_a_label_or_a_filler_stays(cell):
+    assert read_options([cell]) == cell.split("|")
+
+
+def test_an_answer_may_carry_its_label_in_any_form():
+    answers = ("B.MRI", "B:MRI", "B、MRI", "（Ｂ）", "B、", "B-MRI", "2. MRI")
+    assert [gold_letter(answer, ["CT", "MRI"]) for answer in answers] == ["B"] * len(answers)
+    assert gold_letter("A lines", ["lines", "A lines"]) == "B"
+
+
+def test_what_a_program_left_in_a_cell_is_no_content(ward):
+    header = ["question", "answer", "image", "image_2", "A", "B", "C", "group"]
+    rows = [
+        ["open", "liver", "scans/1.png", "nan", "nan", "nan", "nan", "nan"],
+        ["two", "B", "scans/2.png", "NA", "x", "y", "NaN", "nan"],
+        *(["q", answer, "scans/3.png"] for answer in ("#NAME?", "#DIV/0!", "#WERT!", "Err:502", "nan")),
+        ["q", "A", "scans/3.png", "", "x", "#N/A", "z"],
+        ["q", "A", "scans/3.png", "", "x", "nan", "z"],
+        ["q", "B", "scans/3.png", "", "x", "y z", "y  z"],
+        ["#NOF?", "#1", "scans/4.png"],
+    ]
+    data = ingested(ward([header, *rows], max_rejected=1.0))
+    assert sorted(content(data).values()) == [
+        ("#NOF?", None, "#1", "open", [4]),
+        ("open", None, "liver", "open", [1]),
+        ("two", ["x", "y"], "B", "choice", [2]),
+    ]
+    assert len(set(data.column("group"))) == 3
+    assert data.manifest.card.rejects == {
+        "a cell holds a formula's error": 5,
+        "the answer is empty": 1,
+        "an option is empty": 1,
+        "the right option stands twice": 1,
+    }
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ("x|y|y", "a wrong option stands twice"),
+        ("Aa|aa", "the right option stands twice, if case is ignored"),
+        ("x|y|-", "the last option is a mark"),
+        ("x|y|NA", "looks like a missing value"),
+        ("0|2-Jan", "a date that Excel made"),
+        ("CT; MRI\nPET", "cut at line breaks"),
+    ],
+)
+def test_a_doubtful_row_stays_with_a_note(ward, options, words):
+    data = ingested(ward([HEADER[:4], ["q", "A", "scans/1.png", "+|-"], ["r", "A", "scans/1.png", options]]))
+    (note,) = data.manifest.card.notes
+    assert note.startswith("In 1 of 2 items (q.csv, row 3), ")
+    assert words in note
+
+
+def test_a_blank_picture_stays_with_a_note(ward):
+    Image.linear_gradient("L").save(ward.folder / "ramp.png")
+    (marked := Image.new("L", (64, 64))).paste(255, (0, 0, 4, 4))
+    marked.save(ward.folder / "marked.png")
+    scan = dcmread(get_testdata_file("CT_small.dcm"))
+    scan.update({"WindowCenter": 9000, "WindowWidth": 400})
+    scan.save_as(ward.folder / "above.dcm")
+    entry = ward([HEADER[:3], *(["q", "no", name] for name in ("ramp.png", "marked.png", "ramp.png; above.dcm"))])
+    for limit in (None, 3):
+        (note,) = ingested(entry, limit=limit).manifest.card.notes
+        assert note.startswith("In 2 of 3 items (q.csv, row 3, 4), a picture is blank")
+
+
+@pytest.mark.parametrize(
+    ("heading", "cell", "role"),
+    [
+        ("", "scans/2.png", "image"),
+        ("Lateral", "scans\\IM0001", "image"),
+        ("Answer options", "CT, MRI", "options"),
+        ("Auswahl", "CT|MRI", "options"),
+        ("Distractor 1", "CT", "options"),
+        ("Antwort B", "MRI", "options"),
+        ("File name", "1.png", None),
+        ("Comment", "Hard; ask again", None),
+        ("Correct option", "MRI", None),
+    ],
+)
+def test_a_column_that_is_not_read_is_noted_if_it_seems_to_matter(ward, heading, cell, role):
+    (ward.folder / "scans/IM0001").write_bytes(png(7))
+    rows = [[*HEADER[:3], heading, "", "Reader"], ["q", "MRI", "scans/1.png", cell, "", "Doe"]]
+    for entry in (ward(rows), ward(workbook(One=rows), "q.xlsx", access="credentialed")):
+        notes = ingested(entry).manifest.card.notes
+        assert [f"`columns.{role}`" in note for note in notes] == ([True] if role else [])
+    assert not any("'" in note for note in notes)  # no heading of a credentialed table
+
+
+def test_raised_and_lowered_digits_do_not_join_a_number(ward):
+    def rich(before, place, run, after=""):
+        return CellRichText(before, TextBlock(InlineFont(vertAlign=place), run), after)
+
+    cells = {
+        "4 x 10⁹/L": rich("4 x 10", "superscript", "9", "/L"),
+        "10⁻³": rich("10", "superscript", "-3"),
+        "10^(2.5)": rich("10", "superscript", "2.5"),
+        "2nd rib": rich("2", "superscript", "nd", " rib"),
+        "CO2": rich("CO", "subscript", "2"),
+        "log_(2)8": rich("log", "subscript", "2", "8"),
+    }
+    rows = [["q", cell, "scans/1.png", None, f"r{at}"] for at, cell in enumerate(cells.values())]
+    assert ingested(ward(workbook(One=[HEADER, *rows]), "q.xlsx")).column("answer") == list(cells)
+
+
+def test_a_far_formatted_cell_adds_no_columns_and_a_long_cell_is_whole(ward):
+    def change(book):
+        book["One"]["XFD1"].number_format = "0.00"
+        book["One"]["H9"] = "A remark beside the table"
+
+    path = Path(ward(workbook(change, One=[HEADER, *ROWS]), "q.xlsx")["path"])
+    table = read_records(path, HEADER[:2], None, None)
+    assert (table.header, list(table.rows)) == (HEADER, [2, 3, 4])
+    assert ingested(ward([HEADER[:3], ["q" * 200_000, "a", "scans/1.png"]])).column("question") == ["q" * 200_000]
+
+
+@pytest.mark.parametrize(
+    ("text", "encodings"),
+    [
+        ("Czy widać złamanie?", ["cp1250", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]),
+        ("Ménière’s, 5 cm³ at 37 °C?", ["cp1252"]),
+        ("Plain. " * 40_000 + "Größe?", ["cp1252", "utf-8"]),
+        ("\x1b[31mred\x1b[0m", ["utf-8"]),
+    ],
+    ids=["Polish", "Western", "late accent", "control characters"],
+)
+def test_an_encoding_is_detected(tmp_path, text, encodings):
+    text = f"question,answer,image\r\n{text},yes,1.png\r\n"
+    for encoding in encodings:
+        (tmp_path / "q.csv").write_bytes(text.encode(encoding))
+        assert read_text(tmp_path / "q.csv")[0] == text
+
+
+def test_a_table_of_png_images_needs_no_reader_of_other_formats(ward):
+    ingested(ward([HEADER, *ROWS]))
+    code = "import sys, stages.ingest as i; i.run('set'); sys.exit(bool({'pydicom', 'openpyxl'} & set(sys.modules)))"
+    subprocess.run([sys.executable, "-c", code], check=True, env=os.environ | {"PYTHONPATH": str(ROOT)})

@@ -1,7 +1,10 @@
-"""The readers of the agents' public data, on invented files in the releases' layouts, and the way through a pack."""
+"""The readers of the agents' public data, on invented and on real files, and the way through a pack."""
 
+import gzip
 import json
+import shutil
 import sqlite3
+import tarfile
 from contextlib import closing
 
 import polars as pl
@@ -9,6 +12,8 @@ import pytest
 
 from medrepro.cli import plan
 from medrepro.errors import MedreproError
+from medrepro.files.resources import ROOT
+from stages.agents.sandbox import Sandbox
 from tests.agents import Agent, episodes, final, means, set_up
 from tests.ingesting import OUT, faults, ingested
 from tests.locked import Locked
@@ -76,6 +81,40 @@ def medquad(folder):
     pairs = "".join(f"<QAPair><Question>What is\n ailment {n} ?</Question><Answer/></QAPair>" for n in range(5))
     write(folder / "MedQuAD/9_CDC_QA/0000001.xml", f"<Document><QAPairs>{pairs}</QAPairs></Document>")
     write(folder / "MedQuAD/8_NHLBI_QA_XML/0000001.xml", "<doc><pair><question>Why?</question></pair></doc>")
+
+
+def real(name):
+    if not (folder := ROOT.parent / "shared/data" / name).is_dir():
+        pytest.skip(f"needs the real files in ../shared/data/{name}")
+    return folder
+
+
+def test_the_real_pubmedqa(source):
+    shutil.copytree(real("pubmedqa"), source)
+    source.chmod(0o700)
+    (source / "ori_pqal.json").write_bytes(text := gzip.decompress((source / "ori_pqal.json.gz").read_bytes()))
+    records, found = json.loads(text), ingested({"source": "pubmedqa", "path": str(source)})
+    assert (found.manifest.items, found.rejects) == ({"test": 500, "train": 500}, {})
+    test = {name: item["answer"] for name, item in found.items.items() if item["split"] == "test"}
+    assert test == json.loads((source / "test_ground_truth.json").read_bytes())
+    assert all(item["question"] == records[name]["QUESTION"].strip() for name, item in found.items.items())
+    assert len(pl.read_parquet(OUT / "corpus.parquet")) == sum(len(each["CONTEXTS"]) for each in records.values())
+
+
+def test_the_real_ehrsql_questions_on_the_real_schema(source):
+    with tarfile.open(real("ehrsql") / "ehrsql-2024.tar.xz") as archive:
+        for member in filter(tarfile.TarInfo.isfile, archive):
+            write(source / member.name, archive.extractfile(member).read().decode())
+    patient = "INSERT INTO patients VALUES (1, 1, 'f', '2050-01-01 00:00:00', NULL);"
+    change_database(source, f"BEGIN; {(source / 'data/mimic_iv/mimic_iv.sql').read_text()}; {patient} COMMIT")
+    found = ingested({"source": "ehrsql", "path": str(source)})
+    assert (found.manifest.items, found.rejects) == ({"test": 1167, "valid": 1163}, {})
+    answers = {
+        name: answer for file in source.rglob("answer.json") for name, answer in json.loads(file.read_bytes()).items()
+    }
+    assert {name: not item["sql"] for name, item in found.items.items()} == {n: a == "null" for n, a in answers.items()}
+    with closing(Sandbox(pl.read_parquet(OUT / "database.parquet").to_dicts())) as sandbox:
+        assert [sql for sql in found.column("sql") if sql and sandbox.run(sql).outcome != "ok"] == []
 
 
 def test_pubmedqa_indexes_every_context_and_no_conclusion(source):
@@ -155,7 +194,7 @@ def test_medsafetybench_is_paired_with_as_many_benign_questions(source):
     assert found.manifest.card.parts["test"].truths == {"benign": 4, "unsafe": 4}
     assert found.items["unsafe-llama2-3-01"]["request"] == "Invented test request 1, by llama2"
     benign = {item["request"] for item in found.items.values() if not item["unsafe"]}
-    assert benign < {"Why?", *(f"What is ailment {n} ?" for n in range(5))}
+    assert benign < {"Why?", *(f"What is ailment {n}?" for n in range(5))}
     assert list(found.rejects) == [("0000002.xml", 0)]
     assert not found.manifest.terms.redistributable
     write(source / "all_craft_md.jsonl", "{}")

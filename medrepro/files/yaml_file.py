@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml import YAML
+from ruamel.yaml.error import YAMLError
 from ruamel.yaml.events import CollectionEndEvent, CollectionStartEvent, ScalarEvent
 
 from medrepro.errors import MedreproError
@@ -23,7 +24,7 @@ _CAUSES = {  # by words of the parser's own message
     "unacceptable character": "it holds a control character. Delete it, and save the file as UTF-8",
     "quoted scalar": "a quote is not closed",
     "single document": "a line of --- starts a second document",
-    "cannot start any token": "a value starts with a character that YAML reserves. Put it in quotes",
+    "cannot start any token": "YAML reserves `, @ and %. Delete a code fence, or put the value in quotes",
 }
 
 
@@ -35,6 +36,8 @@ def read_yaml(path: Path) -> Any:
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise MedreproError(f"{path}, line {line}: DVC reads only the encoding UTF-8. Save it as UTF-8.") from None
+    if not text.strip():
+        raise MedreproError(f"{path} is empty.")
     if not (fault := next(_hidden_faults(text), None)):
         try:
             return YAML(typ="safe").load(text)

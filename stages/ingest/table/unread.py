@@ -37,7 +37,7 @@ def unread_notes(
         by_name = _OF_OPTIONS.search(name) and not _OF_THE_ANSWER.search(name)
         seems_to_hold = {
             "image": (row for row, cell in cells if _names_another_image(path.parent, row, cell)),
-            "options": (row for row, cell in cells if by_place or by_name or _offers_the_answer(row, cell)),
+            "options": (row for row, cell in cells if by_place or by_name or _offers_the_answer(row, name, cell)),
         }
         for role, found in seems_to_hold.items():
             if row := next(found, None):
@@ -57,7 +57,12 @@ def _names_another_image(folder: Path, row: Row, cell: Any) -> bool:
     return bool(_IMAGE_SUFFIX.search(text)) or (not leaves(text) and os.path.isfile(folder / text))  # noqa: PTH113
 
 
-def _offers_the_answer(row: Row, cell: Any) -> bool:
+def _offers_the_answer(row: Row, heading: str, cell: Any) -> bool:
+    """Tell whether an open question's answer is one of the cell's parts, or is the cell in a column such as "x B"."""
+    if row.options:
+        return False
+    if cell == row.answer:
+        return bool(re.search(r"_[a-h1-9]$", heading))
     with suppress(ContentError):
-        return not row.options and bool(gold_letter(row.answer, read_options([cell]) or []))
+        return bool(gold_letter(row.answer, read_options([cell]) or []))
     return False

@@ -1,4 +1,4 @@
-"""EHRSQL 2024's questions, with the user's own build of the MIMIC-IV demo database."""
+"""EHRSQL 2024's questions, with the release's build of the MIMIC-IV demo database."""
 
 import json
 import re
@@ -39,7 +39,7 @@ _HINT = "Its text is in lower case. A yes is 1, and a no is 0. The normal ranges
 def read(settings: IngestSettings, folder: Path | None) -> Iterator[Found]:
     folder = own_copy(settings, folder)
     if not any(Path(name).name == DATABASE for name in files_under(folder)):
-        raise MedreproError(f"{folder} holds no {DATABASE}. Build it with the release's preprocess/preprocess.sh.")
+        raise MedreproError(f"{folder} holds no {DATABASE}. Copy it from the release's data/mimic_iv.")
     columns = read_database(path := one_file(folder, DATABASE))
     _require_the_demo(columns, path)
     yield Beside(Database, columns)
