@@ -47,7 +47,7 @@ class FinetuneSettings(Config):
 class Training(Config):
     """Beside an adapter's weights."""
 
-    recipe: str  # a hash of the base, the settings, every prompt and reply, and the training code
+    recipe: str  # a hash of the base, the settings, every prompt and reply, and the revision of training
     runtimes: list[str]  # several, if it was resumed elsewhere
 
 

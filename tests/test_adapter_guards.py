@@ -9,9 +9,9 @@ import pytest
 
 from medrepro.errors import MedreproError
 from medrepro.pipeline import paths
+from medrepro.study.protocols import parse_params
 from medrepro.study.settings import resolved_models
 from reports.finetune.prose import caveats
-from schemas.params import Params
 from stages import render
 from stages.stagewise.tuning.protocol import PROTOCOL
 from tests.packs import holding, members, packed, replayed
@@ -115,7 +115,7 @@ def test_one_file_is_the_same_rows_under_another_split_column_and_not_on_another
 
 
 def said(study):
-    params = Params.model_validate(study.params)
+    params = parse_params(study.params)
     models, many = resolved_models(params), SimpleNamespace(count=1000)
     return list(
         caveats(PROTOCOL.design(params.stagewise, params, models), models, {("tuned", "rad", "funnel", "kept"): many})

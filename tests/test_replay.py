@@ -126,7 +126,7 @@ def with_params(change):
 @pytest.mark.parametrize(
     ("edit", "message"),
     [
-        ({"changes": {}, "format_version": 2, "new": 1}, "format version 2, and this medrepro reads 1"),
+        ({"changes": {}, "format_version": 3, "new": 1}, "format version 3, and this medrepro reads 2"),
         ({"changes": {TRACE: b"x"}, "listed": False}, "does not have the hash"),
         ({"changes": {TRACE: None}, "listed": False}, "replies.parquet' is missing"),
         ({"changes": {"pack.json": b"[1"}}, "pack.json cannot be read"),
