@@ -23,7 +23,7 @@ def plain_part(protocol: str) -> Part[Scope]:
         return [Section(f"The numbers of {protocol}", "Rates run from 0 to 1.", grids=grids)]
 
     def methods(design: Scope, models: Models, numbers: Numbers) -> str:
-        return f"The protocol {protocol}, which is this study's own, ran on {listed(design.datasets)}."
+        return f"The protocol {protocol} ran on {listed(design.datasets)}."
 
     return Part(
         title=protocol, design=Scope, style_of=lambda _: "plain", caveats=_caveats, sections=sections, methods=methods

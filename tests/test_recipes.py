@@ -1,71 +1,12 @@
 """The recipes of docs/contributing.md, followed in a copy of the project."""
 
 import re
-import shutil
 import sys
 
-import pytest
-
+from medrepro.cli.init import copy_in
+from medrepro.files.resources import PACKAGES
 from tests.project import Project
 from tests.study import ROOT
-
-ENGINE = """
-from tests.scripted import ScriptedEngine, number_of
-
-def load_engine(model):
-    replies = {1: "No.", 2: "No.", 3: "Hard to say.", 4: RuntimeError("down")}
-    return ScriptedEngine(lambda call: replies.get(number_of(call.request), "Yes."))
-"""
-# In a process of its own, since protocols are found on import.
-SESSION = """
-from medrepro.engines import load_engine
-from medrepro.pipeline.runner import run_stage
-from tests.locked import repro_here
-
-repro_here(load_engine)
-run_stage("commands.audit", "yesno/small/rad/all/accuracy")
-run_stage("commands.verify")
-run_stage("commands.pack", "../study.zip")
-run_stage("commands.replay", "../study.zip", "../replayed")
-run_stage("plan")
-"""
-
-
-@pytest.fixture
-def project(tmp_path):
-    project = Project(tmp_path, ENGINE)
-    shutil.copytree(ROOT / "tests", project.folder / "tests", dirs_exist_ok=True)
-    shutil.copytree(ROOT / "docs/yesno", project.folder / "stages/yesno")
-    (entry,) = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/contributing.md").read_text(), re.DOTALL)
-    pipeline = (ROOT / "dvc.yaml").read_text().replace("stages/check, ", "stages/check, stages/yesno, ")
-    (project.folder / "dvc.yaml").write_text(f"{pipeline}\n{entry}")
-    (project.folder / ".dvc/config.local").write_text("[core]\nno_scm = true\n")
-    project.params |= {"yesno": {}, "max_failed": 0.1}
-    project.only("yesno")
-    return project
-
-
-def test_a_protocol_is_one_folder_and_its_entry(project):
-    done = project.command(sys.executable, "-c", SESSION)
-    assert done.returncode == 0, done.stderr
-
-    # Of ten questions whose answer is yes, one fails. Two of the other nine get a no, and one no answer.
-    number = project.number("all", "accuracy")
-    assert (number["value"], number["n"], number["n_unreadable"], number["n_failed"]) == (pytest.approx(6 / 9), 9, 1, 1)
-    assert re.search(r"accuracy \| 0\.67 .*n=9, 1 failed", (project.folder / "reports/out/report.md").read_text())
-    assert "2 of 2 numbers match" in done.stdout
-    assert "Every stage is up to date" in done.stdout
-
-
-def test_its_keys_and_its_models_are_checked_like_any_others(project):
-    project.params["yesno"]["max_token"] = 4
-    assert "did you mean 'max_tokens'?" in project.command(sys.executable, "-m", "stages", "check").stderr
-
-    del project.params["yesno"]["max_token"]
-    project.params["datasets"]["rad"] = {"source": "medvh", "path": "../source"}
-    project.params["models"]["small"] = {"engine": "openai", "id": "small", "base_url": "http://server.invalid/v1"}
-    assert "add `approved_for: [rad]`" in project.command(sys.executable, "-m", "stages", "check").stderr
-
 
 READER = """
 from stages.ingest.rows import ImageFile, Row
@@ -75,16 +16,53 @@ def read(settings, folder):
         image = ImageFile(path.name, path.read_bytes)
         yield Row(path.name, number, path.stem, "test", f"Is finding {number} present?", "yes", [image])
 """
+STAGE = """
+from medrepro.calls.types import Decoding, Message, Request
+from medrepro.pipeline import paths
+from medrepro.pipeline.calling import run_programs
+from medrepro.pipeline.cases import read_cases
+from medrepro.pipeline.evidence import Number, Observation, write_evidence
+from schemas.replies import CallSettings
+
+def ask(case):
+    reply = yield Request((Message("user", (case.question.text,)),), Decoding(0.0, 1.0, 8), "brevity")
+    return len(reply.text) < 3
+
+def run(dataset, model):
+    cases, out = read_cases(dataset), paths.run_folder("brevity", dataset, model, "brevity")
+    programs = {(item_id, "ask"): ask(case) for item_id, case in cases.items()}
+    ends = run_programs(CallSettings.read(paths.settings("brevity", model)), programs, out / "replies.parquet", 10)
+    items = {item_id: Observation("ok", end.value, end.keys) for (item_id, _), end in ends.items()}
+    write_evidence([Number("all", "short", items)], {item_id: item_id for item_id in cases}, None, out)
+"""
+# In a process of its own, since protocols are found on import.
+SESSION = """
+from medrepro.cli.run import prepare
+from tests.locked import repro_here
+from tests.scripted import ScriptedEngine, number_of
+
+prepare()
+repro_here(lambda _: ScriptedEngine(lambda call: "No" if number_of(call.request) < 3 else "Yes"), "score")
+"""
 
 
-def test_a_source_is_one_folders_work(project):
-    ingest = project.folder / "stages/ingest"
-    (ingest / "sources/mine.yaml").write_text("{title: Mine, licence: CC0, access: open, citation: '', note: ''}")
-    (ingest / "mine.py").write_text(READER)
-    with (ingest / "__init__.py").open("a") as file:
-        file.write("from stages.ingest import mine\nREADERS['mine'] = mine.read\n")
-    project.params["datasets"]["rad"]["source"] = "mine"
+def test_a_source_and_a_protocol_are_each_one_folders_work(tmp_path):
+    project = Project(tmp_path)
+    for name in PACKAGES:
+        copy_in(name, project.folder)
+    (declaration,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs/contributing.md").read_text(), re.DOTALL)
+    manifest = "{title: Mine, reader: 'stages.ingest.mine:read', licence: CC0, access: open, citation: '', note: ''}"
+    files = {"ingest/sources/mine.yaml": manifest, "ingest/mine.py": READER}
+    for name, text in (
+        files | {"brevity/__init__.py": "", "brevity/ask.py": STAGE, "brevity/protocol.py": declaration}
+    ).items():
+        (project.folder / "stages" / name).parent.mkdir(exist_ok=True)
+        (project.folder / "stages" / name).write_text(text)
+    (project.folder / ".dvc/config.local").write_text("[core]\nno_scm = true\n")
+    project.params["datasets"]["rad"]["source"], project.params["brevity"] = "mine", {}
+    project.only("brevity")
 
-    done = project.command(sys.executable, "-c", "from stages import check, ingest; check.run(); ingest.run('rad')")
+    done = project.command(sys.executable, "-c", SESSION)
     assert done.returncode == 0, done.stderr
     assert project.table("data/rad/items")["item_id"].to_list() == list("0123456789")
+    assert project.value("all", "short") == 3 / 10

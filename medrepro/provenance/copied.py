@@ -31,9 +31,13 @@ def read_copy() -> Copy:
     lines = resource("medrepro/provenance/copied.md5").read_text().splitlines()
     released = {Path(name): value for value, name in map(str.split, lines)}
     present = [file for file in released if file.is_file()]
-    unchanged = [file for file in present if md5(file.read_bytes().replace(b"\r\n", b"\n")) == released[file]]
+    unchanged = [file for file in present if released[file] in _hashes(file.read_bytes())]
     found = (Path(name) for package in PACKAGES for name in files_in(package, Path(package)))
     return Copy(unchanged, sorted({*present} - {*unchanged}), [file for file in found if file not in released])
+
+
+def _hashes(content: bytes) -> tuple[str, str]:
+    return md5(content), md5(content.replace(b"\r\n", b"\n"))  # git may have changed the line ends
 
 
 def unchecked() -> Iterator[str]:
