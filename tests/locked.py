@@ -9,6 +9,7 @@ from dvc.dvcfile import Lockfile
 from dvc.repo import Repo
 from dvc.utils.serialize import parse_yaml
 
+from medrepro.calls.prompts import environment
 from medrepro.pipeline.runner import stage_module
 from tests.project import Project
 from tests.scripted import plausible
@@ -42,6 +43,7 @@ def repro_here(load_engine, *targets, **options):
 
     def run_here(stage, *_, **__):
         ran.add(stage.addressing)
+        environment.cache_clear()  # as in a process of its own, a stage reads its prompts afresh
         module, *arguments = stage.cmd.partition("-m medrepro stage ")[2].split()
         stage_module(module).run(*arguments)
 

@@ -123,7 +123,8 @@ def test_audit_shows_their_hashes_and_no_checking_command_runs_them(project):
 
 
 def test_a_pack_holds_them_and_replay_runs_them_only_if_told_to(project, tmp_path):
-    assert project.medrepro("pack", str(pack := tmp_path / "study.zip"))[0] == 0
+    pack = tmp_path / "study.zip"
+    assert project.medrepro("pack", str(pack))[0] == 0
     project.mark.unlink()
     own = {name for name in members(pack) if name.startswith("own/")}
     assert own == {"own/mine.py", "own/protocols/yesno.py", f"own/{PROMPT}"}

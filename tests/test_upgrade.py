@@ -69,6 +69,7 @@ def original(tmp_path_factory, tiny):
         project.script = model
         project.params["models"]["small"] = {"engine": "transformers", "id": tiny("idefics3").folder}
         project.adapter |= {"variant": "answer", "batch": 2, "epochs": 1}
+        project.stagewise["trace_format_for"] = {"tuned": "sections"}
         lists = {"models": ["small"], "datasets": ["rad"]}
         project.detection |= lists | {"judge": "big", "detectors": ["avgprob", "maxprob"]}
         project.traps |= lists | {"tasks": ["presence"]}
@@ -166,7 +167,7 @@ def test_no_stored_reply_is_asked_for_again_without_consent(project, monkeypatch
     fix = Fix(revision=2, summary="It lost the last token.", affects=lambda entry: entry.id == "example/big")
     monkeypatch.setitem(ENGINES, "transformers", replace(ENGINES["transformers"], fixes=[fix]))
     before = {name: Path(name).read_bytes() for name in files_in(project.folder) if not name.startswith(".dvc/")}
-    with pytest.raises(MedreproError, match="Nothing was changed. To agree, run `medrepro upgrade --yes`"):
+    with pytest.raises(MedreproError, match=r"Nothing was changed\. To agree, run `medrepro upgrade --yes`"):
         project.medrepro("upgrade")
     said = project.capture.readouterr().out
     assert "big: its engine was mended. It lost the last token." in said
