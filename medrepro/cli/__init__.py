@@ -32,7 +32,9 @@ _COMMANDS = {
 
 def main() -> None:
     os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
-    gc.set_threshold(100_000)  # at the default of 700, a fifth of an import goes to looking for garbage
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "8")  # or NumPy's idle threads spin for a tenth of a second
+    sys.modules.setdefault("hypothesis", None)  # type: ignore[arg-type]  # pandera imports it if it is installed
+    gc.set_threshold(1_000_000)  # at the default of 700, a fifth of an import goes to looking for garbage
     # The current folder may be anyone's study, so nothing is imported from it unless it is this very checkout.
     sys.path[:] = [str(ROOT), *(entry for entry in sys.path if Path(entry).resolve() != Path.cwd())]
     try:

@@ -3,6 +3,7 @@
 import asyncio
 import os
 import re
+import ssl
 from collections import deque
 from functools import partial
 
@@ -29,7 +30,9 @@ class ServedEngine(Engine):
     def __init__(self, model: Model) -> None:
         self._model = model
         self._key = os.environ[model.api_key_env].strip() if model.api_key_env else ""
-        self._tls = httpx2.create_ssl_context()  # slow to make, so the clients share it
+        # Certificates are slow to load, so the clients share them. For plain HTTP, a context that trusts none will do.
+        plain = httpx2.URL(model.base_url or "").scheme == "http"
+        self._tls = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if plain else httpx2.create_ssl_context()
 
     def generate(self, queue: deque[Call]) -> Results:
         # A client per call in flight: one shared pool walks all its connections at every request.

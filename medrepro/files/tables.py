@@ -82,7 +82,8 @@ def _one_group(rows: Iterator[Mapping[str, Any]]) -> Iterator[Mapping[str, Any]]
 
 def _frame(table: type[Table], rows: Iterable[Mapping[str, Any]], path: Path) -> pl.DataFrame:
     dtypes = _dtypes(table)
-    return _validated(table, pl.DataFrame([{name: row[name] for name in dtypes} for row in rows], schema=dtypes), path)
+    frame = pl.DataFrame([{name: row[name] for name in dtypes} for row in rows], schema=dtypes)
+    return _validated(table, frame, path) if len(frame) else frame
 
 
 @cache

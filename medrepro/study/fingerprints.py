@@ -21,7 +21,7 @@ from schemas.data.source import MANIFESTS, Source
 from schemas.params import Params
 from schemas.replies import CallSettings
 
-_RESOURCE = re.compile(rb'\b(resource|Prompts)\("([^"]+)"\)')
+_RESOURCE = re.compile(rb'(resource|Prompts)\("([^"]+)"\)')
 _INERT = {"medrepro.errors"}  # an exception class, which shapes no output
 _PUBLIC = [
     "medrepro.answers",
@@ -44,20 +44,21 @@ class Fingerprint(Config):
 
 def fingerprints(params: Params, settings: Mapping[Path, Config]) -> dict[Path, Config]:
     """Return one for each stage's settings file."""
-    read = cache(lambda name: resource(name).read_bytes())
+    hash_of = cache(lambda name: md5(resource(name).read_bytes()))
+    named_in = cache(lambda name: _RESOURCE.findall(resource(name).read_bytes()))
 
     def fingerprint(modules: Iterable[str], data: Iterable[str] = (), own: Iterable[Path] = ()) -> Fingerprint:
         own_files = set(own)
         sources = {file for module in [*modules, *(_PUBLIC if own_files else [])] for file in _sources(module)}
         installed = sources | set(data)
-        for kind, name in {found for file in sources for found in _RESOURCE.findall(read(file))}:
+        for kind, name in {found for file in sources for found in named_in(file)}:
             ours = set(files_in(name.decode()))
             if kind == b"Prompts":
                 own_files |= set(override_of(name.decode()).rglob("[!.]*.j2"))
                 ours = {file for file in ours if override_of(file) not in own_files}
             installed |= ours
         return Fingerprint(
-            installed={name: md5(read(name)) for name in sorted(installed)},
+            installed={name: hash_of(name) for name in sorted(installed)},
             own={str(file): md5(file.read_bytes()) for file in sorted(own_files)},
         )
 

@@ -4,7 +4,6 @@ from functools import cache
 from typing import Any, Literal
 
 from pydantic import Field
-from ruamel.yaml import YAML
 
 from medrepro.files.config import Config
 from medrepro.files.resources import ROOT
@@ -49,4 +48,6 @@ class Source(Config):
 
 @cache
 def _manifest(name: str) -> dict[str, Any]:
+    from ruamel.yaml import YAML  # slow to import, and most stages read no manifest
+
     return dict(YAML(typ="safe").load(_SOURCES / f"{name}.yaml"))
