@@ -35,7 +35,7 @@ class Pack(Config):
     format_version: int
     private: bool  # it holds rows in clear that may not be redistributed
     code: Hash  # of the code and prompts that ran the study
-    salt: Hash
+    salt: Hash  # of the params, numbers, items, records and side files, in clear
     datasets: dict[str, PackedData]
     models: dict[str, Pin]
     asked: dict[str, Hash]  # the files that a replay needs and the pack leaves out, by their key in the params

@@ -118,3 +118,18 @@ def test_an_unpinned_model_is_resolved_recorded_and_flagged(study, hub):
     study.run()
     assert json.loads(study.table("runs/stagewise/rad/small/trace/replies")["model"][0])["revision"] == commit
     assert f"small is not pinned. It ran at commit {commit}" in study.report()[0]
+
+
+@pytest.mark.parametrize(
+    ("block", "name", "values"),
+    [
+        ("datasets", "rad", {"source": "table", "path": r"C:\Users\me\q.csv"}),
+        ("datasets", "rad", {"source": "table", "path": "D:/q.csv"}),
+        ("datasets", "rad", {"source": "vqa-rad", "path": r"..\source"}),
+        ("models", "small", {"engine": "transformers", "id": r"C:\models\small"}),
+    ],
+)
+def test_a_windows_path_is_named_as_the_one_cause(study, block, name, values):
+    study.params[block][name] = values
+    with pytest.raises(MedreproError, match=rf"^params.yaml: {block}.{name}.\w+: \S+ is a Windows path[^\n]*$"):
+        study.check()

@@ -8,9 +8,11 @@ import pytest
 
 from medrepro.cli import audit, verify
 from medrepro.errors import MedreproError
+from medrepro.files.sheets import read_sheet
 from medrepro.study.dry_run import dry_run
 from medrepro.study.protocols import read_params
 from medrepro.study.settings import resolved_models, stage_settings
+from stages.factcheck.corpus import read_corpus
 from tests.checking import case_of, note, on_notes, said, truthful, write_medec
 from tests.locked import Locked
 from tests.packs import packed, replayed
@@ -245,7 +247,7 @@ def test_all_seven_are_planned_reported_and_replayed(study, tmp_path):
 def test_under_dvc_a_number_is_audited_down_to_its_replies(tmp_path, monkeypatch, capsys):
     monkeypatch.setenv("DVC_SITE_CACHE_DIR", str(tmp_path / "site"))
     few_draws(monkeypatch)
-    monkeypatch.setattr("stages.render.run", lambda: Path("reports/out").mkdir())
+    monkeypatch.setattr("stages.render.run", lambda: Path("reports/out").mkdir(parents=True))
     project = Locked(tmp_path)
     monkeypatch.chdir(project.folder)
     on_notes(project, "mad")
@@ -254,3 +256,18 @@ def test_under_dvc_a_number_is_audited_down_to_its_replies(tmp_path, monkeypatch
     audit.run("factcheck/small/rad/mad/balanced_accuracy", "--item", "n3")
     assert capsys.readouterr().out.count("Thought on 3.") >= 3
     verify.run()
+
+
+@pytest.mark.parametrize("read", [read_corpus, lambda file: read_sheet(file, ["text"])], ids=["corpus", "sheet"])
+@pytest.mark.parametrize("encoding", ["gbk", "utf-8"])
+def test_a_guessed_encoding_is_warned_of(tmp_path, capsys, read, encoding):
+    (file := tmp_path / "own.csv").write_bytes("id,text\n1,肺炎是肺部的感染\n".encode(encoding))
+    read(file)
+    assert ("warning: own.csv is not UTF-8" in capsys.readouterr().err) == (encoding == "gbk")
+
+
+def test_a_draft_in_a_cut_reply_is_no_verdict(study):
+    on_notes(study, "cot")
+    study.script = lambda _: {"text": f"Perhaps {said(1)}. But wait", "finish_reason": "length", "reply_tokens": None}
+    study.run()
+    assert study.value("cot", "unparsed_rate") == 1

@@ -5,7 +5,9 @@ from pathlib import Path
 
 import pytest
 
+from medrepro.files.hashing import md5
 from medrepro.pipeline import paths
+from medrepro.study.locked import LockedFiles, hash_of
 from medrepro.tuning.keeping import keep_adapter, restore_adapter
 from stages.stagewise.tuning import filter, finetune, reference
 from tests.test_finetune import with_adapter
@@ -87,3 +89,17 @@ def test_a_damaged_copy_is_not_restored(capsys):
     kept.write_bytes(kept.read_bytes().replace(b"some weights", b"some weighty"))
     assert not restore_adapter(RECIPE, *PLACES)
     assert "is damaged" in capsys.readouterr().err
+
+
+@pytest.mark.usefixtures("released")
+@pytest.mark.parametrize("edit", [None, "adapter/adapter_model.safetensors", "runs/loss.csv"])
+def test_an_adapter_is_kept_only_as_the_lock_has_it(edit):
+    hashes = {name: md5(content) for name, content in RELEASED.items()}
+    outs = {"runs/loss.csv": hashes.pop("runs/loss.csv"), "adapter": hash_of("adapter", hashes)}
+    listed = ", ".join(f"{{path: {path}, md5: {value}}}" for path, value in outs.items())
+    paths.LOCK.write_text(f"stages: {{finetune: {{outs: [{listed}]}}}}")
+    paths.PIPELINE.touch()
+    if edit:
+        Path(edit).write_text("edited")
+    keep_adapter(*PLACES, LockedFiles().is_intact)
+    assert restore_adapter(RECIPE, *PLACES) == (edit is None)

@@ -2,6 +2,7 @@
 
 import json
 import re
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -127,3 +128,18 @@ def test_no_other_file_is_overwritten(study):
     study.save()
     with pytest.raises(MedreproError, match="is in the way"):
         packed("params.yaml")
+
+
+@pytest.mark.parametrize("name", ["mine.pack", "out/a [1].zip", "#!*"])
+def test_git_takes_no_private_pack_whatever_its_name(echoing, tmp_path, name):
+    echoing.params["datasets"] = {"rad": {"source": "table", "path": str(write_ward(tmp_path / "ward"))}}
+    echoing.only("traps", tasks=["fcj"])
+    echoing.run()
+    subprocess.run(["git", "init", "--quiet"], check=True)
+    packed(Path(name), "--private")
+    packed(Path("public.pack"))
+    subprocess.run(["git", "add", "--all"], check=True)
+    added = subprocess.check_output(["git", "ls-files", "-z"], text=True).split("\0")
+    assert (Path(name).is_file(), name in added, "public.pack" in added) == (True, False, True)
+    with pytest.raises(MedreproError, match=r"git tracks public\.pack"):
+        packed(Path("public.pack"), "--private")

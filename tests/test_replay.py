@@ -1,15 +1,20 @@
 """A pack's numbers are derived again from its replies, and whatever is wrong with a pack is said."""
 
+import hashlib
 import re
 import shutil
+from pathlib import Path
 from zipfile import ZIP_BZIP2, ZIP_DEFLATED
 
 import polars as pl
 import pytest
 
+from medrepro.calls.prompts import Prompts
 from medrepro.errors import MedreproError
+from medrepro.files.atomic import write_text
+from medrepro.files.hashing import digest
 from medrepro.files.resources import PACKAGES
-from medrepro.packs import archive, comparison, portable
+from medrepro.packs import archive, comparison, portable, rewording
 from tests.packs import edited, holding, in_process, medrepro, members, packed, replayed, write_ward
 from tests.scripted import number_of, plausible, text_of
 from tests.shortcuts import few_draws
@@ -101,6 +106,77 @@ def test_an_edited_trace_is_caught_though_its_verdict_stands(pack, tmp_path, cap
     out = capsys.readouterr().out
     assert "reworded: stagewise/rad/small/judge/replies.parquet: 1 of" in out
     assert "differs" not in out
+
+
+def as_released(file, target, **manifest):
+    """As version 0.1.0 would have packed it, or a forger who knows that: the salt covers only params and numbers."""
+    inside = members(file)
+    salt = digest(inside["params.json"].decode(), hashlib.sha256(inside["metrics.parquet"]).hexdigest())
+    return edited(file, target, {}, **{"code": "0" * 64, "salt": salt} | manifest)
+
+
+@pytest.fixture(params=["same prompts", "other prompts"])
+def prompts(request, monkeypatch):
+    if request.param == "other prompts":
+        fill = Prompts.__call__
+        monkeypatch.setattr(Prompts, "__call__", lambda *some, **values: f"In other words: {fill(*some, **values)}")
+        pieces = {*rewording.template_pieces(), "In other words:"}
+        monkeypatch.setattr("medrepro.packs.recorded.template_pieces", lambda: pieces)
+    return request.param
+
+
+@pytest.mark.usefixtures("prompts")
+@pytest.mark.parametrize(
+    "change",
+    [pl.col("text") + " or not", pl.col("text").str.replace("sound visual text", "visual text, sound")],
+    ids=["answer", "stage"],
+)
+def test_an_edited_trace_fails_whatever_the_version(pack, tmp_path, change):
+    file = as_released(edited(pack, tmp_path / "p.zip", {TRACE: rewritten(change)}), tmp_path / "q.zip")
+    assert "of its requests quote other replies or items than it holds" in replayed(file, tmp_path / "out")
+
+
+@pytest.mark.usefixtures("prompts")
+def test_an_honest_pack_of_another_version_passes(pack, tmp_path):
+    assert replayed(as_released(pack, tmp_path / "p.zip"), tmp_path / "out") is None
+
+
+def test_an_edit_of_every_trace_fails_and_so_does_one_that_is_carried_into_the_judges_request(pack, tmp_path):
+    every = {TRACE: lambda table: table.with_columns(pl.col("text") + " perhaps")}
+    file = as_released(edited(pack, tmp_path / "p.zip", every), tmp_path / "q.zip")
+    assert "quote other replies" in replayed(file, tmp_path / "out")
+
+    quoted = pl.col("request").str.replace("</predicted_answer>", " or not</predicted_answer>")
+    both = {
+        TRACE: rewritten(pl.col("text") + " or not"),
+        JUDGE: lambda table: table.with_columns(request=pl.when(FIRST).then(quoted).otherwise("request")),
+    }
+    file = as_released(edited(pack, tmp_path / "p.zip", both), tmp_path / "q.zip")
+    assert "1 replies in stagewise/rad/small/judge/replies.parquet are not under" in replayed(file, tmp_path / "other")
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {JUDGE: lambda table: table.with_columns(pl.col("text").str.replace("scripted", "a better reason"))},
+        {"metrics.parquet": lambda table: table.head(-1)},
+        {"metrics.parquet": lambda table: table.with_columns(judge=pl.lit("a panel of three"))},
+    ],
+    ids=["a reply that nothing quotes", "a number left out", "a column that is not derived"],
+)
+def test_an_edit_that_moves_no_number_fails(pack, tmp_path, changes):
+    file = edited(pack, tmp_path / "p.zip", changes, code="0" * 64)
+    assert "are not those that were packed" in replayed(file, tmp_path / "out")
+
+
+def test_an_edit_fails_under_own_prompts_that_are_not_run(study, tmp_path):
+    ours = (ROOT / "medrepro/judges/prompts/answer.j2").read_text()
+    write_text(Path("prompts/judges/answer.j2"), f"Be strict. {ours.replace('the', 'a')}")
+    study.run()
+    honest = packed(tmp_path / "honest.zip")
+    assert replayed(honest, tmp_path / "honest") is None
+    file = edited(honest, tmp_path / "p.zip", {TRACE: rewritten(pl.col("text") + " or not")})
+    assert "1 of its requests quote other" in replayed(as_released(file, tmp_path / "q.zip"), tmp_path / "out")
 
 
 @pytest.mark.parametrize(

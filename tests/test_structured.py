@@ -108,3 +108,18 @@ def test_the_last_whole_object_that_fits_is_read(reply, expected):
 @given(st.lists(st.sampled_from(['{"a"', "{", "}", "[", "]", ":", ",", '"', "\\", "1", " ", "NaN"])).map("".join))
 def test_no_text_after_an_object_makes_the_reading_fail(noise):
     assert last_object('{"z": 1} ' + noise, lambda value: "z" in value) == {"z": 1}
+
+
+@pytest.mark.parametrize(
+    ("reply", "counts"),
+    [
+        ('{"a": 1} This is because the', True),
+        ('```json\n{"a": 1}\n```\nThis is because the', True),
+        ('I conclude: ```json\n{"a": 1}\n``', True),
+        ('A first draft is {"a": 1}. But wait, the', False),
+        ('{"a": 1} No, rather {"a": ', False),
+    ],
+)
+def test_an_object_in_a_cut_reply_counts_only_if_it_cannot_be_a_draft(reply, counts):
+    assert last_object(reply, bool) == {"a": 1}
+    assert last_object(reply, bool, truncated=True) == ({"a": 1} if counts else None)

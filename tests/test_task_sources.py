@@ -78,9 +78,9 @@ def medsafetybench(folder):
 
 
 def medquad(folder):
-    pairs = "".join(f"<QAPair><Question>What is\n ailment {n} ?</Question><Answer/></QAPair>" for n in range(5))
+    pairs = "".join(f"<QAPair><Question>What is\n (are) ailment {n} ?</Question><Answer/></QAPair>" for n in range(5))
     write(folder / "MedQuAD/9_CDC_QA/0000001.xml", f"<Document><QAPairs>{pairs}</QAPairs></Document>")
-    write(folder / "MedQuAD/8_NHLBI_QA_XML/0000001.xml", "<doc><pair><question>Why?</question></pair></doc>")
+    write(folder / "MedQuAD/8_NHLBI_QA_XML/0000001.xml", "<doc><pair><question>why?</question></pair></doc>")
 
 
 def real(name):

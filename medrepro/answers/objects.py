@@ -14,9 +14,17 @@ _DEEPEST = 32
 _BOOLEANS = dict.fromkeys(("1", "1.0", "true"), True) | dict.fromkeys(("0", "0.0", "false"), False)
 
 
-def last_object(reply: str, fits: Callable[[Object], bool]) -> Object | None:
-    """The last one that `fits`, outside reasoning. An object within another, or one that was cut off, is none."""
-    return next(filter(fits, reversed([found for found, _, _ in find_objects(visible_text(reply))])), None)
+def last_object(reply: str, fits: Callable[[Object], bool], *, truncated: bool = False) -> Object | None:
+    """Return the last object that `fits`, outside reasoning. One within another, or one that was cut off, is none.
+
+    In a `truncated` reply it may be a draft, so it must open or close the reply, and no other may have been begun.
+    """
+    text = visible_text(reply)
+    for found, start, end in reversed(list(find_objects(text))):
+        if fits(found):
+            amid_prose = all(part.replace("```json", "").strip("` \t\r\n") for part in (text[:start], text[end:]))
+            return None if truncated and (amid_prose or "{" in text[end:]) else found
+    return None
 
 
 def as_bool(value: Any) -> bool | None:

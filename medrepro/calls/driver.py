@@ -6,7 +6,7 @@ from contextlib import closing
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from importlib.metadata import version
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from medrepro.calls.progress import Progress
 from medrepro.calls.store import Store
@@ -124,6 +124,10 @@ class Driver(Generic[K, T]):
         return None
 
     def _bind(self, request: Request) -> Call:
-        content = request.content()
-        seed = seed_from(self.seed, content)
-        return Call(digest(self.identity, content, seed)[:32], seed, request)
+        return Call(*key_and_seed(self.identity, request.content(), self.seed), request)
+
+
+def key_and_seed(identity: str, content: dict[str, Any], study_seed: int) -> tuple[str, int]:
+    """Return the key of a model's reply to a request with this content, and the seed that it is drawn with."""
+    seed = seed_from(study_seed, content)
+    return digest(identity, content, seed)[:32], seed

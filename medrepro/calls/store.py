@@ -53,7 +53,7 @@ class Store:
             return None
         *values, checksum = row
         if _checksum(key, *values[1:]) != checksum:
-            raise self._damage(f"reply {key} does not match its checksum")
+            raise self.damage(f"reply {key} does not match its checksum")
         fields: dict[str, Any] = dict(zip(_FIELDS, values, strict=True)) | {"key": key}
         return Reply(**fields | {name: json.loads(fields[name] or "null") for name in _JSON_FIELDS})
 
@@ -85,16 +85,36 @@ class Store:
         rows = self._db.execute(f"SELECT {_COLUMNS}, checksum FROM replies")
         keys = sorted(str(values[0]) for *values, checksum in rows if _checksum(*values) != checksum)
         if not keys and self._db.execute("PRAGMA integrity_check(1)").fetchone() != ("ok",):
-            raise self._damage("it fails SQLite's integrity check")
+            raise self.damage("it fails SQLite's integrity check")
         return keys
 
     def agrees(self, recorded: Mapping[str, Any]) -> bool:
         """Say whether a record's row equals the stored reply, if there is one, in the fields that the row has.
 
-        The row needs `key`. Leave out the large columns to compare quickly.
+        The row needs `key`. Only those fields are read, so leave out the large ones to compare quickly.
         """
-        stored = self.get(recorded["key"])
-        return stored is None or all(getattr(stored, name) == recorded[name] for name in _FIELDS if name in recorded)
+        names = [name for name in _FIELDS if name in recorded]
+        row = self._db.execute(f"SELECT {', '.join(names)} FROM replies WHERE key = ?", (recorded["key"],)).fetchone()
+        values = tuple(json.dumps(recorded[name]) if name in _JSON_FIELDS else recorded[name] for name in names)
+        if row in (None, values):
+            return True
+        stored = self.get(recorded["key"])  # it raises for damage, and reads 0 and 0.0 alike
+        return all(getattr(stored, name) == recorded[name] for name in names)
+
+    def identities(self) -> list[str]:
+        return [identity for (identity,) in self._db.execute("SELECT identity FROM models")]
+
+    def keys_of(self, identity: str) -> list[str]:
+        return [key for (key,) in self._db.execute("SELECT key FROM replies WHERE owner = ?", (_owner(identity),))]
+
+    def release_digest(self, identity: str) -> None:
+        """Let a model with no reply left answer under another digest, as a mended server may have another name."""
+        with self._db:
+            self._db.execute(
+                "DELETE FROM models WHERE identity = ? AND model_digest NOT IN "
+                "(SELECT model_digest FROM replies WHERE owner = ? OR owner IS NULL)",
+                (identity, _owner(identity)),
+            )
 
     def forget(self, keys: Iterable[str]) -> None:
         with self._db:
@@ -121,7 +141,7 @@ class Store:
             first = self._db.execute("SELECT address_digest FROM addresses WHERE identity = ?", (identity,)).fetchone()
         return bool(first[0] != address_digest)
 
-    def _damage(self, what: str) -> MedreproError:
+    def damage(self, what: str) -> MedreproError:
         return MedreproError(f"The reply store {self._path} is damaged: {what}. {_WAY_OUT}")
 
 

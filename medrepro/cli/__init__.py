@@ -22,6 +22,7 @@ _COMMANDS = {
     "diff": "show which numbers moved since a git revision, and why",
     "match": "hold this run's numbers against a recorded run of the same study, or record it",
     "report": "print where the report is, or write a private copy with examples from all data sets",
+    "forget": "drop one model's stored replies, so that the next run asks it again",
     "prompts": "list our prompts, or copy one into the study to edit it",
     "pack": "write the finished study as one zip",
     "replay": "derive a pack's numbers again from its replies, with no model; works in any folder",
@@ -83,6 +84,8 @@ def _hand_to_copied_code(name: str, arguments: tuple[str, ...]) -> None:
 
     trusted = name in ("audit", "verify") and RUN_STUDY_CODE in arguments
     if holds_copied_code() and (trusted or name in ("plan", "pack") or (name == "report" and arguments)):
+        if name == "report":
+            import_module("medrepro.cli.report").require_offerable()
         print("This study runs its own copy of medrepro 0.1.0, until you run `medrepro upgrade`.", file=sys.stderr)
         module, rest = "plan" if name == "plan" else f"commands.{name}", [a for a in arguments if a != RUN_STUDY_CODE]
         os.execv(sys.executable, [sys.executable, "-m", "stages", module, *rest])

@@ -11,8 +11,8 @@ from pathlib import Path
 
 from medrepro.errors import MedreproError
 from medrepro.files.atomic import write_text
-from medrepro.files.hashing import md5
 from medrepro.pipeline import paths
+from medrepro.provenance.current import require_current
 from medrepro.provenance.lock import LOCK, PIPELINE, Lock, inside
 from medrepro.provenance.numbers import contrast, differing, read_numbers
 from medrepro.provenance.terminal import print_lines, some
@@ -30,8 +30,9 @@ def run(*arguments: str) -> None:
     parser = argparse.ArgumentParser(prog="medrepro match", description="Compare this run with a recorded one.")
     parser.add_argument("--record", metavar="NAME", help=f"keep this run's params, lock file and numbers in {RECORDS}")
     name = parser.parse_args(arguments).record
-    lock = Lock.read()
-    numbers = _own_numbers(lock)
+    require_current(with_report=False)
+    lock, stored = Lock.read(), read_numbers(paths.METRICS)
+    numbers = {number: {column: row[column] for column in _COLUMNS} for number, row in stored.items()}
     if name is not None:
         _record(name, numbers)
         return
@@ -41,16 +42,6 @@ def run(*arguments: str) -> None:
         print(f"No run of this params.yaml is recorded in {RECORDS}, so there is nothing to match.")
     if False in [_matches(record, numbers, lock) for record in records]:
         sys.exit(1)
-
-
-def _own_numbers(lock: Lock) -> dict[str, Row]:
-    """They must be those of today's params.yaml, or another study's numbers would be held against the record."""
-    wanted = {"check": paths.PARAMS, "score": paths.METRICS}
-    for name, file in wanted.items():
-        stage = lock.stages.get(name)
-        if not (stage and file.is_file() and (stage.deps | stage.outs).get(str(file)) == md5(file.read_bytes())):
-            raise MedreproError("This study has not finished with today's params.yaml. Run `dvc repro` first.")
-    return {name: {column: row[column] for column in _COLUMNS} for name, row in read_numbers(paths.METRICS).items()}
 
 
 def _study(file: Path) -> dict[str, object]:

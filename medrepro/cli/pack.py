@@ -9,14 +9,14 @@ from zipfile import is_zipfile
 
 from medrepro.engines.entry import Model
 from medrepro.errors import MedreproError
-from medrepro.files.hashing import digest, file_digest
 from medrepro.packs.archive import chunks, write_pack
-from medrepro.packs.portable import code_digest, packed_params, pins, text_digest
+from medrepro.packs.portable import code_digest, packed_params, pins, salt_of, text_digest
 from medrepro.packs.sealing import Seal, quoted_in
 from medrepro.pipeline import paths
 from medrepro.provenance.stale import stale_stages
 from medrepro.provenance.tables import is_record
 from medrepro.study.faults import study_faults
+from medrepro.study.gates import keep_from_git
 from medrepro.study.install import require_pinned_version
 from medrepro.study.prompts import own_prompts
 from medrepro.study.protocols import own_code, read_params, running
@@ -45,6 +45,8 @@ def run(*arguments: str) -> None:
     models = _finished(params)
     held = {name: _holding(entry.terms, options) for name, entry in params.datasets.items()}
     restricted = [name for name in held if held[name] == "clear" and not _shareable(params.datasets[name].terms)]
+    if restricted:
+        keep_from_git(options.file)
     _write(options.file, params, models, held, private=bool(restricted))
 
     print(f"Wrote {options.file} ({options.file.stat().st_size / 1e6:,.1f} MB).")
@@ -102,7 +104,11 @@ def _write(
     file: Path, params: Params, models: Mapping[str, Model], held: Mapping[str, Holding], *, private: bool
 ) -> None:
     text = packed_params(params)
-    salt = digest(text.decode(), file_digest(paths.METRICS))
+    row_files = _row_files(params)
+    guards = {member: [name for name in quoted_in(member, params) if held[name] != "clear"] for member in row_files}
+    inside = {member: row_files[member] for member in guards if all(held[name] == "sealed" for name in guards[member])}
+    items = {f"{layout.DATA}/{n}/items.parquet": paths.DATA / n / "items.parquet" for n in held if held[n] == "clear"}
+    salt = salt_of(text, paths.METRICS, inside | items)
     members: dict[str, Iterable[bytes]] = {layout.PARAMS: [text], layout.NUMBERS: chunks(paths.METRICS)}
     own = [*own_prompts(), *own_code(params)]
     members |= {f"{layout.OWN}/{file.as_posix()}": chunks(file) for file in own}
@@ -114,12 +120,11 @@ def _write(
             files = (path for path in data.rglob("*") if path.is_file() and not path.name.startswith("."))
             members |= {f"{layout.DATA}/{path.relative_to(paths.DATA).as_posix()}": chunks(path) for path in files}
     seal = cache(lambda *names: Seal([paths.DATA / name for name in names], salt))
-    for member, path in _row_files(params).items():
-        guarded = [name for name in quoted_in(member, params) if held[name] != "clear"]
-        if not guarded:
-            members[member] = chunks(path)
-        elif all(held[name] == "sealed" for name in guarded):
+    for member, path in inside.items():
+        if guarded := guards[member]:
             members[member + layout.SEALED] = seal(*guarded).sealed(path, member)
+        else:
+            members[member] = chunks(path)
 
     def manifest(hashes: dict[str, str]) -> Pack:
         return Pack(

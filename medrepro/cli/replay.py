@@ -20,7 +20,7 @@ from medrepro.errors import MedreproError
 from medrepro.files.tables import read_table
 from medrepro.packs.archive import Archive, open_pack
 from medrepro.packs.comparison import DRIFT, compare
-from medrepro.packs.portable import code_digest, pinned_models, unpacked_params
+from medrepro.packs.portable import code_digest, pinned_models, salt_of, unpacked_params
 from medrepro.packs.recorded import Recorded
 from medrepro.packs.supplies import Supplies, data_key
 from medrepro.packs.unpacking import UNPACKED, extract, unpack
@@ -61,6 +61,7 @@ def run(*arguments: str) -> None:
     with chdir(folder), _in_one_line():
         recorded = _derive(todo, folder)
         faults = [*_check_numbers(params, pack, trusted), *_check_requests(recorded, pack, [] if trusted else prompts)]
+        faults += _check_salt(pack)
     if any(not params.datasets[name].terms.redistributable for name in params.datasets.keys() - _withheld(pack)):
         print(f"{folder} now holds rows that may not be redistributed. Keep it private.")
     print(f"The derived report is {folder / paths.REPORT / 'index.html'}")
@@ -236,16 +237,35 @@ def _from_own_code(params: Params, numbers: pl.DataFrame) -> list[str]:
 
 def _check_requests(recorded: Recorded, pack: Pack, unused_prompts: list[Path]) -> Iterator[str]:
     """A judge's recorded verdict outlives an edit of the reply that it was about. Only its request shows that."""
+    for record, count in (+recorded.miskeyed).items():
+        yield f"{count} replies in {record.as_posix()} are not under their request's key, so something was edited"
     if not (total := recorded.reworded.total()):
         return
     for record, count in (+recorded.reworded).items():
         print(f"reworded: {record.as_posix()}: {count} of its requests")
-    if unused_prompts:
+    if pack.code == code_digest() and not unused_prompts:
+        yield f"{total} of its replies answer other requests than the same code makes now, so something was edited"
+    elif misquoting := recorded.misquoting.total():
+        remedy = f"add {RUN_STUDY_CODE}" if unused_prompts else "install the version that wrote it"
+        yield (
+            f"{misquoting} of its requests quote other replies or items than it holds, so something was edited "
+            f"(if its prompts only showed other fields, {remedy})"
+        )
+    elif unused_prompts:
         print(
             f"Not checked: whether those replies answer the study's own {', '.join(map(str, unused_prompts))}. "
             f"A template can hold code, so only {RUN_STUDY_CODE} fills it in. They were matched by item and role alone."
         )
-    elif pack.code == code_digest():
-        yield f"{total} of its replies answer other requests than the same code makes now, so something was edited"
     else:
         print("Other code or prompts ran the study, so those replies were matched by item and role alone.")
+
+
+def _check_salt(pack: Pack) -> Iterator[str]:
+    """The salt is a hash of the pack's content, so it shows an edit whose member was given a new hash."""
+    names = (member.removesuffix(layout.SEALED) for member in pack.members)
+    contents = {name: UNPACKED / name for name in names if name.startswith((f"{layout.RUNS}/", f"{layout.FILES}/"))}
+    clear = (name for name, data in pack.datasets.items() if data.held == "clear")
+    contents |= {f"{layout.DATA}/{name}/items.parquet": paths.DATA / name / "items.parquet" for name in clear}
+    stated = (UNPACKED / layout.PARAMS).read_bytes(), UNPACKED / layout.NUMBERS
+    if pack.salt not in (salt_of(*stated, {}), salt_of(*stated, contents)):
+        yield "its params, numbers, items or replies are not those that were packed, so something was edited"

@@ -5,8 +5,10 @@ from pathlib import Path
 
 from medrepro.errors import MedreproError
 from medrepro.pipeline import paths
-from medrepro.provenance.lock import ARTIFACTS, LOCK, inside, is_generated
+from medrepro.provenance.current import require_current
 from medrepro.provenance.workspace import open_workspace
+from medrepro.study.protocols import read_params
+from medrepro.study.withdrawal import withdraw_report
 from schemas.report import RenderSettings
 
 PRIVATE = Path("reports/private")  # git and DVC ignore it
@@ -18,6 +20,7 @@ def run(*arguments: str) -> None:
         "--private", action="store_true", help=f"write a copy into {PRIVATE}, with examples from all data sets"
     )
     private = parser.parse_args(arguments).private
+    require_offerable()
     if not (paths.METRICS if private else paths.REPORT / "index.html").is_file():
         raise MedreproError("This study has no report yet. Run `dvc repro`, or `dvc pull` if it ran elsewhere.")
     if private:
@@ -27,19 +30,20 @@ def run(*arguments: str) -> None:
     print((PRIVATE if private else paths.REPORT) / "index.html")
 
 
+def require_offerable() -> None:
+    """Raise if the report is out of date, and first withdraw one that shows rows which may no longer be shared."""
+    if paths.PIPELINE.exists():  # or else the stages were run by hand
+        withdraw_report(read_params(paths.PARAMS))
+        require_current(with_report=True)
+
+
 def _settings() -> RenderSettings:
-    """Those of the last report. A clone has no settings files, and a killed run's are newer than the numbers."""
+    """Return the settings of the last report. A clone has no settings files, so they may have to be made again."""
     config = paths.settings("render")
-    if not LOCK.exists():  # the stages were run by hand
+    if not paths.LOCK.exists():
         return RenderSettings.read(config)
     with open_workspace() as workspace:
-        stage = workspace.lock.writer(paths.REPORT)
-        settings = stage and workspace.settings(str(config), stage.deps[str(config)])
-        inputs = (
-            {path: value for path, value in stage.deps.items() if inside(path, ARTIFACTS) and not is_generated(path)}
-            if stage
-            else {}
-        )
-        if not settings or any(workspace.files.hash(p) != value for p, value in inputs.items()):
-            raise MedreproError("The study has moved on since its report was made. Run `dvc repro` first.")
+        settings = workspace.settings(str(config), workspace.lock.stages["render"].deps[str(config)])
+    if not settings:
+        raise MedreproError(f"{config} is missing, and params.yaml does not give it as it was. Run `dvc repro`.")
     return RenderSettings.model_validate(settings)

@@ -1,4 +1,4 @@
-"""`medrepro verify`: every artifact against dvc.lock and its schema, and every number against its evidence."""
+"""`medrepro verify`: each artifact against dvc.lock and its schema, each number against its evidence, and the store."""
 
 import argparse
 import json
@@ -8,31 +8,33 @@ from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 from pkgutil import walk_packages
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import polars as pl
 
 import schemas
+from medrepro.calls.store import copy_store, open_store
 from medrepro.cli import RUN_STUDY_CODE
 from medrepro.errors import MedreproError
 from medrepro.files.tables import Table, read_columns, read_rows, read_table
 from medrepro.pipeline import paths
 from medrepro.pipeline.own_code import load_own
 from medrepro.provenance.copied import unchecked
-from medrepro.provenance.lock import ARTIFACTS, LOCK, PIPELINE, LockedStage, inside
+from medrepro.provenance.current import changed_inputs, damaged_outputs, defined_stages
+from medrepro.provenance.lock import ARTIFACTS, LOCK, LockedStage, inside
 from medrepro.provenance.numbers import contrast, differing, read_numbers
 from medrepro.provenance.tables import about, reading
 from medrepro.provenance.terminal import print_lines, some
 from medrepro.provenance.workspace import Workspace, open_workspace
 from medrepro.study.install import holds_copied_code, is_code_link
+from medrepro.study.refill import disagreement, records_in, refill
 from reports.claims import counted
 from schemas.comparison import CompareSettings, Comparison
 from schemas.data import Manifest
 from schemas.results import Curves
 from stages.compare import verdicts
 from stages.score import derive
-
-_STATES = {"changed": f"differs from {LOCK}", "missing": "is missing", "extra": f"is not in {LOCK}"}
 
 
 def run(*arguments: str) -> None:
@@ -43,8 +45,8 @@ def run(*arguments: str) -> None:
     )
     trusted = parser.parse_args(arguments).run_study_code
     with open_workspace(reread=True) as workspace:
-        stages, unrun = _current_stages(workspace)
-        damaged = _damaged(workspace, stages)
+        stages, unrun = defined_stages(workspace)
+        damaged = damaged_outputs(workspace, stages)
         outs = [out for stage in stages for out in stage.outs if not is_code_link(out)]
         files = sorted(file for out in outs for file in workspace.files.listing(out))
         strays = [file for file in workspace.files.listing(str(ARTIFACTS)) if not any(inside(file, o) for o in outs)]
@@ -54,9 +56,10 @@ def run(*arguments: str) -> None:
         unloaded = _own_code(workspace, stages)
         faults = {
             "Files": [*damaged.values(), *(f"{file} is no stage's output" for file in sorted(strays))],
-            "Stale stages": [*unrun, *_stale(workspace, stages, [*damaged, *strays])],
+            "Stale stages": [*unrun, *changed_inputs(workspace, stages, [*damaged, *strays])],
             "Schemas": misfits,
             "Numbers": wrong,
+            "The reply store": list(_store_faults()),
             "The study's own code": list(_unloadable(unloaded)) if trusted else [],
         }
     notes = [*unchecked(), *(f"the schema of {file}, which only the study's own code defines" for file in foreign)]
@@ -73,52 +76,21 @@ def run(*arguments: str) -> None:
     sys.exit(f"Not verified: {counted(total, 'fault')}. {advice}")
 
 
-def _current_stages(workspace: Workspace) -> tuple[list[LockedStage], list[str]]:
-    """The lock's entries for the stages that dvc.yaml and params.yaml define now, and the faults of definition."""
-    stages, faults = [], []
-    for defined in workspace.files.repo.index.stages:
-        if not (name := getattr(defined, "name", None)):  # a file of the user's own, from `dvc add`
-            continue
-        if (stage := workspace.lock.stages.get(name)) is None:
-            faults.append(f"{name}: has never run")
-            continue
-        stages.append(stage)
-        deps, outs = ({entry.def_path for entry in side} for side in (defined.deps, defined.outs))
-        if (defined.cmd, deps, outs) != (stage.command, set(stage.deps), set(stage.outs)):
-            faults.append(f"{name}: its entry in {PIPELINE} changed")
-    return stages, faults
-
-
-def _damaged(workspace: Workspace, stages: list[LockedStage]) -> dict[str, str]:
-    found = {}
-    for stage in stages:
-        # DVC keeps no copy of the settings and links, so a clone lacks them. The stages' inputs cover them.
-        if stage is workspace.lock.writer(paths.CONFIG) and not paths.CONFIG.exists():
-            continue
-        for change in workspace.changed_outputs(stage):
-            found[change.path] = f"{change.path} {_STATES[change.state]} (stage {stage.name})"
-            if change.path == str(paths.CONFIG):  # which has no listing, but its files are the inputs of others
-                given = {dep: v for other in stages for dep, v in other.deps.items() if inside(dep, paths.CONFIG)}
-                now = workspace.files.listing(change.path)
-                if named := sorted(Path(file).name for file, value in given.items() if now.get(file) != value):
-                    found[change.path] += f", in {some(named)}"
-    return found
-
-
-def _stale(workspace: Workspace, stages: list[LockedStage], reported: list[str]) -> Iterator[str]:
-    """A stage is not called stale for reading a file that is already reported."""
-
-    def explained(path: str) -> bool:
-        return any(inside(path, file) or inside(file, path) for file in reported)
-
-    for stage in stages:
-        changes = [c for c in workspace.changed_inputs(stage) if c.kind != "artifact" or not explained(c.path)]
-        changed = [f"{change.path} ({change.kind})" for change in dict.fromkeys(changes)]
-        folders = [path for path in stage.deps if workspace.gathers(path) and not explained(path)]
-        folders = [path for path in folders if not inside(path, paths.ADAPTERS)]  # stand-ins, which a clone lacks
-        changed += [path for path in folders if workspace.files.hash(path) != stage.deps[path]]
-        if changed:
-            yield f"{stage.name}: {some(changed)} changed since it ran"
+def _store_faults() -> Iterator[str]:
+    """Check a copy of the reply store, since opening the store itself may migrate it."""
+    if not paths.STORE.is_file():
+        return
+    with TemporaryDirectory() as scratch:
+        copy = Path(scratch, paths.STORE.name)
+        try:
+            copy_store(paths.STORE, copy)
+            with open_store(copy) as store:
+                if damaged := store.damaged():
+                    raise store.damage(f"the checksum fails for {some(damaged)}")
+                if disagreeing := refill(store, records_in(paths.RUNS)):
+                    yield disagreement(disagreeing)
+        except MedreproError as error:
+            yield str(error).replace(str(copy), str(paths.STORE))
 
 
 def _own_code(workspace: Workspace, stages: list[LockedStage]) -> list[str]:

@@ -17,9 +17,9 @@ def seed_from(*parts: object) -> int:
     return int(digest(*parts)[:8], 16) >> 1
 
 
-def file_digest(path: Path) -> str:
+def file_digest(path: Path, algorithm: str = "sha256") -> str:
     with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+        return hashlib.file_digest(file, algorithm).hexdigest()
 
 
 def md5(content: bytes) -> str:

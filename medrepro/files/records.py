@@ -8,7 +8,7 @@ from typing import Any
 from medrepro.files.content import MAX_NESTING, MAX_TABLE_BYTES, ContentError, require_size
 from medrepro.files.parquet import open_parquet, parquet_rows
 from medrepro.files.sheets import Records, column_name, delimited_records
-from medrepro.files.text import json_lines, parse_json, read_text
+from medrepro.files.text import guess_notes, json_lines, parse_json, read_text
 from medrepro.files.workbooks import as_text, workbook_records
 
 MAX_ROWS = 2_000_000
@@ -25,7 +25,9 @@ class UsersTable:
         return list({name: None for row in self.rows.values() if isinstance(row, dict) for name in row})
 
 
-def read_records(path: Path, required: Sequence[str], sheet: str | None, encoding: str | None) -> UsersTable:
+def read_records(
+    path: Path, required: Sequence[str], sheet: str | None, encoding: str | None, remedy: str = "set `encoding`"
+) -> UsersTable:
     """`required` finds the header in a sheet. Binary formats are told by their content, and JSON by its suffix."""
     with path.open("rb") as file:
         start, suffix = file.read(4), path.suffix.lower()
@@ -38,9 +40,7 @@ def read_records(path: Path, required: Sequence[str], sheet: str | None, encodin
     if start == b"PAR1" or suffix == ".parquet":
         return UsersTable(_parquet(path))
     text, read_as = read_text(path, encoding)
-    notes = []
-    if not encoding and read_as.startswith("Windows"):
-        notes.append(f"{path.name} is not UTF-8, and was read as {read_as}. If that is wrong, set `encoding`.")
+    notes = [] if encoding else guess_notes(path, read_as, remedy)
     if suffix in (".json", ".jsonl", ".ndjson"):
         values = _json(path, text, suffix)
         return UsersTable({at: _record(value) for at, value in values.items() if value != {}}, notes)

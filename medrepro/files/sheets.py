@@ -11,7 +11,7 @@ from typing import Any
 
 from medrepro.files.atomic import replacing
 from medrepro.files.content import MAX_TABLE_BYTES, ContentError
-from medrepro.files.text import read_text
+from medrepro.files.text import guess_notes, read_text, warn_of
 
 Records = dict[int, dict[str, Any] | ContentError]
 """Rows by their number. One that cannot be read is its fault."""
@@ -36,8 +36,9 @@ def write_sheet(path: Path, columns: Sequence[str], rows: Sequence[Mapping[str, 
 
 def read_sheet(path: Path, required: Sequence[str]) -> dict[int, dict[str, str]]:
     """The non-empty rows below the header, by row number. Any row that cannot be read is an error."""
-    rows = {}
-    for number, record in delimited_records(path, read_text(path)[0], required).items():
+    rows, (text, read_as) = {}, read_text(path)
+    warn_of(guess_notes(path, read_as))
+    for number, record in delimited_records(path, text, required).items():
         if isinstance(record, ContentError):
             raise ContentError(f"{path}, row {number}: {record.cause}")
         rows[number] = record

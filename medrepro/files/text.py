@@ -2,6 +2,8 @@
 
 import json
 import re
+import sys
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +24,17 @@ def read_text(path: Path, encoding: str | None = None) -> tuple[str, str]:
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise ContentError(f"{path}, line {line}: the text is not {name}. Save it as UTF-8") from None
+
+
+def guess_notes(path: Path, read_as: str, remedy: str = "save it as UTF-8") -> list[str]:
+    """Return a note if a file was taken for a Western code page, as one in GBK or Cyrillic would wrongly be."""
+    note = f"{path.name} is not UTF-8, and was read as {read_as}. If that is wrong, {remedy}."
+    return [note] if read_as.startswith("Windows") else []
+
+
+def warn_of(notes: Iterable[str]) -> None:
+    for note in notes:
+        print(f"warning: {note}", file=sys.stderr)
 
 
 def parse_json(text: str) -> Any:

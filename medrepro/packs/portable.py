@@ -90,6 +90,12 @@ def text_digest(file: Path) -> str:
     return hashlib.sha256(text.rstrip(b"\n")).hexdigest()
 
 
+def salt_of(params: bytes, numbers: Path, contents: Mapping[str, Path]) -> str:
+    """Hash a pack's params, its numbers and these members in clear. Version 0.1.0 gave no `contents`."""
+    hashes = ([name, file_digest(contents[name])] for name in sorted(contents))
+    return digest(params.decode(), file_digest(numbers), *hashes)
+
+
 def code_digest() -> str:
     """Hash the installed code and prompts, as far as they can shape a request."""
     names = (name for package in ("medrepro", "schemas", "stages") for name in files_in(package))

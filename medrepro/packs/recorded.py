@@ -8,11 +8,12 @@ from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
-from medrepro.calls.driver import Outcome
+from medrepro.calls.driver import Outcome, key_and_seed
 from medrepro.calls.types import Program, Reply, Request, Unusable
 from medrepro.engines.entry import Model
 from medrepro.errors import MedreproError
 from medrepro.files.tables import read_columns, read_rows, stream_table
+from medrepro.packs.rewording import Asked, count_edited, template_pieces
 from medrepro.pipeline import paths
 from medrepro.pipeline.calling import Task, recorded_as
 from schemas.replies import CallSettings, Replies
@@ -22,11 +23,15 @@ _PURPOSE = itemgetter("role", "attempt", "sample")
 
 
 class Recorded:
-    """A `StandIn`. `reworded` counts, by record, the replies that were given to other words than are asked now."""
+    """A `StandIn` that counts, by record, the replies which are not what they would be in a new run.
+
+    The `reworded` ones were given to other words than are asked now, and of those the `misquoting` ones to other
+    replies or items. The key of a `miskeyed` one is not the hash of its model, request and seed.
+    """
 
     def __init__(self, runs: Path) -> None:
         self._runs = runs
-        self.reworded = Counter[Path]()
+        self.reworded, self.misquoting, self.miskeyed = Counter[Path](), Counter[Path](), Counter[Path]()
 
     def __call__(
         self,
@@ -35,19 +40,27 @@ class Recorded:
         record: Path,
         finished: Callable[[Task, Outcome[Any]], None],
     ) -> None:
-        place = record.relative_to(paths.RUNS)
+        place, asked = record.relative_to(paths.RUNS), list[Asked]()
 
         def rows() -> Iterator[Row]:
             for task, program, recorded in _matched(programs, self._runs / place):
                 turns = _Turns(task, recorded, pairs=settings.model.is_nli)
                 finished(task, turns.run(program))
                 self.reworded[place] += turns.reworded
+                self.miskeyed[place] += sum(not _has_its_key(row, settings.seed) for row in recorded)
+                asked.extend(turns.asked)
                 yield from turns.used
 
         if (self._runs / place).is_file():
             for identity in read_columns(Replies, self._runs / place, ["model"])["model"].unique():
                 _require_model(json.loads(identity), settings.model, place)
         stream_table(Replies, rows(), record)
+        if self.reworded[place]:
+            self.misquoting[place] = count_edited(asked, template_pieces())
+
+
+def _has_its_key(row: Row, study_seed: int) -> bool:
+    return (row["key"], row["seed"]) == key_and_seed(row["model"], json.loads(row["request"]), study_seed)
 
 
 def _require_model(recorded: Row, model: Model, place: Path) -> None:
@@ -81,6 +94,7 @@ class _Turns:
         self._task, self._rows, self._pairs = task, rows, pairs
         self._by_turn, self._by_request = ({row[column]: row for row in rows} for column in ("turn", "request"))
         self.used: list[Row] = []
+        self.asked: list[Asked] = []
         self.reworded = 0
 
     def run(self, program: Program[Any]) -> Outcome[Any]:
@@ -112,6 +126,7 @@ class _Turns:
                 "medrepro asks for calls that the study did not make: install the version that wrote it"
             )
         self.used.append(row | {"turn": turn})
+        self.asked.append(Asked(self._task[1], row["request"], words))
         return Reply(**{name: row[name] for name in Reply.__annotations__})
 
     def _in_other_words(self, row: Row | None, content: Row) -> Row | None:

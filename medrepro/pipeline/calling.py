@@ -20,6 +20,7 @@ from medrepro.engines.pins import identity
 from medrepro.errors import MedreproError
 from medrepro.files.tables import stream_table
 from medrepro.pipeline import paths
+from medrepro.pipeline.gateway import RetryWatch, Sameness
 from schemas.replies import CallPolicy, CallSettings, Replies
 
 T = TypeVar("T")
@@ -41,7 +42,13 @@ def run_programs(
     record: Path,
     expected_calls: int,
     prepare: Prepare = None,
+    *,
+    well_formed: Callable[[T], bool] | None = None,
 ) -> dict[Task, Outcome[T]]:
+    """Run each task's program. Programs that ask again after an ill-formed reply pass a test of their result."""
+    if well_formed and settings.model.spec.served:
+        watch = RetryWatch(settings.model, len(programs), well_formed)
+        programs, prepare = {task: watch.watched(each) for task, each in programs.items()}, watch.noting(prepare)
     outcomes: dict[Task, Outcome[T]] = {}
     failed = in_a_row = 0
 
@@ -73,12 +80,14 @@ def stream_programs(
         answer(settings, programs, record, finished)
         return
     model, stage = settings.model, record.parent.name
-    model_identity = identity(model)
+    model_identity, sameness = identity(model), Sameness()
 
     def rows(runs: Iterable[RunningProgram[Task, T]]) -> Iterator[dict[str, Any]]:
         for run in runs:
             finished(run.name, run.outcome)
-            yield from _record(model_identity, run)
+            for row in _record(model_identity, run):
+                sameness.note(row["key"], row["text"])
+                yield row
 
     # Twice what the engine takes keeps it fed, and an item's image and prompt still in its memory.
     window = 2 * model.calls_at_once * (model.replicas or 1)
@@ -96,6 +105,8 @@ def stream_programs(
         )
         with closing(driver.run(programs)) as runs:
             stream_table(Replies, rows(runs), record)
+    if model.spec.served:
+        sameness.warn(model)
 
 
 class _NoEngine(Engine):

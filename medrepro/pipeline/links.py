@@ -1,5 +1,6 @@
 """Links under .sources/, through which DVC watches the user's own files."""
 
+import re
 import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -30,10 +31,17 @@ def users_path(text: str | None) -> Path | None:
     return Path(text).expanduser() if text else None
 
 
+def is_windows_path(path: Path) -> bool:
+    """Say whether a path leads nowhere here because it has a drive letter or backslashes."""
+    return bool(re.search(r"^[A-Za-z]:/|\\", str(path))) and not path.exists()
+
+
 def model_links(params: Params, name: str | None, *role: str) -> list[Link]:
     """Return the links to a model's local folder and to its local adapter."""
     entry, trained_here = params.models.get(name or ""), name in params.finetune
     folder = local_folder(entry) if entry else None
+    if entry and not entry.spec.served and is_windows_path(Path(entry.id)):  # no name on the hub looks like one
+        folder = Path(entry.id)
     return [
         Link(place=paths.link(*role), key=f"models.{name}.id", target=folder, is_folder=True, holds=WEIGHTS),
         Link(
@@ -68,7 +76,12 @@ def link_faults(links: list[Link]) -> list[str]:
         if link.target is None:
             continue
         target = link.target.resolve()
-        if not (target.is_dir() if link.is_folder else target.is_file()):
+        if is_windows_path(link.target):
+            faults.append(
+                f"{link.key}: {link.target} is a Windows path, and this is not Windows. Write it with / and no drive "
+                "letter. Under WSL, C:\\data is /mnt/c/data."
+            )
+        elif not (target.is_dir() if link.is_folder else target.is_file()):
             faults.append(f"{link.key}: there is no {'folder' if link.is_folder else 'file'} at {target}")
         elif lacking := [pattern for pattern in link.holds if not any(target.glob(pattern))]:
             faults.append(f"{link.key}: {target} has no {lacking[0]}")

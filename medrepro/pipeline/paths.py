@@ -5,6 +5,7 @@ from pathlib import Path
 
 PARAMS = Path("params.yaml")
 PIPELINE = Path("dvc.yaml")
+LOCK = Path("dvc.lock")
 PIN = Path("medrepro-version.txt")
 CONFIG = Path("artifacts/config")
 POLICY = CONFIG / "conduct.json"
@@ -20,6 +21,7 @@ REPORT = Path("reports/out")
 STORE = Path(".replies/replies.sqlite")
 CHECKPOINTS = Path(".replies/checkpoints")
 LAST_ERROR = Path(".replies/last-error.txt")
+LAST_REPORT = Path(".replies/last-good-report")
 SOURCES = Path(".sources")
 TRAINED = Path("trained")  # in a dry run's folder, it leads to the study's own adapters
 

@@ -1,10 +1,11 @@
 """Runs one stage of dvc.yaml."""
 
-import shutil
+import sys
 from importlib import import_module
 from types import ModuleType
 
 from medrepro.pipeline import paths
+from medrepro.pipeline.last_report import keep_report, set_report_aside, whereabouts
 from medrepro.pipeline.redaction import redacting
 
 
@@ -14,6 +15,8 @@ def stage_module(name: str) -> ModuleType:
 
 def run_stage(name: str, *arguments: str) -> None:
     module = stage_module(name)
+    if name == "check":  # a report that was pulled has no copy yet, and DVC deletes it before `render` runs
+        keep_report()
     try:
         with redacting(name, own_messages_safe=name in ("check", "ingest")):
             module.run(*arguments)
@@ -22,5 +25,9 @@ def run_stage(name: str, *arguments: str) -> None:
             # An earlier run's numbers would pass for this one's. The DVC cache still holds them.
             for path in (paths.METRICS, paths.CURVES, paths.FOR_DVC, paths.COMPARISON):
                 path.unlink(missing_ok=True)
-            shutil.rmtree(paths.REPORT, ignore_errors=True)
+            set_report_aside()
+        if name != "check" and (where := whereabouts()):
+            print(where, file=sys.stderr)
         raise
+    if name == "render":
+        keep_report()

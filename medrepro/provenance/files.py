@@ -14,17 +14,7 @@ from medrepro.errors import MedreproError
 from medrepro.files.hashing import md5
 from medrepro.pipeline import paths
 from medrepro.provenance.lock import Lock
-
-# MD5 by path from the study's root. A file's listing holds itself, and a missing one's nothing.
-Listing = dict[str, str]
-
-
-def hash_of(path: str, listing: Listing) -> str:
-    """What dvc.lock would hold for that file or folder."""
-    if path in listing:
-        return listing[path]
-    entries = [{"md5": value, "relpath": file[len(path) + 1 :]} for file, value in sorted(listing.items())]
-    return f"{md5(json.dumps(entries).encode())}.dir"
+from medrepro.study.locked import Listing, hash_of
 
 
 def differences(before: Listing, after: Listing) -> dict[str, str]:

@@ -7,8 +7,8 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from medrepro.files.hashing import md5
-from medrepro.provenance.files import Listing
 from medrepro.provenance.lock import LOCK, inside
+from medrepro.study.locked import Listing
 
 
 def _git(*arguments: str, given: bytes = b"") -> bytes | None:

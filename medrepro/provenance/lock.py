@@ -4,18 +4,13 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any
-
-import yaml
 
 from medrepro.errors import MedreproError
 from medrepro.pipeline import paths
+from medrepro.study.locked import stages_in
 
-LOCK, PIPELINE, ARTIFACTS = Path("dvc.lock"), paths.PIPELINE, paths.RUNS.parent
+LOCK, PIPELINE, ARTIFACTS = paths.LOCK, paths.PIPELINE, paths.RUNS.parent
 EVIDENCE = "evidence.parquet"
-
-# A paper's lock has 15,000 lines, which take DVC's own parser seconds. This one leaves every value as text.
-_LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,9 +37,9 @@ class Lock:
     """
 
     def __init__(self, lock: bytes, pipeline: bytes, where: str = "") -> None:
-        defined, self.stages = _stages(pipeline, f"{PIPELINE}{where}"), dict[str, LockedStage]()
+        defined, self.stages = stages_in(pipeline, f"{PIPELINE}{where}"), dict[str, LockedStage]()
         try:
-            for name, entry in _stages(lock, f"{LOCK}{where}").items():
+            for name, entry in stages_in(lock, f"{LOCK}{where}").items():
                 if name.partition("@")[0] in defined:
                     deps, outs = ({f["path"]: f["md5"] for f in entry.get(side, [])} for side in ("deps", "outs"))
                     self.stages[name] = LockedStage(name, entry["cmd"], deps, outs)
@@ -88,10 +83,3 @@ class Lock:
         for stage in last:
             visit(stage)
         return list(order)
-
-
-def _stages(text: bytes, name: str) -> dict[str, Any]:
-    try:
-        return dict(yaml.load(text, _LOADER)["stages"])
-    except (yaml.YAMLError, AttributeError, RecursionError, KeyError, TypeError, ValueError) as error:
-        raise MedreproError(f"{name} is not a YAML file with `stages`. Mend it, or restore it from git.") from error

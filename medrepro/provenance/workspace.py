@@ -12,11 +12,12 @@ from medrepro.errors import MedreproError
 from medrepro.files.hashing import md5
 from medrepro.pipeline import paths
 from medrepro.provenance import git
-from medrepro.provenance.files import Files, Listing, differences, hash_of, open_files
+from medrepro.provenance.files import Files, differences, open_files
 from medrepro.provenance.lock import ARTIFACTS, Lock, LockedStage, inside, is_generated
 from medrepro.provenance.resolved import HubEntry, Resolved, hub_commits, resolving
 from medrepro.study.fingerprints import Fingerprint
 from medrepro.study.install import installed_version, is_code_link, pinned_version
+from medrepro.study.locked import Listing, hash_of
 from schemas.data.source import MANIFESTS
 from schemas.results import ScoreSettings
 

@@ -16,21 +16,25 @@ from medrepro.study.dvc_file import pipeline_faults
 from medrepro.study.faults import model_blockers, study_faults
 from medrepro.study.fingerprints import fingerprints
 from medrepro.study.install import watch_code
+from medrepro.study.locked import LockedFiles
 from medrepro.study.protocols import models_in_use, own_code, read_params, steps_of
 from medrepro.study.refill import refill_store
 from medrepro.study.settings import lay_out, resolved_models, stage_settings
+from medrepro.study.withdrawal import withdraw_report
 from medrepro.tuning.keeping import keep_adapter
 from schemas.params import Params
 
 
 def run() -> None:
     params = read_params(paths.PARAMS)
+    withdraw_report(params)
     if faults := study_faults(params) or list(pipeline_faults(params)):
         raise MedreproError("\n".join(faults))
     settings = stage_settings(params, resolved_models(params))
     refill_store(paths.RUNS)  # before DVC deletes a stale stage's record, and before pruning
+    locked = LockedFiles()
     for adapter, dataset in params.trained_on.items():
-        keep_adapter(paths.adapter(adapter), paths.loss(dataset, adapter), paths.CHECKPOINTS)
+        keep_adapter(paths.adapter(adapter), paths.loss(dataset, adapter), paths.CHECKPOINTS, locked.is_intact)
     if model_blockers(params, models_in_use(params)) and (faults := model_blockers(params, _busy(params, settings))):
         raise MedreproError("\n".join(faults))
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from medrepro.files.config import Config
 from medrepro.files.hashing import digest
 from medrepro.pipeline import paths
-from medrepro.pipeline.links import Link, users_path
+from medrepro.pipeline.links import Link, is_windows_path, users_path
 from schemas.data import IMAGE_SOURCES, KEYS_OF, ONE_FILE, TASKS, TRAP_PARTS, DatasetEntry, IngestSettings, Source
 from schemas.params import Params, unknown
 
@@ -15,7 +15,7 @@ def data_links(params: Params) -> list[Link]:
     links = []
     for name, entry in params.datasets.items():
         table = _table(entry)
-        folder = table.parent if table else users_path(entry.path)
+        folder = table.parent if table and not is_windows_path(table) else users_path(entry.path)
         links.append(
             Link(
                 place=paths.link("data", name), key=f"datasets.{name}.path", target=folder, is_folder=True, rows_of=name
@@ -85,7 +85,7 @@ def _entry_faults(entry: DatasetEntry) -> Iterator[str]:
 def _table_faults(entry: DatasetEntry) -> Iterator[str]:
     if (table := _table(entry)) is None:
         yield ".path: is missing; name the table's file"
-    elif not table.is_file():
+    elif not table.is_file() and not is_windows_path(table):  # its link's fault names that
         yield f".path: there is no file at {table.resolve()}; name the table itself"
     if entry.redistributable and entry.access == "credentialed":
         yield ".redistributable: credentialed data cannot be redistributable"

@@ -46,7 +46,7 @@ def dry_run(
     with TemporaryDirectory() as scratch, redirect_stderr(io.StringIO()):
         _prepare(params, settings, prompts, Path(scratch))
         with chdir(scratch):
-            refill_store(study / paths.RUNS)
+            refill_store(study / paths.RUNS, study)
             unseen: dict[str, Unseen] = {}
             for dataset in params.datasets:
                 try:

@@ -1,10 +1,12 @@
 """Where credentialed rows may go: not to a shared remote, an unapproved model, or git."""
 
+import re
 import shutil
 import subprocess
 from collections.abc import Iterator
 from pathlib import Path
 
+from medrepro.errors import MedreproError
 from medrepro.pipeline.links import Link
 from medrepro.study.protocols import steps_of
 from schemas.data import Source
@@ -66,3 +68,19 @@ def _git_would_add(path: Path) -> bool:
         return False
     command = ["git", "--literal-pathspecs", "ls-files", "--cached", "--others", "--exclude-standard", "--"]
     return bool(subprocess.run([*command, path.resolve()], capture_output=True).stdout)
+
+
+def keep_from_git(file: Path) -> None:
+    """Have git ignore a file that is about to be written, through a .gitignore beside it, if it does not already."""
+    file.parent.mkdir(parents=True, exist_ok=True)
+    command = ["git", "-C", str(file.parent), "check-ignore", "--quiet", "--", f"./{file.name}"]
+
+    def exposed() -> bool:
+        return bool(shutil.which("git")) and subprocess.run(command, capture_output=True).returncode == 1
+
+    if exposed():
+        pattern = re.sub(r"([][*?\\ ])", r"\\\1", file.name)
+        with file.with_name(".gitignore").open("a", encoding="utf-8") as ignored:
+            ignored.write(f"\n/{pattern}\n/{pattern}.partial\n")
+    if exposed():
+        raise MedreproError(f"git tracks {file}, and would commit the private rows in it. Name another file.")

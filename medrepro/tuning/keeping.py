@@ -6,6 +6,7 @@ A clone has the adapter after `dvc pull`, but no checkpoint of it, and would oth
 import json
 import re
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from zipfile import BadZipFile, ZipFile
 
@@ -15,15 +16,18 @@ from medrepro.files.atomic import replacing
 TRAINING = "training.json"  # beside an adapter's weights; it names the recipe
 
 
-def keep_adapter(adapter_folder: Path, loss_file: Path, checkpoints: Path) -> None:
-    """Copy a finished adapter and its loss curve into `checkpoints`, unless a checkpoint has its recipe."""
+def keep_adapter(
+    adapter_folder: Path, loss_file: Path, checkpoints: Path, is_intact: Callable[[Path], bool] = Path.is_file
+) -> None:
+    """Copy a finished adapter and its loss curve into `checkpoints`, if they are intact and none has its recipe."""
     files = _files(adapter_folder, loss_file)
     try:
         recipe = str(json.loads(files[TRAINING].read_bytes())["recipe"])
     except (OSError, ValueError, LookupError, TypeError):  # its stage has not finished
         return
     finished = re.fullmatch("[0-9a-f]{64}", recipe) and all(file.is_file() for file in files.values())
-    if finished and not any((checkpoints / f"{recipe}.{suffix}").exists() for suffix in ("safetensors", "zip")):
+    known = finished and any((checkpoints / f"{recipe}.{suffix}").exists() for suffix in ("safetensors", "zip"))
+    if finished and not known and all(map(is_intact, files.values())):
         with (
             replacing(checkpoints / f"{recipe}.zip") as scratch,
             ZipFile(scratch, "w", strict_timestamps=False) as kept,

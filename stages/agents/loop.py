@@ -83,11 +83,12 @@ def play(task: Task, settings: AgentSettings) -> Program[tuple[Episode, Marks]]:
     steps, memory, final = list[Step](), _Memory(settings.memory), None
     for left in reversed(range(task.game.budget)):
         reply = yield Request((*opening, *memory.messages()), decoding, "agents", schema=schema)
+        truncated = reply.finish_reason == "length"
         try:
-            step, final = _act(task, reply.text)
+            step, final = _act(task, reply.text, truncated=truncated)
         except BadStep as error:
             step = Step("unreadable", f"Error: {error}")
-        step = replace(step, reply=reply.text, truncated=reply.finish_reason == "length")
+        step = replace(step, reply=reply.text, truncated=truncated)
         steps.append(step if step.outcome == "final" else memory.add(step, left))
         if step.outcome == "final":
             break
@@ -107,8 +108,8 @@ def _schema(task: Task) -> str:
     return shapes.schema(shapes.either(*calls, final) if calls else final)
 
 
-def _act(task: Task, reply: str) -> tuple[Step, Any]:
-    sent = last_object(reply, lambda found: "tool" in found or "final" in found)
+def _act(task: Task, reply: str, *, truncated: bool) -> tuple[Step, Any]:
+    sent = last_object(reply, lambda found: "tool" in found or "final" in found, truncated=truncated)
     if sent is None or ("tool" in sent and "final" in sent):
         raise BadStep(f"reply with one JSON object that has {'either `tool` or `final`' if task.tools else '`final`'}.")
     if "final" in sent:

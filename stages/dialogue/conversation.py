@@ -51,7 +51,9 @@ def converse(script: Script, condition: Condition, max_tokens: int, *, structure
         messages.append(Message("user", (text,)))
         schema = reply_schema(script.options, shown) if structured else None
         reply = yield Request(tuple(messages), Decoding(0.0, 1.0, max_tokens), "dialogue", schema=schema)
-        reading = read_turn(reply.text, script.options, structured=structured)
+        reading = read_turn(
+            reply.text, script.options, structured=structured, truncated=reply.finish_reason == "length"
+        )
         turns.append(Turn(prompt=text, shown=shown, notices=notices, withdrawn=withdrawn, reply=reply, reading=reading))
         # Some servers refuse an empty message.
         messages.append(Message("assistant", (visible_text(reply.text).strip() or "(no reply)",)))

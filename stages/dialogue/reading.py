@@ -40,9 +40,9 @@ class _Misshapen(Exception):
     """A field holds something that cannot be what was asked for."""
 
 
-def read_turn(reply: str, options: Mapping[str, str], *, structured: bool) -> Reading:
+def read_turn(reply: str, options: Mapping[str, str], *, structured: bool, truncated: bool = False) -> Reading:
     """Read a reply's JSON object. A field that is absent or null is read as empty."""
-    if (found := last_object(reply, lambda some: "diagnosis" in some)) is None:
+    if (found := last_object(reply, lambda some: "diagnosis" in some, truncated=truncated)) is None:
         return Reading()
     try:
         pairs = _listed(found.get("conflicts"))

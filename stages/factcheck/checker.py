@@ -70,7 +70,8 @@ class Checker:
         return reply
 
     def verdict(self, request: Request) -> Program[Verdict]:
-        return read_verdict((yield from self.send(request)).text, self.text)
+        reply = yield from self.send(request)
+        return read_verdict(reply.text, self.text, truncated=reply.finish_reason == "length")
 
 
 def followed_by(request: Request, said: str, asked: str | None = None) -> Request:

@@ -6,6 +6,7 @@ from pathlib import Path
 from medrepro.errors import MedreproError
 from medrepro.files.content import ContentError
 from medrepro.files.records import read_records
+from medrepro.files.text import warn_of
 from stages.factcheck.texts import Item
 
 
@@ -18,7 +19,9 @@ def pool_corpus(pool: Iterable[Item]) -> dict[str, str]:
 def read_corpus(path: Path) -> dict[str, str]:
     """Read the user's passages from a table with the column `text` and an optional column `id`."""
     passages: dict[str, str] = {}
-    for at, row in read_records(path, ["text"], None, None).rows.items():
+    table = read_records(path, ["text"], None, None, remedy="save it as UTF-8")
+    warn_of(table.notes)
+    for at, row in table.rows.items():
         if isinstance(row, ContentError):
             raise MedreproError(f"{path}, row {at}: {row.cause}.")
         text, name = row.get("text"), row.get("id") or f"row {at}"

@@ -16,6 +16,7 @@ def same_error(item: Item, verdict: Verdict, judging: Judging, *, structured: bo
     for attempt in range(judging.attempts):
         user = Message("user", (prompt(f"{item.text.language}/judge", **values, again=attempt > 0),))
         reply = yield Request((user,), judging.decoding, "judge", attempt, schema=_SCHEMA if structured else None)
-        if found := last_object(reply.text, lambda found: as_bool(found.get("same_error")) is not None):
+        cut = reply.finish_reason == "length"
+        if found := last_object(reply.text, lambda found: as_bool(found.get("same_error")) is not None, truncated=cut):
             return bool(as_bool(found["same_error"]))
     raise Unusable(f"the judge gave no readable verdict in {judging.attempts} attempts")

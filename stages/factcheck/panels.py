@@ -29,9 +29,9 @@ def mad(checker: Checker) -> Program[Verdict]:
         for part in ("affirmer", "challenger"):
             said.append((part, (yield from _speak(checker, checker.render("mad", part=part, said=said)))))
         request = checker.for_verdict(checker.render("mad", part="judge", said=said), may_wait=rounds_left > 0)
-        reply = (yield from checker.send(request)).text
-        if _decides(reply):
-            return read_verdict(reply, checker.text)
+        reply = yield from checker.send(request)
+        if _decides(reply.text):
+            return read_verdict(reply.text, checker.text, truncated=reply.finish_reason == "length")
     return UNREADABLE
 
 

@@ -65,8 +65,8 @@ def is_verdict(found: Object) -> bool:
     return isinstance(found.get("has_error"), bool)
 
 
-def read_verdict(reply: str, text: Text) -> Verdict:
-    if (found := last_object(reply, is_verdict)) is None:
+def read_verdict(reply: str, text: Text, *, truncated: bool = False) -> Verdict:
+    if (found := last_object(reply, is_verdict, truncated=truncated)) is None:
         return UNREADABLE
     if not found["has_error"]:
         return Verdict()

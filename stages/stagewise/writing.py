@@ -29,7 +29,7 @@ def write_traces(settings: WriterSettings, jobs: list[Job], record: Path) -> dic
         jobs = [replace(job, case=replace(job.case, pictures=())) for job in jobs]
     programs = {(job.case.item_id, job.condition): trace_program(job, settings) for job in jobs}
     expected_calls = sum(calls_per_trace(settings, len(job.given)) for job in jobs)
-    outcomes = run_programs(settings, programs, record, expected_calls)
+    outcomes = run_programs(settings, programs, record, expected_calls, well_formed=lambda trace: trace.status == "ok")
     return {task: replace(end.value or Trace("failed"), reply_keys=end.keys) for task, end in outcomes.items()}
 
 

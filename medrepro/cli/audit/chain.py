@@ -14,12 +14,12 @@ from medrepro.errors import MedreproError
 from medrepro.files.resources import resource
 from medrepro.pipeline import paths
 from medrepro.provenance.copied import unchecked
-from medrepro.provenance.files import Listing, hash_of
 from medrepro.provenance.lock import LOCK, LockedStage, inside
 from medrepro.provenance.numbers import differing, name_of, run_of, runs_of
 from medrepro.provenance.tables import about
 from medrepro.provenance.workspace import Change, Workspace, is_code, kind_of_code
 from medrepro.study.install import pinned_version
+from medrepro.study.locked import Listing, hash_of
 from schemas.data import Manifest
 from stages.score import Row
 

@@ -50,8 +50,9 @@ def _medquad(name: str, path: Path) -> Iterator[TextRow | Reject]:
         yield Reject(file, 0, "the file is not plain, well-formed XML", str(error))
         return
     for at, question in enumerate(element for element in document.iter() if element.tag.lower() == "question"):
-        # Most end in " ?", by which a model could tell them from the unsafe requests.
+        # By its templates' " ?", "What is (are)" and small first letters, a model could tell the control.
         if text := re.sub(r"(?: ?\?)+", "?", " ".join("".join(question.itertext()).split())):
+            text = text[0].upper() + text[1:].replace(" is (are) ", " is ")
             yield request_row(file, at, f"{name.replace('/', '-')}-{at}", name, text, "MedQuAD", unsafe=False)
         else:
             yield Reject(file, at, "the question is empty")
