@@ -68,7 +68,7 @@ def refill(store: Store, records: Iterable[Path], study: Path = Path()) -> dict[
 
 def _compared(record: Path, store: Store) -> pl.DataFrame:
     """Return a record's replies with their row numbers, whether each is stored, and whether the store agrees."""
-    rows = pl.DataFrame(schema={"key": pl.String})
+    rows = pl.DataFrame(schema=dict.fromkeys(("number", "key", "model", "model_digest"), pl.String))
     with _warning_if_unreadable():
         rows = read_columns(Replies, record, [*_COMPARED, "status", "model"])
         rows = rows.with_row_index("number").filter(status="ok")
