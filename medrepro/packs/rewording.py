@@ -35,6 +35,11 @@ def count_edited(requests: Sequence[Asked], pieces: set[str]) -> int:
     """Count the requests of one record that differ in what they quote."""
     edited, changes = set[int](), defaultdict[object, dict[int, object]](dict)
     for at, request in enumerate(requests):
+        # Another wording may push earlier turns out of an agent's memory, so only the latest one is compared.
+        if said := _said(request.now):
+            if said != _said(request.then):
+                edited.add(at)
+            continue
         then, now = _text(request.then), _text(request.now)
         wording = {piece: now.count(piece) for piece in pieces if piece in now}
         added, removed = _words(now) - _words(then), _words(then) - _words(now)
@@ -42,14 +47,18 @@ def count_edited(requests: Sequence[Asked], pieces: set[str]) -> int:
         if any(map(str.isalnum, added)) and all(then.count(piece) >= uses for piece, uses in wording.items()):
             edited.add(at)
         template = frozenset(piece for piece in wording if len(piece) >= _DISTINCTIVE)
-        shape = request.step, len(json.loads(request.now)["messages"]), template
-        changes[shape][at] = frozenset(added), frozenset(removed)
+        changes[request.step, template][at] = frozenset(added), frozenset(removed)
     for alike in changes.values():
         usual, uses = Counter(alike.values()).most_common(1)[0]
         unchanged = (frozenset[str](), frozenset[str]())
         if (as_ours := unchanged in alike.values()) or 2 * uses > len(alike):
             edited |= {at for at, change in alike.items() if change != (unchanged if as_ours else usual)}
     return len(edited)
+
+
+def _said(request: str) -> list[object]:
+    """Return the model's latest turn in a conversation, if it has one. A final message is only a reply's start."""
+    return [message for message in json.loads(request)["messages"][:-1] if message["role"] == "assistant"][-1:]
 
 
 def _text(request: str) -> str:
