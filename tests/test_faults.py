@@ -7,7 +7,7 @@ import pytest
 
 from medrepro.calls.question import Question
 from medrepro.errors import MedreproError
-from medrepro.pipeline.runner import main
+from medrepro.pipeline.runner import run_stage
 from stages.ingest import vqa_rad
 from stages.stagewise import filter, reference
 from stages.stagewise.tracing import Trace
@@ -28,8 +28,8 @@ def test_failed_calls_stop_the_run_and_alone_are_tried_again(study):
     study.script, study.params["seed"] = failing("baseline", {2, 4}), 1
     with pytest.raises(MedreproError, match=r"(?s)2 of 10.*qid-0002.*server went away.*qid-0004.*max_failed"):
         study.run()
-    with pytest.raises(SystemExit, match="error: 2 of 10"):
-        main("stagewise.trace", "rad", "small")
+    with pytest.raises(MedreproError, match="^2 of 10"):
+        run_stage("stagewise.trace", "rad", "small")
     assert not (study.folder / "artifacts/metrics.parquet").exists()
     study.script = plausible
     study.run()
