@@ -1,6 +1,5 @@
 """The study that `medrepro init` writes, its pin, and how `medrepro run` keeps its dvc.yaml in line."""
 
-import os
 import shutil
 import subprocess
 import sys
@@ -9,6 +8,8 @@ from pathlib import Path
 from zipfile import ZipFile
 
 import pytest
+from dvc.exceptions import DvcException
+from dvc.repo import Repo
 from ruamel.yaml import YAML
 
 from medrepro.cli import init, prompts, run, run_command, stage
@@ -71,9 +72,11 @@ def test_a_wheel_from_an_sdist_runs_a_study_without_git_and_holds_nothing_privat
     env = {"PATH": str(tmp_path), "PYTHONPATH": str(site), "DVC_SITE_CACHE_DIR": str(tmp_path / "dvc")}
     assert medrepro("init", study, cwd=tmp_path, installed=site, **env).returncode == 0
     assert files_in(study) == SMALL | set(resources.files_in("studies"))
+    (study / "random.py").write_text("raise SystemExit('from the study')")
     done = medrepro("run", "check", cwd=study, installed=site, **env)
     assert done.returncode == 0, done.stderr
     assert (study / ".sources/code-stages").resolve().is_relative_to(site)
+    (study / "random.py").unlink()
     assert medrepro("pack", "p.zip", cwd=study, **env).stderr == (  # the checkout has the same code as the wheel
         "error: The study is unfinished or out of date, from the stage ingest@dicom-sample on: not yet run. "
         "Run `dvc repro`, then pack it.\n"
@@ -106,21 +109,34 @@ def test_a_named_study_has_its_own_blocks_stages_and_record_alone(tmp_path):
 
 
 @pytest.mark.usefixtures("here")
-def test_check_refuses_a_block_or_a_remote_that_dvc_yaml_lacks_until_run_adds_it():
-    params = load("params.yaml")
-    del params["row_remote"]
-    YAML().dump(params, Path("params.yaml"))
-    run.prepare()
-    assert "remote:" not in Path("dvc.yaml").read_text()
-    check.run()
+def test_check_refuses_a_block_that_dvc_yaml_lacks_until_run_adds_it():
+    params = load("params.yaml") | {"dialogue": {"models": ["smolvlm-256m"], "datasets": ["cases"]}}
     params["datasets"]["cases"] = {"source": "case-sample"}
-    for more in ({"dialogue": {"models": ["smolvlm-256m"], "datasets": ["cases"]}}, {"row_remote": "private"}):
-        YAML().dump(params := params | more, Path("params.yaml"))
-        with pytest.raises(MedreproError, match=r"dvc.yaml is not in line .* Run `medrepro run`"):
-            check.run()
-        run.prepare()
+    YAML().dump(params, Path("params.yaml"))
+    with pytest.raises(MedreproError, match=r"dvc.yaml is not in line .* in dialogue. Run `medrepro run`"):
         check.run()
-    assert load("dvc.yaml")["stages"]["dialogue"]["outs"][0].popitem()[1] == {"remote": "${row_remote}"}
+    run.prepare()
+    check.run()
+
+
+@pytest.mark.usefixtures("here")
+def test_dvc_never_takes_the_default_remote_for_rows_that_params_sends_elsewhere():
+    def remote(**changes):
+        YAML().dump(params | changes, Path("params.yaml"))
+        with Repo() as repo:
+            return next(out.remote for out in repo.index.outs if out.def_path == "artifacts/data/dicom-sample")
+
+    params = {key: value for key, value in load("params.yaml").items() if key != "row_remote"}
+    for changes, expected in (({}, ""), ({"row_remote": "private"}, "private")):
+        with pytest.raises(DvcException, match="row_remote"):
+            remote(**changes)
+        run.prepare()
+        assert remote(**changes) == expected
+    params["datasets"]["ward"] = {"source": "medvh"}
+    YAML().dump(params, Path("params.yaml"))
+    with pytest.raises(MedreproError, match="row_remote: is empty"):
+        run.prepare()
+    assert remote(row_remote="private") == "private"
 
 
 @pytest.mark.usefixtures("here")
@@ -133,7 +149,7 @@ def test_run_keeps_what_the_user_added_to_dvc_yaml():
     run.prepare()
     now = load("dvc.yaml")
     assert (now["stages"]["mine"], now["stages"]["ingest"]["do"]["frozen"], now["plots"]) == (mine, True, ["mine.csv"])
-    assert now["stages"]["ingest"]["do"]["outs"] == ["artifacts/data/${key}"]
+    assert now["stages"]["ingest"]["do"]["outs"] == [{"artifacts/data/${key}": {"remote": "${row_remote}"}}]
     assert not {"pose", "traps"} & now["stages"].keys()
 
 
@@ -150,10 +166,11 @@ def test_a_study_under_another_version_says_so_before_any_stage_runs(capsys):
 
 
 @pytest.mark.usefixtures("here")
-def test_no_stage_runs_on_the_fingerprints_of_another_install(tmp_path):
+@pytest.mark.parametrize("copied", [False, True])
+def test_no_stage_runs_on_the_fingerprints_of_another_install_or_a_copy(tmp_path, copied):
     check.run()
-    os.remove(link := ".sources/code-stages")  # noqa: PTH107
-    Path(link).symlink_to(tmp_path)
+    (link := Path(".sources/code-stages")).unlink()
+    link.mkdir() if copied else link.symlink_to(tmp_path)
     with pytest.raises(MedreproError, match="Another install"):
         stage.run("ingest", "dicom-sample")
     assert not Path(link).exists()  # an output of `check`, which DVC now runs again

@@ -175,6 +175,17 @@ def test_a_fault_in_an_own_protocol_stops_its_stage_and_names_the_item(project, 
     assert re.search(message, str(stop.value.__cause__))
 
 
+def test_a_prompt_cannot_rest_on_a_file_that_no_fingerprint_holds(project, tmp_path):
+    write(PROMPT, '{% include "glossary.md" %}')
+    write("prompts/traps/glossary.md", "Take care.")
+    with pytest.raises(Exception, match="traps@rad-small") as stop:
+        project.repro("traps@rad-small")
+    assert "only visible files that end in .j2" in str(stop.value.__cause__)
+    Path("prompts/judges").symlink_to(tmp_path)
+    with pytest.raises(MedreproError, match="prompts/judges: is a link to a folder"):
+        run.prepare()
+
+
 def test_its_keys_and_its_models_are_checked_like_any_others(project):
     project.params["yesno"]["max_token"] = 4
     with pytest.raises(MedreproError, match="yesno: unknown key 'max_token', did you mean 'max_tokens'"):

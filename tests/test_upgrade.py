@@ -11,6 +11,7 @@ import tarfile
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 from ruamel.yaml import YAML
@@ -192,6 +193,18 @@ def test_nothing_of_the_users_is_deleted(project):
     assert {name: Path(name if name in mine else f"{name}.before-upgrade").read_bytes() for name in before} == before
     assert YAML().load(Path("dvc.yaml"))["stages"]["mine"] == {"cmd": "Rscript reports/mine.R"}
     assert not Path("medrepro/__init__.py").exists()  # Python would import it in place of the installed package
+
+
+def test_an_upgrade_that_was_cut_short_is_finished_by_the_next(project):
+    with patch("medrepro.cli.upgrade.copy_in", side_effect=KeyboardInterrupt), pytest.raises(KeyboardInterrupt):
+        project.medrepro("upgrade")
+    with patch("medrepro.cli.upgrade.pipeline_text", side_effect=KeyboardInterrupt), pytest.raises(KeyboardInterrupt):
+        project.medrepro("upgrade")
+    assert "makes no call" in project.medrepro("upgrade")[1]
+    assert (Path("medrepro").exists(), "python -m stages" in Path("dvc.yaml").read_text()) == (False, False)
+    Path("medrepro-version.txt").write_text("99.0\n")
+    with pytest.raises(MedreproError, match="later than the installed"):
+        project.medrepro("upgrade")
 
 
 def test_an_added_protocol_is_named_and_stops_the_upgrade_until_it_is_rewritten(project):

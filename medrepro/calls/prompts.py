@@ -1,5 +1,6 @@
 """Prompts are Jinja files beside the code that sends them. Values go in as text and are never evaluated."""
 
+from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 
@@ -36,10 +37,18 @@ class Prompts:
             ) from error
 
 
+class _Loader(FileSystemLoader):
+    def get_source(self, environment: Environment, template: str) -> tuple[str, str, Callable[[], bool]]:
+        """Load only the kind of file that fingerprints and packs take in."""
+        if not template.endswith(".j2") or Path(template).name.startswith("."):
+            raise TemplateError(f"it includes {template}, and only visible files that end in .j2 can be included")
+        return super().get_source(environment, template)
+
+
 @cache
 def environment(*folders: Path) -> Environment:
     """Return a Jinja environment that takes each template from the first of these folders that has it."""
-    loader = FileSystemLoader(folders, encoding="utf-8-sig")
+    loader = _Loader(folders, encoding="utf-8-sig")
     return Environment(
         loader=loader, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True, auto_reload=False
     )

@@ -81,7 +81,7 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _hand_to_copied_code(name: str, arguments: tuple[str, ...]) -> None:
-    """Until it is upgraded, a study with a copy of the code plans, packs and reports with that copy, as it runs."""
+    """Hand `plan`, `pack` and `report --private` to a study's own copy of the code, until the study is upgraded."""
     from medrepro.study.install import holds_copied_code
 
     trusted = name in ("audit", "verify") and RUN_STUDY_CODE in arguments

@@ -72,7 +72,7 @@ def _parse(arguments: Iterable[str]) -> argparse.Namespace:
 
 
 def _finished(params: Params) -> dict[str, Model]:
-    """The models as they ran, if the study is up to date."""
+    """Return the models as they ran, or raise if the study is not up to date."""
     if faults := study_faults(params):
         raise MedreproError(faults[0])
     if not running(params):
@@ -142,7 +142,7 @@ def _write(
 
 
 def _row_files(params: Params) -> dict[str, Path]:
-    """By member: the records of replies and of training, and the user's own files about a data set's rows."""
+    """Map members to the records of replies and of training, and to the user's files about a data set's rows."""
     records = list(filter(is_record, paths.RUNS.glob("*/*/**/*.parquet")))
     records += [paths.loss(dataset, adapter) for adapter, dataset in params.trained_on.items()]
     found = {f"{layout.RUNS}/{record.relative_to(paths.RUNS).as_posix()}": record for record in records}
@@ -154,6 +154,6 @@ def _row_files(params: Params) -> dict[str, Path]:
 
 
 def _asked(params: Params) -> dict[str, str]:
-    """A file that is about no data set is code, or someone else's text."""
+    """Hash the files that a pack leaves out. A file that is about no data set is code, or someone else's text."""
     links = (link for link in wanted_links(params) if not link.is_folder and not link.rows_of)
     return {link.key: text_digest(link.target) for link in links if link.target}

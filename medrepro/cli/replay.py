@@ -95,7 +95,7 @@ def _named_path(text: str) -> tuple[str, Path]:
 
 @contextmanager
 def _in_one_line(prefix: str = "") -> Iterator[None]:
-    """Any value in a pack may be nonsense. Advice to run DVC is meant for a study's own folder, and is dropped."""
+    """Turn any error into one line, since a pack may hold nonsense. Advice to run DVC does not apply to a pack."""
     try:
         yield
     except Exception as error:
@@ -172,7 +172,7 @@ def _links(params: Params, supplies: Supplies, pack: Pack) -> list[Link]:
 
 
 def _derive(todo: list[Step[Any]], folder: Path) -> Recorded:
-    """A stage that cannot run from replies alone, as training cannot, has a `replay` beside its `run`."""
+    """Run the stages from the pack's replies. One that cannot, as training cannot, has a `replay` beside `run`."""
     recorded = Recorded(UNPACKED / layout.RUNS)
     before = stand_in.set(recorded)
     try:
@@ -215,7 +215,7 @@ def _check_numbers(params: Params, pack: Pack, ran_own_code: bool) -> Iterator[s
 
 
 def _resting_on(runs: list[RunId], numbers: pl.DataFrame) -> list[str]:
-    """The ids of those runs' own numbers, and of the means, corrected p-values and dimensions that they enter."""
+    """List the ids of those runs' numbers, and of the means, corrected p-values and dimensions that they enter."""
     ids, profile = numbers["id"].to_list(), ScoreSettings.read(paths.settings("score")).profile
     return [
         number["id"]
@@ -236,7 +236,10 @@ def _from_own_code(params: Params, numbers: pl.DataFrame) -> list[str]:
 
 
 def _check_requests(recorded: Recorded, pack: Pack, unused_prompts: list[Path]) -> Iterator[str]:
-    """A judge's recorded verdict outlives an edit of the reply that it was about. Only its request shows that."""
+    """Check the requests.
+
+    A judge's verdict outlives an edit of the reply that it was about, but its request does not.
+    """
     for record, count in (+recorded.miskeyed).items():
         yield f"{count} replies in {record.as_posix()} are not under their request's key, so something was edited"
     if not (total := recorded.reworded.total()):

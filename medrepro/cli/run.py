@@ -10,7 +10,9 @@ from medrepro.errors import MedreproError
 from medrepro.files.atomic import write_text
 from medrepro.pipeline import paths
 from medrepro.study.dvc_file import outdated, pipeline_text
+from medrepro.study.gates import remote_faults
 from medrepro.study.install import forget_another_install, require_pinned_version
+from medrepro.study.prompts import prompt_faults
 from medrepro.study.protocols import own_code, read_params, unknown_protocols
 
 
@@ -24,12 +26,14 @@ def run(*arguments: str) -> None:
 
 
 def prepare() -> None:
-    """DVC reads params.yaml before any stage does, and its own errors there do not say what to mend."""
+    """Check the form of params.yaml, and bring dvc.yaml in line. DVC's own errors there do not say what to mend."""
     require_pinned_version()
     params = read_params(paths.PARAMS)
     missing = (f"there is no file at {file}" for file in own_code(params) if not file.is_file())
-    if faults := list(unknown_protocols(params)) or list(missing):
-        raise MedreproError("\n".join(f"{paths.PARAMS}: {fault}" for fault in faults))
+    # Before dvc.yaml changes: with no `row_remote`, it would let `dvc push` send credentialed rows anywhere.
+    faults = [*(list(unknown_protocols(params)) or missing), *remote_faults(params)]
+    if faults := [*(f"{paths.PARAMS}: {fault}" for fault in faults), *prompt_faults()]:
+        raise MedreproError("\n".join(faults))
     if not OVERRIDES.exists():
         copy_in(f"{OVERRIDES}/README.md", Path())
     if changed := outdated(params):

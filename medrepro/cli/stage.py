@@ -14,5 +14,7 @@ def run(*arguments: str) -> None:
     asked = parser.parse_args(arguments)
     require_pinned_version()
     if forget_another_install() and asked.module != "check":
-        raise MedreproError("Another install of medrepro last checked this study. Run `dvc repro` again, to check it.")
+        raise MedreproError(
+            "Another install of medrepro last checked this study, or it was copied. Run `dvc repro` again, to check it."
+        )
     run_stage(asked.module, *asked.names)

@@ -1,11 +1,14 @@
 """`medrepro upgrade`: move a study to the installed release. It runs no stage, and changes no artifact or reply."""
 
 import argparse
+import filecmp
 import os
 import shutil
 from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
+
+from packaging.version import InvalidVersion, Version
 
 from medrepro.calls.prompts import OVERRIDES, override_of
 from medrepro.cli.init import README, copy_in
@@ -41,19 +44,27 @@ def run(*arguments: str) -> None:
     if old == new:
         print(f"This study is at medrepro {new} already.")
         return
+    with suppress(InvalidVersion):  # any other text in the pin counts as an earlier release
+        if Version(old) > Version(new):
+            raise MedreproError(
+                f"This study is at medrepro {old}, which is later than the installed {new}. Install that."
+            )
 
     copy = read_copy() if holds_copied_code() else Copy([], [], [])
     carried = {file: override_of(str(file)) for file in copy.edited + copy.added if is_prompt(file)}
     print(f"From medrepro {old} to {new}:\n", *_account(copy, carried), sep="\n")
     params = read_params(paths.PARAMS)
-    taken = [f"{own}: is in the way of {file}; keep one of them" for file, own in carried.items() if own.exists()]
+    clashes = {file: own for file, own in carried.items() if own.exists() and not filecmp.cmp(file, own, shallow=False)}
+    taken = [f"{own}: is in the way of {file}; keep one of them" for file, own in clashes.items()]
     if faults := study_faults(params) + taken:
         raise MedreproError("\n".join(["Nothing was changed, since the study could not run afterwards.", *faults]))
     costs = _costs(_forecast(params, carried), copy)
     print(f"The next run {'; '.join(costs) or 'makes no call and trains nothing'}.")
+    if costs and LOCK.is_file() and not paths.RUNS.exists():
+        print("If the study ran elsewhere, `dvc pull` first: its replies then count as stored.")
     if asked.dry_run:
         return
-    if costs and LOCK.is_file() and not (asked.yes or _agreed()):
+    if costs and (LOCK.is_file() or paths.STORE.is_file()) and not (asked.yes or _agreed()):
         raise MedreproError(
             f"Nothing was changed. To agree, run `medrepro upgrade --yes`; to stay, keep medrepro {old}."
         )
@@ -115,7 +126,7 @@ def _agreed() -> bool:
 
 
 def _move(params: Params, copy: Copy, carried: dict[Path, Path]) -> None:
-    """The old code goes last, so that an upgrade which is cut short loses nothing."""
+    """Change the study's files. What tells its version goes last, so an upgrade that is cut short can be run again."""
     for file, own in carried.items():
         own.parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(file, own)
@@ -127,15 +138,14 @@ def _move(params: Params, copy: Copy, carried: dict[Path, Path]) -> None:
         present = Path(name).read_text("utf-8").splitlines() if Path(name).exists() else []
         lacking = [line for line in resource(name).read_text("utf-8").splitlines() if line and line not in present]
         write_text(Path(name), "".join(f"{line}\n" for line in present + lacking))
-    write_text(paths.PIN, f"{installed_version()}\n")
-    write_text(paths.PIPELINE, pipeline_text(params))
-
-    gone = {*copy.unchanged, *carried, *({*_IN_THE_WAY} & {*copy.edited})} - {paths.PIPELINE}
+    if Path("README.md") in copy.unchanged:
+        shutil.copyfile(README, "README.md")
+    gone = {*copy.unchanged, *carried, *({*_IN_THE_WAY} & {*copy.edited})} - {paths.PIPELINE, Path("README.md")}
     for file in gone:
         file.unlink()
     for folder in sorted({folder for file in gone for folder in file.parents[:-1]}, reverse=True):
         shutil.rmtree(folder / "__pycache__", ignore_errors=True)
         with suppress(OSError):  # it holds a file of the user's
             folder.rmdir()
-    if Path("README.md") in gone:
-        shutil.copyfile(README, "README.md")
+    write_text(paths.PIN, f"{installed_version()}\n")
+    write_text(paths.PIPELINE, pipeline_text(params))

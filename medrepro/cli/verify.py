@@ -72,7 +72,7 @@ def run(*arguments: str) -> None:
         print_lines([f"Verified: {checked}, every table valid, {counted(numbers, 'number')} recomputed."])
         return
     print_lines(line for title, found in faults.items() if found for line in [title, *(f"  {f}" for f in found), ""])
-    advice = "Delete a file at fault and run `dvc checkout`; `dvc repro` runs stale stages."
+    advice = "Delete a file at fault and run `dvc checkout`; `medrepro run` runs stale stages."
     sys.exit(f"Not verified: {counted(total, 'fault')}. {advice}")
 
 
@@ -132,7 +132,7 @@ def _tables() -> set[type[Table]]:
 
 
 def _validate(file: Path, tables: list[type[Table]]) -> None:
-    """Two protocols may give a table the same name, and then its columns tell which is meant."""
+    """Check a file against the table of its name. If two protocols share the name, its columns tell which is meant."""
     if not tables:
         raise MedreproError(f"{file} names no table that medrepro defines.")
     with reading(file):
@@ -148,7 +148,7 @@ def _validate(file: Path, tables: list[type[Table]]) -> None:
 
 
 def _recomputed(workspace: Workspace) -> tuple[int, list[str]]:
-    """How many numbers are stored, and which of them or of their curves the evidence does not give."""
+    """Count the stored numbers, and list the numbers and curves that the evidence does not give."""
     if (score := workspace.lock.writer(paths.METRICS)) is None:
         return 0, [f"{LOCK} holds no run of the stage that writes {paths.METRICS}"]
     try:
@@ -176,7 +176,7 @@ def _recomputed(workspace: Workspace) -> tuple[int, list[str]]:
 
 
 def _made_from_numbers(workspace: Workspace, numbers: dict[str, dict[str, Any]]) -> Iterator[str]:
-    """What DVC shows of them, and the verdicts. A file or settings that cannot be had fail the other checks."""
+    """Check metrics.json and the verdicts against the numbers. Another check reports a file that is missing."""
     stage, config = workspace.lock.writer(paths.COMPARISON), str(paths.settings("compare"))
     with suppress(MedreproError, OSError, ValueError):
         if json.loads(paths.FOR_DVC.read_bytes()) != {name: row["value"] for name, row in numbers.items()}:

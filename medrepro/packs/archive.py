@@ -35,7 +35,7 @@ def chunks(path: Path, size: int = CHUNK) -> Iterator[bytes]:
 
 
 def write_pack(path: Path, members: Mapping[str, Iterable[bytes]], manifest: Callable[[dict[str, str]], Pack]) -> None:
-    """`manifest` is given the members' hashes. Nothing is compressed, as Parquet and PNG already are."""
+    """Write a pack, whose `manifest` is made from the members' hashes. Parquet and PNG need no more compression."""
     if odd := [name for name in members if not _NAME.fullmatch(name)]:
         raise MedreproError(f"A pack cannot hold a file named {odd[0]!r}. Rename it.")
     with replacing(path) as scratch, ZipFile(scratch, "w") as archive:
@@ -92,7 +92,7 @@ class Archive:
         return b"".join(self._checked(name))
 
     def extract(self, folder: Path) -> None:
-        """Every member becomes a new plain file, whatever kind the zip says it is."""
+        """Write every member as a new plain file, whatever kind the zip says it is."""
         if self._size > shutil.disk_usage(folder).free:
             raise MedreproError(f"{self._path} unpacks to {self._size >> 20:,} MiB. Name a folder with that much room.")
         for name in [MANIFEST, *self.manifest.members]:

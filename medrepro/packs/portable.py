@@ -25,7 +25,7 @@ _NO_SERVER = "http://server.invalid"  # a served model's entry must have an addr
 
 
 def packed_params(params: Params) -> bytes:
-    """Defaults are written out, so that a later version's do not replace them. A path keeps only its last part."""
+    """Write the params with their defaults, which a later version may change. A path keeps only its last part."""
     values = params.model_dump(mode="json", exclude={"datasets": {"__all__": {"accept"}}})
     values["models"] = {
         name: _packed_entry(entry) for name, entry in params.models.items() if name not in params.finetune
@@ -75,7 +75,7 @@ def pins(models: Mapping[str, Model]) -> dict[str, Pin]:
 
 def pinned_models(params: Params, known: Mapping[str, Pin]) -> dict[str, Model]:
     def pin(name: str) -> dict[str, Any]:
-        """An adapter that the study trains keeps its place among the artifacts."""
+        """Return a model's pins. An adapter that the study trains keeps its place among the artifacts."""
         return known[name].model_dump(exclude={"adapter"} if name in params.finetune else None) if name in known else {}
 
     return {
@@ -85,7 +85,7 @@ def pinned_models(params: Params, known: Mapping[str, Pin]) -> dict[str, Model]:
 
 
 def text_digest(file: Path) -> str:
-    """SHA-256, but for what an editor or git may change unasked: a BOM, CRLF line ends and final newlines."""
+    """Hash a text file without what an editor or git may change unasked: a BOM, CRLF line ends and final newlines."""
     text = file.read_bytes().removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n")
     return hashlib.sha256(text.rstrip(b"\n")).hexdigest()
 

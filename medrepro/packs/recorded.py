@@ -64,7 +64,7 @@ def _has_its_key(row: Row, study_seed: int) -> bool:
 
 
 def _require_model(recorded: Row, model: Model, place: Path) -> None:
-    """Or the report would credit the replies to another model. A local folder is known by its hashes alone."""
+    """Raise unless the replies are this model's. A local folder is known by its hashes alone."""
     claimed = model.model_dump(include={"engine", "version", "quantization"})
     claimed |= {"id": "local"} if model.folder else model.model_dump(include={"id", "revision", "sha256"})
     if any(recorded.get(key) != value for key, value in claimed.items()) or ("adapter" in recorded) != bool(
@@ -76,7 +76,7 @@ def _require_model(recorded: Row, model: Model, place: Path) -> None:
 def _matched(
     programs: Iterable[tuple[Task, Program[Any]]], record: Path
 ) -> Iterator[tuple[Task, Program[Any], list[Row]]]:
-    """Both come in task order, so a record that is larger than memory is read a piece at a time."""
+    """Pair each program with its recorded calls. Both come in task order, so the record is read a piece at a time."""
     length = len(read_columns(Replies, record, ["turn"])) if record.is_file() else 0
     pieces = read_rows(Replies, record, range(length)) if length else ()
     tasks = groupby((row for piece in pieces for row in piece.iter_rows(named=True)), itemgetter("item_id", "step"))
@@ -130,7 +130,7 @@ class _Turns:
         return Reply(**{name: row[name] for name in Reply.__annotations__})
 
     def _in_other_words(self, row: Row | None, content: Row) -> Row | None:
-        """A turn's reply serves a reworded request, but never another one that has slipped into its place."""
+        """Return the turn's reply for a reworded request, but never for another request that has taken its place."""
         # Which pair comes next depends on the verdicts so far. If earlier ones read as recorded, this is another.
         another_pair = self._pairs and self.reworded < len(self.used)
         if row is None or another_pair or _PURPOSE(json.loads(row["request"])) != _PURPOSE(content):

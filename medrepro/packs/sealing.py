@@ -51,6 +51,6 @@ class Seal:
 
 
 def _placed(file: Path, name: str, size: int) -> Iterator[tuple[bytes, list[bytes]]]:
-    """Each piece with what binds it to its place, so that none can be moved or cut off."""
+    """Yield each piece of a file with what binds it to its place, so that none can be moved or cut off."""
     for number, (piece, following) in enumerate(pairwise(chain(chunks(file, size), [b""]))):
         yield piece, [name.encode(), str(number).encode(), b"more" if following else b"last"]

@@ -34,14 +34,14 @@ class Supplies:
         return params.model_copy(update={"datasets": entries})
 
     def own_file(self, key: str, pack: Pack) -> Path | None:
-        """Checked before anything reads or runs it."""
+        """Return the user's copy of a file that the pack leaves out, once its hash has been checked."""
         file = self._path(key, f"--path {shlex.quote(key)}=PATH")
         if file and (not file.is_file() or text_digest(file) != pack.asked.get(key)):
             raise MedreproError(f"{file} is not the file that the study had as {key}. Ask its authors for theirs.")
         return file
 
     def require_all(self) -> None:
-        """Names everything that is lacking at once."""
+        """Raise one error that names everything that is lacking."""
         lacking = [option for key, option in self._wanted.items() if key not in self.given]
         consents = [f"--accept {shlex.quote(licence)}" for licence in dict.fromkeys(self._unaccepted)]
         needs = [f"name your own copy of what it leaves out with {' '.join(lacking)}"] if lacking else []

@@ -34,7 +34,7 @@ def extract(archive: Archive, own_files: list[Path]) -> None:
 
 
 def unpack(archive: Archive, params: Params, settings: Mapping[Path, Config], links: list[Link]) -> None:
-    """A link to a folder leads to the user's own data. One to a file about a data set's rows is led into the pack."""
+    """Write the settings, data and links. A link to a file about a data set's rows leads into the pack."""
     for path, values in settings.items():
         values.write(path)
     make_links([link for link in links if link.is_folder])

@@ -56,12 +56,12 @@ class Files:
         return self._hashes[root, path]
 
     def cached(self, value: str) -> Path | None:
-        """The cache's copy of what has that hash, if it is there and whole."""
+        """Return the DVC cache's copy of what has this hash, if it is there and whole."""
         copy = Path(self.repo.cache.local.path, value[:2], value[2:])
         return copy if copy.is_file() and md5(copy.read_bytes()) == value.removesuffix(".dir") else None
 
     def recorded(self, path: str, value: str) -> Listing | None:
-        """The files behind a hash in dvc.lock. None for a folder that neither the cache nor the workspace has."""
+        """List the files behind a hash in dvc.lock, or give None for a folder that neither cache nor workspace has."""
         if not value.endswith(".dir"):
             return {path: value}
         if (path, value) not in self._recorded:
@@ -74,20 +74,20 @@ class Files:
         return self._recorded[path, value]
 
     def written(self, lock: Lock, path: str) -> str | None:
-        """The hash of an output, or of a file in one, when its stage last ran."""
+        """Return the hash that an output, or a file in one, had when its stage last ran."""
         if (found := lock.output(path)) is None:
             return None
         stage, out = found
         return stage.outs[out] if out == path else (self.recorded(out, stage.outs[out]) or {}).get(path)
 
     def intact(self, lock: Lock, file: str) -> bool:
-        """Whether a file in the workspace is the one that its stage wrote."""
+        """Tell whether a file in the workspace is the one that its stage wrote."""
         found = lock.output(file)
         now = self.listing(found[1]).get(file) if found else None
         return now is not None and now == self.written(lock, file)
 
     def copy_of(self, lock: Lock, file: str) -> Path | None:
-        """Where a file is to be had as that lock's stage wrote it."""
+        """Find a copy of a file as that lock's stage wrote it, in the workspace or in the cache."""
         if (value := self.written(lock, file)) is None:
             return None
         return Path(file) if self.hash(file) == value else self.cached(value)
@@ -99,4 +99,7 @@ def open_files(*, reread: bool = False) -> Iterator[Files]:
         with Repo(config={"core": {"no_scm": True}}) as repo:
             yield Files(repo, reread=reread)
     except DvcException as error:
-        raise MedreproError(f"DVC cannot read the study: {' '.join(str(error).split())}") from error
+        cause = " ".join(str(error).split())
+        raise MedreproError(
+            f"DVC cannot read the study: {cause}. If params.yaml changed, run `medrepro run`."
+        ) from error

@@ -23,13 +23,13 @@ def _line(*arguments: str) -> str | None:
 
 
 def commit_of(revision: str) -> str | None:
-    """Only what this gives is passed to git again, so that a user's text is never taken for an option."""
+    """Resolve a revision to a commit id. Only that is passed to git again, so no user's text can be an option."""
     named = _line("rev-parse", "--verify", "--quiet", "--end-of-options", revision)
     return named and _line("rev-parse", "--verify", "--quiet", "--end-of-options", f"{named}^{{commit}}")
 
 
 def likely_commits() -> list[str]:
-    """Those that may have made the numbers: HEAD, then the last one to change dvc.lock."""
+    """List the commits that may have made the numbers: HEAD, then the last one to change dvc.lock."""
     if (head := commit_of("HEAD")) is None:
         return []
     return list(dict.fromkeys([head, _line("rev-list", "-1", head, "--", str(LOCK)) or head]))
@@ -40,7 +40,7 @@ def content(commit: str, file: Path) -> bytes | None:
 
 
 def listings(commit: str, paths: Iterable[str]) -> dict[str, Listing]:
-    """Each of these files or folders, hashed as DVC would hash a checkout."""
+    """List each of these files or folders at a commit, hashed as DVC would hash a checkout."""
     paths = sorted(set(paths))
     tree = _git("ls-tree", "-r", "-z", commit, "--", *paths) if paths else None
     entries = [entry.split(maxsplit=3) for entry in (tree or b"").split(b"\0") if entry]

@@ -54,7 +54,7 @@ class Lock:
         return cls(LOCK.read_bytes(), PIPELINE.read_bytes())
 
     def output(self, path: str) -> tuple[LockedStage, str] | None:
-        """The stage that wrote a path, with the output that is or holds it."""
+        """Return the stage that wrote a path, with the output that is or holds it."""
         while path and path not in self._writers:
             path = path.rpartition("/")[0]
         return (self._writers[path], path) if path else None
@@ -67,11 +67,11 @@ class Lock:
         return {out: stage for out, stage in self._writers.items() if inside(out, folder)}
 
     def inputs(self, stage: LockedStage) -> dict[str, LockedStage]:
-        """The artifacts that it read, each with the stage that wrote it."""
+        """Map each artifact that a stage read to the stage that wrote it."""
         return {dep: writer for dep in stage.deps if not is_generated(dep) and (writer := self.writer(dep))}
 
     def upstream(self, last: Iterable[LockedStage]) -> list[LockedStage]:
-        """These stages and all that they read from, in running order."""
+        """List these stages and all that they read from, in running order."""
         order: dict[LockedStage, None] = {}
 
         def visit(stage: LockedStage) -> None:

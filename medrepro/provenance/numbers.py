@@ -44,7 +44,7 @@ def read_numbers(file: Path) -> dict[str, Row]:
 
 
 def differing(one: Row, other: Row) -> list[str]:
-    """The columns in which two numbers differ."""
+    """Name the columns in which two numbers differ."""
 
     def same(column: str) -> bool:
         if column in _TOLERANCE and one[column] is not None and other[column] is not None:
@@ -62,7 +62,7 @@ def shown(number: Row) -> str:
 
 
 def contrast(one: Row, other: Row, between: str) -> str:
-    """Both numbers, and whatever differs that their short forms would hide."""
+    """Write both numbers, and whatever differs between them that their short forms would hide."""
     visible = {"value", "ci_low", "ci_high", "n", "undefined"} if shown(one) != shown(other) else set()
     hidden = [f"{name}: {one[name]}{between}{other[name]}" for name in differing(one, other) if name not in visible]
     return "; ".join([shown(one) + between + shown(other) if visible else shown(one), *hidden])

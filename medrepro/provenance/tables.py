@@ -28,18 +28,18 @@ def reading(what: Path | str) -> Iterator[None]:
 
 
 def about(file: Path | str) -> dict[str, Any]:
-    """What a Parquet file says of itself: its `table`, `format_version` and `libraries`."""
+    """Return a Parquet file's metadata: its `table`, `format_version` and `libraries`."""
     with reading(file):
         return dict(json.loads(pl.read_parquet_metadata(Path(file)).get("medrepro", "{}")))
 
 
 def is_record(file: Path | str) -> bool:
-    """Whether a Parquet file is a stage's record of calls, whatever its name."""
+    """Tell whether a Parquet file is a stage's record of calls, whatever its name."""
     return about(file).get("table") == Replies.__name__
 
 
 def models_in(file: Path | str) -> list[str]:
-    """Each model's pins, as JSON. A table that is no record of calls has none."""
+    """List the pins of each model in a record of calls, as JSON. Any other table has none."""
     with reading(file):
         return scan(file).select("model").unique().collect()["model"].to_list() if is_record(file) else []
 

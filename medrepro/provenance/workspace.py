@@ -134,7 +134,7 @@ class Workspace:
         return bool(check and check.deps.get(str(paths.PARAMS)) == self.files.hash(str(paths.PARAMS)))
 
     def _changed_input(self, path: str, value: str) -> list[Change]:
-        """Settings, fingerprints and links count as `check` would write them now."""
+        """Compare one input with the lock. Settings, fingerprints and links count as `check` would write them now."""
         if not is_generated(path):
             return self._changed(path, value)
         if self.of_another_version and inside(path, paths.CODE):

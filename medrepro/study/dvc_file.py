@@ -23,6 +23,7 @@ from schemas.params import Params
 Entry = dict[str, Any]
 COMMAND = "python -m medrepro stage "
 _HINT = "command -v medrepro >/dev/null || echo 'Activate the environment that medrepro is installed in.' >&2; "
+_NO_ROW_REMOTE = {"row_remote": ""}
 _OUR_KEYS = ("foreach", "matrix", "cmd", "deps", "outs", "plots", "metrics")
 _NEW = """\
 # `medrepro run` writes medrepro's stages into this file, and keeps any that you add.
@@ -39,7 +40,7 @@ def entries(params: Params) -> dict[str, Entry]:
     named = [p for p in protocols_of(params).values() if p.key in params.model_fields_set or p.steps(params)]
     return {
         "check": _check(),
-        "ingest": {"foreach": "${datasets}", "do": _ingest("${key}", params)},
+        "ingest": {"foreach": "${datasets}", "do": _ingest("${key}")},
         **{stage.name: _repeated(protocol, stage, params) for protocol in named for stage in protocol.stages},
         **_closing(),
     }
@@ -47,7 +48,7 @@ def entries(params: Params) -> dict[str, Entry]:
 
 def expanded_entries(params: Params) -> dict[str, Entry]:
     """Return an entry for each stage as DVC names it, in an order that they can run in."""
-    ingests = {f"ingest@{name}": _ingest(name, params) for name in params.datasets}
+    ingests = {f"ingest@{name}": _ingest(name) for name in params.datasets}
     return {"check": _check()} | ingests | {step.name: _step(step) for step in steps_of(params)} | _closing()
 
 
@@ -65,8 +66,8 @@ def _check() -> Entry:
     }
 
 
-def _ingest(dataset: str, params: Params) -> Entry:
-    outs = [_rows(paths.DATA / dataset, params)]
+def _ingest(dataset: str) -> Entry:
+    outs = [_rows(paths.DATA / dataset)]
     return _entry(f"ingest {dataset}", paths.settings("ingest", dataset), [paths.link("data", dataset)], outs)
 
 
@@ -84,7 +85,7 @@ def _step(step: Step[Any]) -> Entry:
     stage, inputs = step.stage, [paths.DATA / step.dataset, *(link.place for link in step.links()), *step.inputs]
     if stage.asks_tested_model and not stage.writes_adapter:
         inputs.append(paths.adapter(step.model))  # so that an adapter is trained first
-    outs = [_rows(step.output, step.params)]
+    outs = [_rows(step.output)]
     entry = _entry(" ".join([stage.module, *step.arguments]), step.settings_file, inputs, outs)
     if stage.writes_adapter:
         entry["plots"] = [{str(paths.loss(step.dataset, step.model)): {"x": "step", "y": "loss"}}]
@@ -106,8 +107,17 @@ def _entry(command: str, settings: Path, inputs: list[Path], outs: list[Any]) ->
     return {"cmd": COMMAND + command, "deps": _texts(settings, paths.fingerprint(settings), *inputs), "outs": outs}
 
 
-def _rows(output: Path, params: Params) -> str | Entry:
-    return {str(output): {"remote": "${row_remote}"}} if "row_remote" in params.model_fields_set else str(output)
+def _rows(output: Path) -> Entry:
+    return {str(output): {"remote": "${row_remote}"}}
+
+
+def _variables(params: Params, present: list[Any]) -> list[Any]:
+    """Give `row_remote` a default only while params.yaml lacks it, since DVC refuses a key that is defined twice.
+
+    So if that key comes or goes, `dvc push` fails until the next run, and sends no row to the wrong remote.
+    """
+    others = [each for each in present if each != _NO_ROW_REMOTE]
+    return others if "row_remote" in params.model_fields_set else [*others, dict(_NO_ROW_REMOTE)]
 
 
 def _texts(*files: Path) -> list[str]:
@@ -127,17 +137,21 @@ def _our_part(entry: Any) -> Entry:
 
 
 def outdated(params: Params) -> list[str]:
-    """Name the entries that `write_pipeline` would add, change or remove."""
+    """Name the entries that `pipeline_text` would add, change or remove."""
     try:
         text = paths.PIPELINE.read_bytes() if paths.PIPELINE.is_file() else _NEW
-        present = yaml.load(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader))["stages"]
+        document = yaml.load(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader))
+        present, variables = document["stages"], list(document.get("vars", []))
         ours = {name: _our_part(entry) for name, entry in present.items() if _is_ours(entry)}
     except (yaml.YAMLError, LookupError, TypeError, AttributeError) as error:
         raise MedreproError(f"{paths.PIPELINE} is not a YAML file with `stages`. Mend it, or delete it.") from error
     wanted = entries(params)
     if taken := sorted(wanted.keys() & present.keys() - ours.keys()):
         raise MedreproError(f"{paths.PIPELINE}: medrepro needs the name of your stage '{taken[0]}'. Rename yours.")
-    return [name for name in wanted | ours if wanted.get(name) != ours.get(name)]
+    names = [name for name in wanted | ours if wanted.get(name) != ours.get(name)]
+    return (
+        names if (_NO_ROW_REMOTE in variables) != ("row_remote" in params.model_fields_set) else [*names, "row_remote"]
+    )
 
 
 def pipeline_faults(params: Params) -> Iterator[str]:
@@ -163,5 +177,7 @@ def pipeline_text(params: Params) -> str:
         added = {key: value for key, value in present[name].get("do", present[name]).items() if key not in _OUR_KEYS}
         stages[name].get("do", stages[name]).update(added)
     document["stages"] = stages | {name: entry for name, entry in present.items() if not _is_ours(entry)}
+    if "row_remote" in changed:
+        document["vars"] = _variables(params, document.get("vars", []))
     editor.dump(document, text)
     return text.getvalue()

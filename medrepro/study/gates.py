@@ -34,14 +34,18 @@ def _readers(params: Params) -> dict[tuple[str, str], str]:
     return dict.fromkeys(learnt, "replies learnt from the rows") | dict.fromkeys(rows, "the credentialed rows")
 
 
-def gate_faults(params: Params, links: list[Link]) -> Iterator[str]:
-    restricted = credentialed(params)
-    if restricted and not params.row_remote.strip():
+def remote_faults(params: Params) -> Iterator[str]:
+    if (restricted := credentialed(params)) and not params.row_remote.strip():
         yield (
             f"row_remote: is empty, so `dvc push` would send the credentialed rows of {', '.join(restricted)} to the "
             "default remote. Name a remote that only you can read: `row_remote: private`. It need not exist until "
             "you push."
         )
+
+
+def gate_faults(params: Params, links: list[Link]) -> Iterator[str]:
+    restricted = credentialed(params)
+    yield from remote_faults(params)
     for name, model in params.models.items():
         yield from unknown(f"models.{name}.approved_for", model.approved_for, params.datasets)
     for (dataset, name), what in _readers(params).items():
@@ -63,7 +67,7 @@ def gate_faults(params: Params, links: list[Link]) -> Iterator[str]:
 
 
 def _git_would_add(path: Path) -> bool:
-    """Outside the repository, or with none, git fails and lists nothing."""
+    """Tell whether git tracks or would add a path. Outside a repository, git fails and lists nothing."""
     if not shutil.which("git"):
         return False
     command = ["git", "--literal-pathspecs", "ls-files", "--cached", "--others", "--exclude-standard", "--"]

@@ -1,5 +1,6 @@
 """Which medrepro a study was made with, and the links through which DVC notices that the installed code has changed."""
 
+import shutil
 from importlib.metadata import version
 from pathlib import Path
 
@@ -47,9 +48,10 @@ def watch_code(own_files: list[Path]) -> None:
 
 
 def forget_another_install() -> bool:
-    """If `check` last ran under another install, make it stale, and return True. DVC would go on watching that one."""
-    if another := (link := paths.link("code", "stages")).is_symlink() and link.resolve() != resource("stages"):
-        link.unlink()
+    """Make `check` stale if its links lead to another install, or were turned into copies, and say whether it did."""
+    link = paths.link("code", "stages")
+    if another := link.exists() and link.resolve() != resource("stages").resolve():
+        link.unlink() if link.is_symlink() else shutil.rmtree(link)
     return another
 
 

@@ -23,6 +23,8 @@ def own_prompts() -> list[Path]:
 def prompt_faults() -> Iterator[str]:
     """Yield one message for each file under prompts/ that is no template, or that no stage would read."""
     included = set[str | None]()
+    for link in (path for path in OVERRIDES.rglob("*") if path.is_symlink() and path.is_dir()):
+        yield f"{link}: is a link to a folder, in which DVC would not notice an edit. Copy the folder here."
     files = [file for file in OVERRIDES.rglob("[!.]*") if file.is_file() and file.suffix not in (".md", ".j2~")]
     for file in sorted(files):
         try:

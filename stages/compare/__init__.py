@@ -84,7 +84,7 @@ def compared(figure: Figure, runs: list[PaperRun], numbers: Numbers) -> Row:
 
 
 def _over_runs(numbers: list[Row], column: str, figure: Figure) -> float:
-    """The value, or an end of the interval, of a figure that stands for several runs."""
+    """Return the value, or an end of the interval, of a figure that stands for several runs."""
     values, ends = ([n["value"] if n[name] is None else n[name] for n in numbers] for name in ("value", column))
     if figure.dataset == AVERAGE:  # data sets are independent, so their errors add in quadrature
         error = math.dist(values, ends) / len(numbers)
@@ -95,7 +95,7 @@ def _over_runs(numbers: list[Row], column: str, figure: Figure) -> float:
 
 
 def tolerance(figure: Figure, value: float, low: float, high: float, n: int) -> float:
-    """Both sides' 95% sampling error, and the paper's rounding. It prints no interval, so it is given our width."""
+    """Add both sides' 95% sampling error to the paper's rounding. It prints no interval, so it is given our width."""
     printed, scale = float(figure.printed), figure.ours.scale
     ours = theirs = high - value if printed > value else value - low
     if figure.ours.is_rate:  # a rate near 0 or 1 has a narrow interval, which the paper's need not share
@@ -104,7 +104,7 @@ def tolerance(figure: Figure, value: float, low: float, high: float, n: int) -> 
 
 
 def _closest(figure: Figure, key: tuple[str, str], runs: list[PaperRun], numbers: Numbers) -> PaperRun | None:
-    """A study may run a model, or a source, in several ways."""
+    """Choose the run that differs least from the paper's, since a study may run a model or source in several ways."""
     alike = [run for run in runs if (run.protocol, run.published_model, run.source) == (figure.protocol, *key)]
     return min(alike, key=lambda run: len(list(_differences(figure, run, numbers))), default=None)
 

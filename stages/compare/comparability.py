@@ -72,7 +72,7 @@ def _common(params: Params, protocol: str, dataset: str, model: Model) -> Differ
 
 
 def _altered(model: Model, quantization: str | None = None) -> Iterator[str]:
-    """How an entry changes what its checkpoint would say."""
+    """Say how an entry changes what its checkpoint would reply."""
     if model.quantization != quantization:
         yield f"quantization is {model.quantization or 'off'}, not {quantization or 'off'}"
     given = {
@@ -106,7 +106,7 @@ def _stagewise(params: Params, models: Mapping[str, Model], dataset: str, name: 
 
 
 def _training(params: Params, models: Mapping[str, Model], name: str) -> Iterator[str]:
-    """The paper gives no epochs, batch or warm-up."""
+    """Say how an adapter's training differs from the paper's, which gives no epochs, batch or warm-up."""
     adapter = params.finetune[name]
     yield from _changed(f"finetune.{name}", adapter, Lora(), ["rank", "alpha", "rate"])
     if adapter.split != "train" or adapter.limit or params.datasets[adapter.dataset].limit:

@@ -58,7 +58,7 @@ def _list_matches(text: str, numbers: Mapping[str, Row], *, as_json: bool) -> No
 
 
 def _nearest(text: str, numbers: Mapping[str, Row]) -> str:
-    """Among the runs of names that are as long as the one given."""
+    """Suggest the nearest part of an id that has as many names as the text."""
     length = min(text.count("/") + 1, 5)
     known = {"/".join(name.split("/")[at : at + length]) for name in numbers for at in range(6 - length)}
     near = get_close_matches(text, known, n=1)

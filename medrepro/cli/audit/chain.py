@@ -68,7 +68,7 @@ class Chain:
 
     @cached_property
     def _makers(self) -> set[LockedStage]:
-        """The stages whose entry in dvc.lock is the run that led to the number, and not a later one."""
+        """Find the stages whose entry in dvc.lock is the run that led to the number, and not a later one."""
         makers, later = {self.score}, set[LockedStage]()
         if self._scored_the_last_runs:
             makers.update(self._last)
@@ -82,7 +82,7 @@ class Chain:
 
     @cached_property
     def _scored_the_last_runs(self) -> bool:
-        """dvc.lock has one hash for all the runs that `score` read, so it cannot say which of them ran again."""
+        """Tell whether `score` read the runs as they are. The lock has one hash for them all, so it cannot say more."""
         folder, listing = str(paths.RUNS), Listing()
         for out, stage in self.lock.outputs_in(folder).items():
             if Path(out).relative_to(folder).parts[:3] in self._runs:
@@ -91,12 +91,12 @@ class Chain:
         return hash_of(folder, listing) == read or self.files.hash(folder) == read
 
     def _vouched(self, file: str) -> bool:
-        """Whether what a file says is true of the run that made the number."""
+        """Tell whether a file is the one that the run which made the number wrote."""
         return self.lock.writer(file) in self._makers and self.files.intact(self.lock, file)
 
     @cached_property
     def tables(self) -> dict[str, Record]:
-        """The upstream Parquet files that can be read, each with what it says of itself and its `stage`."""
+        """Map each upstream Parquet file that can be read to its metadata and its `stage`."""
         found = {}
         for stage in self.stages:
             for file in sorted(
@@ -118,7 +118,7 @@ class Chain:
         return [vars(change) | {"stages": list(names)} for change, names in sorted(stages.items())]
 
     def _inputs(self) -> dict[tuple[str, str], list[str]]:
-        """Each path and hash that the number's makers read, with their names."""
+        """Map each path and hash that the number's makers read to the names of those stages."""
         found = defaultdict(list)
         for stage in self.stages:
             for dep in stage.deps.items() if stage in self._makers else ():
@@ -143,7 +143,10 @@ class Chain:
         return found
 
     def _prompts(self) -> list[Record]:
-        """Where a folder's old files are not to be had, the folder stands for them, with its hash from the lock."""
+        """List the upstream prompts.
+
+        If a folder's old files are gone, the folder stands for them, with its old hash.
+        """
         stages = defaultdict[tuple[str, str], list[str]](list)
         for (path, value), names in self._inputs().items():
             if inside(path, paths.SOURCES):
@@ -212,13 +215,13 @@ def reply_keys(rows: pl.DataFrame) -> pl.Series:
 
 
 def _by_number(rows: pl.DataFrame) -> list[pl.DataFrame]:
-    """A run may give a dimension of the profile several tasks."""
+    """Split a run's evidence by number, since it may give a dimension of the profile several tasks."""
     several = rows["condition"].n_unique() > 1 or rows["metric"].n_unique() > 1
     return rows.partition_by("condition", "metric") if several else [rows]
 
 
 def _counts(file: str, rows: pl.DataFrame) -> Record:
-    """An item with several rows counts under its worst status."""
+    """Count one number's items by status. An item with several rows counts under its worst."""
     ids = rows["item_id"].filter(rows["counted"])
     statuses = rows["status"].filter(rows["counted"])
     failed, unreadable = (set(ids.filter(statuses == status)) for status in ("failed", "unreadable"))
@@ -233,5 +236,5 @@ def _counts(file: str, rows: pl.DataFrame) -> Record:
 
 
 def _main_output(stage: LockedStage) -> str:
-    """Its hash. Of `score`'s outputs, the numbers are meant."""
+    """Return the hash of a stage's first output, or for `score`, that of the numbers."""
     return stage.outs.get(str(paths.METRICS)) or next(iter(stage.outs.values()))

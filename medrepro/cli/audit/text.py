@@ -179,7 +179,7 @@ def _call(call: Record) -> Iterator[str]:
 
 
 def _quoted(title: str, text: str) -> Iterator[str]:
-    """Behind a bar, so that no reply can pass for the audit's own words."""
+    """Quote a text behind a bar, so that no reply can pass for the audit's own words."""
     yield f"    {title}"
     yield from (f"      | {line}" for line in text.split("\n"))
 

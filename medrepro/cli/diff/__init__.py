@@ -70,7 +70,7 @@ def _side(workspace: Workspace, lock: Lock, whose: str, remedy: str) -> Side:
 
 
 def _moved_on(workspace: Workspace, side: Side) -> list[str]:
-    """What differs from today's lock, and so is in none of the numbers yet."""
+    """List the paths that differ from today's lock, and so are in none of the numbers yet."""
     stages = [
         *side.lock.upstream(s for run in side.runs for s in side.lock.outputs_in(run.folder).values()),
         side.score,

@@ -58,12 +58,12 @@ class Causes:
 
     @cached_property
     def _profile(self) -> Tags:
-        """Today's tasks. A change in them is a change in the settings of `score`, and is named as one."""
+        """Return today's tasks. A change in them is a change in the settings of `score`, and is named as one."""
         path = str(paths.settings("score"))
         return dict((self._workspace.settings(path, self._new.score.deps.get(path, "")) or {}).get("profile", {}))
 
     def _scored_alike(self, name: Name) -> bool:
-        """Whether today's `score` is known to make of the old evidence what the old one did."""
+        """Tell whether today's `score` is known to give the old number from the old evidence."""
         if self._rescored is None:
             return False
         was, now = (numbers.get("/".join(name)) for numbers in (self._old.numbers, self._rescored))
@@ -96,7 +96,7 @@ class Causes:
         return causes
 
     def _moved_evidence(self, out: str) -> set[tuple[str, str]] | None:
-        """The conditions and metrics whose evidence in this output differs. None if its rows are not to be had."""
+        """Return the conditions and metrics whose evidence in this output differs, or None if its rows are gone."""
         locks, file = (self._old.lock, self._new.lock), f"{out}/{EVIDENCE}"
         before, after = (self._files.written(lock, out) for lock in locks)
         if before == after:
@@ -113,7 +113,7 @@ class Causes:
             return set(rows.select(NAMES[-2:]).unique().collect().iter_rows())
 
     def _walk(self, path: str) -> list[Cause]:
-        """The first causes of a change in this artifact."""
+        """Find the first causes of a change in this artifact."""
         old, new = self._old.lock.writer(path), self._new.lock.writer(path)
         if old is None or new is None:
             stage = old or new
@@ -130,7 +130,7 @@ class Causes:
 
 
 def _membership(run: RunId, others: list[RunId], how: str) -> list[Cause]:
-    """Why one side has a run that the other lacks."""
+    """Explain why one side has a run that the other lacks."""
     alike = [other for other in others if other.protocol == run.protocol]
     if not alike:
         return [Cause("params", f"the protocol {run.protocol} was {how} the study")]

@@ -66,12 +66,12 @@ class Inputs:
             yield Cause("model" if of_model else "params", f"{key}: {what}")
 
     def _names_a_model(self, value: object) -> bool:
-        """As the name under which results list a judge does."""
+        """Tell whether a setting holds a model's id, as the name under which results list a judge does."""
         resolved = self._workspace.resolved() if isinstance(value, str) else None
         return any(f"({model_id})" in str(value) for model_id in (resolved.model_ids if resolved else ()))
 
     def _unknown_settings(self, path: str, old: LockedStage, new: LockedStage) -> Cause:
-        """The records of calls still tell whether the model is another."""
+        """Name the cause when the old settings are gone. The records of calls still show a change of model."""
         before, after = (self._pins(lock, stage) for lock, stage in zip(self._locks, (old, new), strict=True))
         if before and after and before != after:
             return Cause("model", f"{', '.join(sorted(before - after))} -> {', '.join(sorted(after - before))}")
