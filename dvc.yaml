@@ -274,6 +274,7 @@ stages:
       - artifacts/data/${item.dataset}
       - .sources/model-${item.model}
       - .sources/adapter-model-${item.model}
+      - .sources/replies-${item.dataset}-${item.model}
       - .sources/matcher
       - .sources/adapter-matcher
       - artifacts/runs/factcheck/${item.dataset}/floors/gather/gathered.parquet

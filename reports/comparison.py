@@ -6,33 +6,46 @@ import polars as pl
 
 from reports.page import Amount, Cell, Grid, Section
 from reports.published.papers import PAPERS
-from schemas.comparison import VERDICTS
+from schemas.comparison import OWN, VERDICTS
 
 
 def comparison_section(comparison: pl.DataFrame, protocols: list[str]) -> Section:
+    """Tabulate the verdicts on these protocols' papers. All of the user's own figures are listed, run or not."""
     counts, grids = [], []
+    verdicts = [name for name in VERDICTS if name != "reproduced" or name in comparison["verdict"]]
     for protocol in protocols:
-        paper, rows = PAPERS[protocol], comparison.filter(protocol=protocol)
-        counts.append([Cell(paper.title), *(Cell(str(len(rows.filter(verdict=verdict)))) for verdict in VERDICTS)])
-        if made := [_row(row) for row in rows.filter(pl.col("verdict") != "not run").iter_rows(named=True)]:
+        title, rows = (
+            PAPERS[protocol].title if protocol != OWN else "compare.published",
+            comparison.filter(protocol=protocol),
+        )
+        counts.append([Cell(title), *(Cell(str(len(rows.filter(verdict=verdict)))) for verdict in verdicts)])
+        if made := [_row(row) for row in rows.iter_rows(named=True) if row["verdict"] != "not run" or protocol == OWN]:
             header = ["Model", "Data set", "Figure", "Published", "Ours", "Verdict"]
-            caption = f"{paper.title}: the figures that this study ran, on the paper's scale."
+            caption = f"{title}: the figures that this study ran, on the paper's scale."
             grids.append(Grid(caption, header, made, f"published-{protocol}"))
     text = (
         "A figure is consistent if it is within both sides' sampling error and the paper's rounding of ours. It is "
         "compared only where the items, references, judge and settings are the paper's; our prompts are always our own "
         "wording. About one true figure in twenty may differ by chance."
     )
+    if "reproduced" in verdicts:
+        text = f"A figure is reproduced if imported replies give it to its last printed digit. {text}"
+    if OWN in protocols:
+        text += " For the figures of compare.published, the study's author vouches that the set-up is the paper's."
     if not grids:
         text = (
             "No published figure could be compared: this study has no such number from a model and a data set that it "
             "knows for a paper's. artifacts/comparison.parquet gives each reason."
         )
-    summary = Grid("Published figures by verdict.", ["Paper", *map(str.capitalize, VERDICTS)], counts, "published")
+    summary = Grid("Published figures by verdict.", ["Paper", *map(str.capitalize, verdicts)], counts, "published")
     return Section("Against the papers", text, grids=[summary, *grids])
 
 
 def _row(row: dict[str, Any]) -> list[Cell]:
+    names = [Cell(row[column]) for column in ("model", "dataset", "metric")]
+    source = row["source"] if row["protocol"] == OWN else "secondary source" if row["secondary"] else ""
+    if row["ours"] is None:
+        return [*names, Cell(row["published"], source), Cell(""), Cell(row["verdict"], "; ".join(row["reasons"]))]
     decimals = max(len(row["published"].partition(".")[2]), 1) + (row["ci_low"] is None)
 
     def shown(column: str) -> str:
@@ -42,10 +55,11 @@ def _row(row: dict[str, Any]) -> list[Cell]:
     number_id = row["ids"][0] if len(row["ids"]) == 1 else ""
     several = f", from {len(row['ids'])} numbers" if not number_id else ""
     amount = Amount(row["ours"], row["ci_low"], row["ci_high"], row["n"])
-    why = "; ".join(row["reasons"]) or ("" if row["tolerance"] is None else f"allowed: ±{shown('tolerance')}")
+    exact = row["tolerance"] is None or row["verdict"] == "reproduced"
+    why = "; ".join(row["reasons"]) or ("" if exact else f"allowed: ±{shown('tolerance')}")
     return [
-        *(Cell(row[column]) for column in ("model", "dataset", "metric")),
-        Cell(row["published"], "secondary source" if row["secondary"] else ""),
+        *names,
+        Cell(row["published"], source),
         Cell(shown("ours"), f"{interval}n={row['n']}{several}", number_id=number_id, amount=amount),
         Cell(row["verdict"], why),
     ]

@@ -12,6 +12,7 @@ import polars as pl
 
 from medrepro.files.hashing import digest
 from medrepro.files.tables import Table, read_columns, read_where
+from medrepro.pipeline import paths
 from schemas.results import Evidence
 
 LONGEST_TEXT = 2000
@@ -68,6 +69,11 @@ class RunTables:
         """Read a stage's evidence. Examples are chosen from it, so that they agree with the numbers."""
         columns = ["condition", "metric", "item_id", "status", "value"]
         return read_columns(Evidence, self.folder / stage / "evidence.parquet", columns)
+
+    def record(self, stage: str, name: str) -> Path:
+        """Return a stage's record of the tested model's replies, which has another name if they were imported."""
+        imported = self.folder / stage / paths.IMPORTED
+        return imported if imported.is_file() else imported.with_name(name)
 
     def draw(self, keys: Iterable[str]) -> list[str]:
         """Draw keys in one seeded order for all models, so that the same items and images tend to come up."""

@@ -14,6 +14,8 @@ SMALL_SAMPLE = "A small sample, above all with small models, shows the method, n
 _STYLES = {
     "percent": (100, "z.1f", "%"),
     "points": (100, "+z.1f", " points"),
+    "fine percent": (100, "z.2f", "%"),
+    "fine points": (100, "+z.2f", " points"),
     "plain": (1, "z.2f", ""),
     "mean": (1, ",.1f", ""),
     "p": (1, ".4f", ""),
@@ -97,11 +99,15 @@ class Numbers:
         curves: pl.DataFrame,
         protocol: str,
         style_of: Callable[[str], str] = lambda _: "percent",
+        comparison: pl.DataFrame | None = None,
     ) -> None:
         columns = [name for name in Number.__annotations__ if name != "style"]
         rows = metrics.filter(pl.col("protocol") == protocol).select("metric", *columns).iter_rows(named=True)
         self._protocol, self._curves = protocol, curves
         self.by_id = {row["id"]: Number(style=style_of(row.pop("metric")), **row) for row in rows}
+        figures = () if comparison is None else comparison.iter_rows(named=True)
+        # The printed figures that stand for one of these numbers, each with its verdict.
+        self.published = [row for row in figures if len(row["ids"]) == 1 and row["ids"][0] in self.by_id]
 
     def get(self, model: str, dataset: str, condition: str, metric: str) -> Number | None:
         return self.by_id.get(f"{self._protocol}/{model}/{dataset}/{condition}/{metric}")

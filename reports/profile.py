@@ -15,7 +15,7 @@ _TITLES = {
     "deep_research": "DeepResearch",
     "safety_agent": "SafetyAgent",
 }
-_CLOSED_BOOK = DIMENSIONS["medical_qa"]
+_CLOSED_BOOK = "agents/rag-no-tool/accuracy"
 _TEXT = (
     "MedBench-v5-style: the dimensions' names are the paper's, and their tasks are our choice. We know 11 of its 14 by "
     "name. A score is the plain mean of its tasks, in percent, and n is the sum of theirs. Chance and the trivial "
@@ -40,10 +40,10 @@ def profile_chapter(tags: Tags, models: list[str], numbers: Mapping[str, Number]
             tasks.append([title, Cell(task), *(_task_cell(own[model].get(task)) for model in models)])
         if len({tuple(task for task, n in some.items() if n.n + n.n_failed) for some in own.values()} - {()}) > 1:
             caveats.append(f"{title.text} rests on different tasks for different models, so they cannot be compared.")
-    if any(tasks_among(numbers, model, _CLOSED_BOOK) for model in models) and tags["medical_qa"] == _CLOSED_BOOK:
+    if any(tasks_among(numbers, model, [_CLOSED_BOOK]) for model in models) and _CLOSED_BOOK in tags["medical_qa"]:
         caveats.append(
-            "Medical QA is accuracy on questions about studies, with no tool. On invented studies, such as those of "
-            "the source study-sample, it can only be guesswork."
+            "Medical QA counts accuracy on questions about studies, with no tool. On invented studies, such as those "
+            "of the source study-sample, it can only be guesswork."
         )
     grids = [
         Grid("Eleven dimensions, and the four agent environments.", ["Dimension", *models], scores, "profile"),

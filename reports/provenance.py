@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from medrepro.engines.entry import Model, Sampling
 from reports.claims import listed
+from reports.imported import files_of
 from reports.numbers import Number
 from schemas.data import Manifest
 from schemas.profile import Tags, tasks_among
@@ -53,6 +54,8 @@ def _pins(model: Model, digits: int) -> str:
 
 
 def _model(model: Model, digits: int = 64) -> str:
+    if model.is_imported:
+        return f"{model.id}; imported from {files_of(model, digits)}"
     how = ", ".join(filter(None, [model.engine, model.precision, model.quantization]))
     return "; ".join(filter(None, [model.id, how, _pins(model, digits)]))
 
@@ -75,6 +78,8 @@ def study_methods(settings: RenderSettings, manifests: list[Manifest]) -> str:
     if settings.models:
         models = listed(f"{name} ({_model(model, 12)})" for name, model in settings.models.items())
         sentences.append(f"The models were {models}. Each is under the licence or terms of its publisher.")
+    if any(model.is_imported for model in settings.models.values()):
+        sentences.append("Imported replies were made elsewhere, and we did not see their prompts or decoding.")
     sentences.append(
         f"The study ran with medrepro and the seed {settings.seed}. Intervals are 95%, from a Bayesian bootstrap "
         "in which the items on one image, case or text share a weight. They are not corrected for multiple "

@@ -1,6 +1,7 @@
 """The part of a report that says what the study ran on."""
 
 from reports.cards import card_caveats, card_grids
+from reports.imported import files_of, import_caveats
 from reports.page import Cell, Grid, Section
 from schemas.data import Manifest
 from schemas.report import RenderSettings
@@ -20,7 +21,7 @@ def study_caveats(settings: RenderSettings, manifests: list[Manifest]) -> list[s
         for manifest in manifests
         if manifest.rejects
     ]
-    return unpinned + rejected + card_caveats(manifests)
+    return unpinned + import_caveats(settings.models) + rejected + card_caveats(manifests)
 
 
 def _data_row(m: Manifest) -> list[Cell]:
@@ -42,6 +43,7 @@ def study_section(settings: RenderSettings, manifests: list[Manifest]) -> Sectio
         known = {"commit": model.revision, "sha256": model.sha256, "version": model.version}
         pins = [f"{kind} {pin if kind == 'version' else pin[:12]}" for kind, pin in known.items() if pin]
         pins += [f"local {kind}, hashed in its replies" for kind in ("folder", "adapter") if getattr(model, kind)]
+        pins += [f"imported from {files_of(model, 12)}"] if model.is_imported else []
         precision = Cell(model.precision, model.quantization or "")
         models.append([Cell(name, model.id), Cell(model.engine), precision, Cell(", ".join(pins))])
     grids = [

@@ -1,16 +1,59 @@
 """Our numbers against the papers': the params, the stage's settings, and its table."""
 
+import re
+from operator import not_
+from pathlib import Path
+from typing import Any, Literal
+
 import pandera.polars as pa
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from medrepro.files.config import Config
 from medrepro.files.tables import Table
 
-VERDICTS = ["consistent", "differs", "not comparable", "not run"]
+VERDICTS = ["reproduced", "consistent", "differs", "not comparable", "not run"]
+OWN = "own"  # stands for the protocol in the rows of the user's own figures
+Origin = Literal["imported", "authors"]  # of replies that were read from a file; the second are those behind the paper
+
+
+class PrintedFigure(Config):
+    """A figure that a paper prints for one of this study's numbers."""
+
+    id: str
+    value: str  # as printed, since its last digit matters
+    source: str
+    unit: Literal["percent", "plain"] | None = None
+
+    @field_validator("id")
+    @classmethod
+    def _names_a_number(cls, number_id: str) -> str:
+        if not re.fullmatch(r"[^/\s]+(/[^/\s]+){4}", number_id):
+            raise ValueError("write it as protocol/model/dataset/condition/metric, as in the report's numbers.csv")
+        return number_id
+
+    @field_validator("value")
+    @classmethod
+    def _is_one_number(cls, value: str) -> str:
+        if not re.fullmatch(r"[-+]?([0-9]{1,12}(\.[0-9]{1,12})?|\.[0-9]{1,12})", value):
+            raise ValueError("write one number as it is printed, such as 65.04, with no thousands mark or interval")
+        return value
 
 
 class CompareParams(Config):
     models: dict[str, str] = Field(default_factory=dict)  # our name to the paper's, where the id does not tell
+    published: list[str | PrintedFigure] = Field(default_factory=list)  # tables of figures; a pack holds their rows
+
+    @field_validator("published", mode="before")
+    @classmethod
+    def _rows_are_figures(cls, entries: Any) -> Any:
+        """Or a row's fault would be named once for each kind of entry."""
+        if not isinstance(entries, list):
+            return entries
+        return [PrintedFigure.model_validate(entry) if isinstance(entry, dict) else entry for entry in entries]
+
+    @property
+    def files(self) -> list[Path]:
+        return [Path(entry).expanduser() for entry in self.published if isinstance(entry, str)]
 
 
 class PaperRun(Config):
@@ -26,13 +69,15 @@ class PaperRun(Config):
 
 class CompareSettings(Config):
     runs: list[PaperRun]
+    own: list[PrintedFigure] = Field(default_factory=list, exclude_if=not_)
+    origins: dict[str, Origin] = Field(default_factory=dict, exclude_if=not_)  # by model
 
 
 class Comparison(Table):
     """One row per printed figure. `ours`, its interval and `tolerance` are on the scale of `published`."""
 
     protocol: str
-    row: int  # of the paper's file, from 0
+    row: int  # of the paper's file, or among the user's own figures, from 0
     model: str
     dataset: str
     metric: str

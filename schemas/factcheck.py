@@ -125,4 +125,5 @@ class FactcheckDesign(Design):
     judge: str | None
     judging: Judging
     own_judge: list[str]
+    imported: list[str] = Field(default_factory=list)  # the models whose replies were read from a file
     emulated: list[str]  # the models that cannot continue a reply, so that budget forcing takes a new turn

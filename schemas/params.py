@@ -21,12 +21,20 @@ from schemas.results import AVERAGE, FLOORS, REFERENCES
 B = TypeVar("B", bound=Block)
 
 
+class Download(Config):
+    """A zip archive of a repository, which is unpacked into a folder that is not there yet."""
+
+    url: str = Field(pattern=r"^https?://")
+    only: list[str] = Field(default_factory=list)  # the folders and files to keep; by default, all
+
+
 class Params(Config):
     """The keys that are no protocol's. `medrepro.study.protocols` adds a field for each protocol's block."""
 
     seed: int = 0
     max_failed: float = Field(default=0.0, ge=0, le=1)
     row_remote: str = ""
+    downloads: dict[str, Download] = Field(default_factory=dict)  # by folder
     datasets: dict[str, DatasetEntry]
     models: dict[str, ModelEntry] = Field(default_factory=dict)
     finetune: dict[str, AdapterEntry] = Field(default_factory=dict)

@@ -16,7 +16,7 @@ _F1S = ("vc_f1", "el_strict_f1")
 _CHOICE_TRAPS = ("presence", "wrongful_image", "blank_image", "nota", "cli")
 # The paper has 14, and these are all that we know by name.
 DIMENSIONS: Tags = {
-    "medical_qa": ["agents/rag-no-tool/accuracy"],
+    "medical_qa": ["qa/baseline/accuracy", "agents/rag-no-tool/accuracy"],
     "language_understanding": [f"factcheck/zero_shot/{f1}" for f1 in _F1S],
     "language_generation": ["traps/report/char", "traps/*fcj/char"],
     "clinical_reasoning": ["dialogue/all/accuracy", "dialogue/all/n4"],

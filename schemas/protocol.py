@@ -14,6 +14,7 @@ class Block(Config):
     """A protocol's keys in params.yaml. Each of its models runs on each of its data sets."""
 
     reads: ClassVar[tuple[str, ...]] = ("questions",)  # the kinds of source that it runs on
+    needs_images: ClassVar[bool] = True  # a question without one is of no use to it
 
     models: list[str]
     datasets: list[str]
@@ -39,6 +40,8 @@ class TextBlock(SplitBlock):
 
 class OwnBlock(SplitBlock):
     """The block of a study's own protocol. Only that protocol's code can check the keys that `options` gathers."""
+
+    needs_images = False
 
     options: dict[str, JsonValue] = Field(default_factory=dict)
 

@@ -6,6 +6,8 @@ from medrepro.engines.entry import Model
 from medrepro.files.config import Config
 from medrepro.files.tables import Table
 
+IMPORTED = "imported"  # the role and the runtime of a reply that was made elsewhere
+
 
 class CallSettings(Config):
     seed: int

@@ -16,7 +16,8 @@ CONTRASTS = ["contrast", "count_contrast"]  # of shares, and of counts with no u
 P_VALUES = ["permutation_rows", "permutation_clusters"]
 PAIRED = ["auc_difference", *P_VALUES]  # these compare the parts "a" and "b"
 _RANKING = ["auc", "auprc", "precision_at_80", "auc_within", *PAIRED]
-_OF_TOTALS = ["rate", "difference", "mean", "ratio", "harmonic", "balanced", "kappa", "count", "position", *CONTRASTS]
+OF_PARTS = ["harmonic", "balanced", "macro"]  # means of the parts' ratios
+_OF_TOTALS = ["rate", "difference", "mean", "ratio", *OF_PARTS, "kappa", "count", "position", *CONTRASTS]
 
 
 class ScoreSettings(Config):
@@ -69,7 +70,7 @@ class Evidence(_Named):
             .then(value.is_between(0, 1))
             .when(estimator == "difference")
             .then(value.is_between(-1, 1))
-            .when(estimator.is_in(["ratio", "harmonic", "balanced", "contrast"]))
+            .when(estimator.is_in(["ratio", *OF_PARTS, "contrast"]))
             .then(truth.is_finite() & value.is_between(0, truth))
             .when(estimator.is_in(["count", "count_contrast"]))
             .then(truth.is_finite() & (truth > 0) & (value >= 0))

@@ -16,15 +16,15 @@ from reports.formats.html import write_html
 from reports.formats.latex import write_latex
 from reports.formats.markdown import write_markdown
 from reports.formats.spreadsheets import write_spreadsheets
+from reports.imported import with_file_hashes
 from reports.numbers import Number, Numbers
 from reports.page import Chapter, with_names
 from reports.part import Part
 from reports.plain import plain_part
 from reports.profile import profile_chapter
 from reports.provenance import Audits, study_methods
-from reports.published.papers import PAPERS
 from reports.study import study_caveats, study_section
-from schemas.comparison import Comparison
+from schemas.comparison import OWN, Comparison
 from schemas.data import Manifest
 from schemas.profile import PROFILE
 from schemas.report import RenderSettings
@@ -38,6 +38,7 @@ def run() -> None:
 def write_report(settings: RenderSettings, folder: Path, *, private: bool) -> None:
     """Replaces the folder. Only a private report has examples from data that may not be redistributed."""
     metrics, curves = read_table(Metrics, paths.METRICS), read_table(Curves, paths.CURVES)
+    settings, comparison = with_file_hashes(settings), read_table(Comparison, paths.COMPARISON)
     manifests = [Manifest.read(paths.DATA / name / "manifest.json") for name in settings.datasets]
     if folder.exists():
         shutil.rmtree(folder)
@@ -52,7 +53,7 @@ def write_report(settings: RenderSettings, folder: Path, *, private: bool) -> No
     designs |= settings.plain
     for protocol, design in designs.items():
         part = parts.get(protocol) or plain_part(protocol)
-        numbers = Numbers(metrics, curves, protocol, part.style_of)
+        numbers = Numbers(metrics, curves, protocol, part.style_of, comparison)
         every_number += numbers.by_id.values()
         chapters.append(part.chapter(design, settings.models, numbers, folder))
         audits.add(protocol, design, part.roles(design), numbers.by_id.values())
@@ -68,8 +69,8 @@ def write_report(settings: RenderSettings, folder: Path, *, private: bool) -> No
     if metrics["n_failed"].sum():
         caveats.append("Some calls failed. Their items are left out of n, and counted beside each number.")
     caveats += study_caveats(settings, manifests)
-    ran = [protocol for protocol in designs if protocol in PAPERS]
-    sections = [comparison_section(read_table(Comparison, paths.COMPARISON), ran)] if ran else []
+    ran = [protocol for protocol in [*designs, OWN] if protocol in comparison["protocol"]]
+    sections = [comparison_section(comparison, ran)] if ran else []
     sections.append(study_section(settings, manifests))
     chapters = with_names([*chapters, Chapter("The study", [], caveats, sections, study_methods(settings, manifests))])
 

@@ -142,7 +142,7 @@ def _row_files(params: Params) -> dict[str, Path]:
     records += [paths.loss(dataset, adapter) for adapter, dataset in params.trained_on.items()]
     found = {f"{layout.RUNS}/{record.relative_to(paths.RUNS).as_posix()}": record for record in records}
     for link in wanted_links(params):
-        if link.target and link.rows_of and not link.is_folder:
+        if link.target and link.rows_of and not (link.is_folder or link.imported):
             file = link.target.resolve()
             found[f"{layout.FILES}/{link.rows_of}/{link.place.name}/{file.name}"] = file
     return found

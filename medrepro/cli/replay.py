@@ -164,8 +164,8 @@ def _links(params: Params, supplies: Supplies, pack: Pack) -> list[Link]:
     """List the links, none of which leads to a model. A file about no data set may be code, so the user supplies it."""
     links = []
     for link in wanted_links(params):
-        if link.target and not link.rows_of:
-            link = replace(link, target=None if link.is_folder else supplies.own_file(link.key, pack))
+        if link.target and (link.imported or not link.rows_of):
+            link = replace(link, target=None if link.is_folder or link.imported else supplies.own_file(link.key, pack))
         links.append(link)
     return links
 

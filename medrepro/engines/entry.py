@@ -1,6 +1,8 @@
 """A model, and how it is asked, as params.yaml describes them."""
 
 import re
+from operator import not_
+from pathlib import PurePath
 from typing import Any, Literal, Self
 from urllib.parse import urlsplit
 
@@ -32,6 +34,16 @@ _LOCAL_OPTIONS = SCHEDULING | {
 }
 NLI_LABELS = {"entailment", "contradiction"}
 _CREDENTIAL = re.compile(r"(?i)(api.?key|secret|password|authorization|(hf|access|auth|api).?token)':")
+
+
+ITEM_ID = "{id}"  # in the name of a file of imported replies, it stands for each item's id
+
+
+class ReplyColumns(Config):
+    """The headings under which a table of imported replies has each item's id and its reply."""
+
+    id: str = Field(default="id", min_length=1)
+    text: str = Field(default="text", min_length=1)
 
 
 class ModelEntry(Config):
@@ -68,6 +80,12 @@ class ModelEntry(Config):
     retries: int = Field(default=5, ge=0, le=100)
     extra_body: dict[str, Any] = Field(default_factory=dict)
 
+    # Unless they are set, these stay out of the settings of stages.
+    replies: dict[str, str] = Field(default_factory=dict, exclude_if=not_)  # by data set
+    columns: ReplyColumns | None = Field(default=None, exclude_if=not_)
+    missing: Literal["failed", "wrong"] = Field(default="failed", exclude_if=lambda value: value == "failed")
+    authors_own: bool = Field(default=False, exclude_if=not_)  # the very replies behind a paper's figures
+
     @field_validator("engine")
     @classmethod
     def _known_engine(cls, engine: str) -> str:
@@ -98,6 +116,10 @@ class ModelEntry(Config):
             raise ValueError(f"options cannot set {', '.join(keys)}; see docs/engines.md")
         if keys := sorted(key for key in _OUR_FIELDS if self.extra_body.get(key) is not None):
             raise ValueError(f"extra_body cannot set {', '.join(keys)}, which the study sets")
+        if self.spec.imported and not (self.replies and all(self.replies.values())):
+            raise ValueError("`replies` must name a file for each data set, as in {ward: ../runs/ward.jsonl}")
+        if any(path.count(ITEM_ID) != (ITEM_ID in PurePath(path).name) for path in self.replies.values()):
+            raise ValueError(f"replies: {ITEM_ID} may stand only once, and only in the file's own name")
         if "base_url" in self.spec.keys:
             url = urlsplit(self.base_url or "")
             if url.scheme not in ("http", "https") or not url.hostname or url.port == 0:
@@ -114,7 +136,7 @@ class ModelEntry(Config):
     def engine_modules(self) -> list[str]:
         """Name the modules that `load_engine` imports for this entry, here or on Ray's workers."""
         loaders = [RAY_LOADER, self.spec.loader] if self.replicas else [self.spec.loader]
-        return [loader.partition(":")[0] for loader in loaders]
+        return [loader.partition(":")[0] for loader in loaders if loader]
 
     @property
     def fixes(self) -> list[Fix]:
@@ -130,6 +152,16 @@ class ModelEntry(Config):
     def is_nli(self) -> bool:
         """Say whether the model scores pairs of premise and hypothesis, and cannot write."""
         return self.spec.nli
+
+    @property
+    def is_imported(self) -> bool:
+        """Say whether the model's replies were made elsewhere, and are read from files."""
+        return self.spec.imported
+
+    @property
+    def has_weights(self) -> bool:
+        """Say whether medrepro loads the model's weights itself."""
+        return not (self.spec.served or self.spec.imported)
 
     @property
     def training_dtype(self) -> Dtype | None:

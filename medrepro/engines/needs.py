@@ -23,7 +23,7 @@ def blockers(name: str, entry: ModelEntry) -> list[str]:
         packages += [*entry.spec.packages, *(["bitsandbytes", "accelerate"] if entry.int8 else [])]
     if missing := next((package for package in packages if not find_spec(package)), None):
         found.append(f"models.{name}: {missing} is not installed. Run: pip install {' '.join(packages)}")
-    if entry.sees_images and not entry.spec.served and _reads_text_only(entry):
+    if entry.sees_images and entry.has_weights and _reads_text_only(entry):
         found.append(text_only(name, entry))
     return found
 

@@ -27,8 +27,8 @@ _NOT_IN_KEY = {
 def resolve(name: str, entry: ModelEntry, *, offline: bool = False) -> Model:
     """Settle what an entry points at. Only an unpinned one needs the hub."""
     fields = entry.model_dump() | {"name": name}
-    if entry.spec.served:
-        return Model.model_validate(fields | {"pinned": entry.version is not None})
+    if not entry.has_weights:
+        return Model.model_validate(fields | {"pinned": entry.is_imported or entry.version is not None})
     if folder := local_folder(entry):
         return Model.model_validate(fields | {"id": folder.resolve().name, "folder": str(folder.resolve())})
     if entry.sha256 or re.fullmatch(r"[0-9a-f]{40}", entry.revision or ""):
@@ -42,7 +42,7 @@ def local_folder(entry: ModelEntry) -> Path | None:
     if isinstance(entry, Model):  # resolved: its id is only the folder's name
         return Path(entry.folder) if entry.folder else None
     path = Path(entry.id).expanduser()
-    return path if not entry.spec.served and (path.is_dir() or entry.id.startswith((".", "/", "~"))) else None
+    return path if entry.has_weights and (path.is_dir() or entry.id.startswith((".", "/", "~"))) else None
 
 
 def same_weights(one: Model, other: Model) -> bool:

@@ -29,6 +29,7 @@ class EngineSpec:
     continues_replies: bool = False
     follows_schemas: bool = False
     nli: bool = False  # it scores pairs of premise and hypothesis, and cannot write
+    imported: bool = False  # its replies were made elsewhere, so it has no loader and can be asked nothing
     bitsandbytes: bool = False  # it quantises with that library, so `quantization` can only be int8
     trainable: bool = False  # an adapter can be trained from its weights, and run on it
     training_dtype: Dtype | None = None  # if the entry names no `dtype`; None is the trainer's default
@@ -83,5 +84,12 @@ ENGINES = {
         keys=_CONNECTION | {"version", "server", "logprobs", "json_schema", "extra_body"},
         served=True,
         precision="served",
+    ),
+    "file": EngineSpec(
+        loader="",
+        keys={"replies", "columns", "missing", "authors_own"},
+        served=False,
+        imported=True,
+        precision="unknown",
     ),
 }

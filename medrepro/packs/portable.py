@@ -20,13 +20,16 @@ from medrepro.study.settings import wanted_links
 from schemas.data import Source
 from schemas.pack import Pin
 from schemas.params import Params, cross_faults, unknown
+from stages.compare.own_figures import own_figures
 
 _NO_SERVER = "http://server.invalid"  # a served model's entry must have an address
 
 
 def packed_params(params: Params) -> bytes:
     """Defaults are written out, so that a later version's do not replace them. A path keeps only its last part."""
-    values = params.model_dump(mode="json", exclude={"datasets": {"__all__": {"accept"}}})
+    values = params.model_dump(mode="json", exclude={"datasets": {"__all__": {"accept"}}, "downloads": True})
+    if params.compare.published:
+        values["compare"]["published"] = [figure.model_dump() for figure in own_figures(params)]
     values["models"] = {
         name: _packed_entry(entry) for name, entry in params.models.items() if name not in params.finetune
     }
@@ -38,6 +41,8 @@ def _packed_entry(entry: ModelEntry) -> dict[str, Any]:
     values = entry.model_dump(exclude_defaults=True, exclude={"api_key_env", "ray_address", "approved_for"})
     folders = {"id": local_folder(entry), "adapter": Path(entry.adapter).expanduser() if entry.adapter else None}
     values |= {key: folder.resolve().name for key, folder in folders.items() if folder}
+    if entry.replies:
+        values["replies"] = {dataset: Path(path).name for dataset, path in entry.replies.items()}
     return values | ({"base_url": _NO_SERVER} if entry.base_url else {})
 
 

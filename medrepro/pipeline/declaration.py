@@ -12,7 +12,7 @@ from typing import Any, Generic, Literal, TypeVar
 from medrepro.engines.entry import Model
 from medrepro.files.config import Config
 from medrepro.pipeline import paths
-from medrepro.pipeline.links import Link, behind_links, model_links, users_path
+from medrepro.pipeline.links import Link, behind_links, model_links, replies_link, users_path
 from medrepro.pipeline.runner import stage_module
 from medrepro.pipeline.workload import Workload, measure
 from schemas.params import Params
@@ -54,6 +54,7 @@ class Stage(Generic[B]):
     folder: str = "{model}"  # what stands for the model in its output's path and in the ids of its numbers
     shared_settings: bool = False  # all its steps read one settings file
     asks_tested_model: bool = True
+    takes_imported: bool = False  # it can score the replies of an `engine: file` model
     roles: Sequence[Role[B]] = ()
     files: Sequence[UserFile] = ()
     inputs: Sequence[str] = ()  # an earlier stage's name, with a file of its output if need be, or a path in artifacts/
@@ -162,6 +163,8 @@ class Step(Generic[B]):
     def links(self) -> list[Link]:
         """List the links through which DVC watches the user's models and files for it."""
         found = model_links(self.params, self.model, "model", self.model) if self.stage.asks_tested_model else []
+        if self.stage.takes_imported:
+            found.append(replies_link(self.params, self.dataset, self.model))
         for role in self.stage.roles:
             found += model_links(self.params, role.model(self), role.name)
         for file in self.stage.files:

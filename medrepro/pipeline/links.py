@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from medrepro.engines.entry import Model
+from medrepro.engines.entry import ITEM_ID, Model
 from medrepro.engines.pins import ADAPTER, WEIGHTS, local_folder
 from medrepro.files.atomic import write_text
 from medrepro.pipeline import paths
@@ -23,6 +23,7 @@ class Link:
     holds: Sequence[str] = ()  # patterns of the files that the folder must have
     rows_of: str | None = None  # the data set whose rows the target holds
     replies_of: str | None = None  # the tested model whose replies it holds
+    imported: bool = False  # the stage copies what it reads there into its record, so a pack needs no copy
     untrained: str | None = None  # an adapter of this study, in a role that no training comes before
 
 
@@ -47,13 +48,29 @@ def model_links(params: Params, name: str | None, *role: str) -> list[Link]:
     ]
 
 
+def replies_link(params: Params, dataset: str, name: str) -> Link:
+    """Return the link to a model's imported replies: to their table, or to the folder that has a file per item."""
+    entry = params.models.get(name)
+    path = users_path(entry.replies.get(dataset) if entry else None)
+    per_item = path is not None and ITEM_ID in path.name
+    return Link(
+        place=paths.link("replies", dataset, name),
+        key=f"models.{name}.replies.{dataset}",
+        target=path.parent if path and per_item else path,
+        is_folder=per_item,
+        rows_of=dataset,
+        imported=True,
+    )
+
+
 def behind_links(model: Model, *role: str) -> Model:
     """Replace the user's paths to a local model and its adapter by their links, which is all that settings name."""
     links = {"folder": paths.link(*role), "adapter": paths.link("adapter", *role)}
     if model.adapter == paths.adapter(model.name).as_posix():  # the study's own output
         del links["adapter"]
     linked = {name: link.as_posix() for name, link in links.items() if getattr(model, name)}
-    return model.model_copy(update={**linked, "approved_for": []})  # an approval reruns no stage
+    replies = {dataset: Path(path).name for dataset, path in model.replies.items()}
+    return model.model_copy(update={**linked, "replies": replies, "approved_for": []})  # an approval reruns no stage
 
 
 def link_faults(links: list[Link]) -> list[str]:

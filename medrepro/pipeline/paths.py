@@ -21,6 +21,7 @@ STORE = Path(".replies/replies.sqlite")
 CHECKPOINTS = Path(".replies/checkpoints")
 LAST_ERROR = Path(".replies/last-error.txt")
 SOURCES = Path(".sources")
+IMPORTED = "imported.parquet"  # in a stage's output, the record of replies that were made elsewhere
 TRAINED = Path("trained")  # in a dry run's folder, it leads to the study's own adapters
 
 
@@ -59,6 +60,7 @@ def dataset_of(folder: Path) -> str:
     return folder.relative_to(RUNS).parts[1]
 
 
+qa = partial(run_folder, "qa")
 stagewise = partial(run_folder, "stagewise")
 finetune = partial(run_folder, "finetune")
 traps = partial(run_folder, "traps")

@@ -51,6 +51,10 @@ def _balanced(totals: Floats) -> Floats:
     return np.asarray((_ratio(totals[..., :2]) + _ratio(totals[..., 2:])) / 2)
 
 
+def _macro(totals: Floats) -> Floats:
+    return np.asarray((totals[..., ::2] / totals[..., 1::2]).mean(axis=-1))
+
+
 def _kappa(totals: Floats) -> Floats:
     neither, second, first, both = np.moveaxis(totals, -1, 0)
     chance_disagreement = (both + first) * (first + neither) + (both + second) * (second + neither)
@@ -65,9 +69,11 @@ def _ends(totals: Floats, lowest: float = 0) -> Floats:
     return np.asarray(_mean_size(totals[:, 1]) * np.array([[lowest, 1], [1, 1]], dtype=float))
 
 
-def _ends_of_both(totals: Floats) -> Floats:
-    zeros = np.zeros((2, 2))
-    return np.block([[_ends(totals[:, :2]), zeros], [zeros, _ends(totals[:, 2:])]])
+def _ends_of_each(totals: Floats) -> Floats:
+    ends = np.zeros((totals.shape[1], totals.shape[1]))
+    for part in (slice(at, at + 2) for at in range(0, len(ends), 2)):
+        ends[part, part] = _ends(totals[:, part])
+    return ends
 
 
 def _every_cell(totals: Floats) -> Floats:
@@ -85,9 +91,10 @@ ESTIMATORS = {
     "mean": Estimator(_sum_and_count, _ratio, _unbounded),
     "ratio": Estimator(_sum_and_denominator, _ratio, _ends, "its denominator is 0"),
     "harmonic": Estimator(
-        _two_ratios, _harmonic, _ends_of_both, "one of its two parts has no scored item, or a denominator of 0"
+        _two_ratios, _harmonic, _ends_of_each, "one of its two parts has no scored item, or a denominator of 0"
     ),
-    "balanced": Estimator(_two_ratios, _balanced, _ends_of_both, "one of its two classes has no scored item"),
+    "balanced": Estimator(_two_ratios, _balanced, _ends_of_each, "one of its two classes has no scored item"),
+    "macro": Estimator(ratios_by_part, _macro, _ends_of_each),
     "count": Estimator(_sum_and_denominator, _ratio, ends_of_count),
     "position": Estimator(_sum_and_denominator, _ratio, ends_of_position),
     "contrast": Estimator(ratios_by_part, contrast, partial(ends_of_contrast, shares=True)),

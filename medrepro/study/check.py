@@ -11,6 +11,7 @@ from medrepro.errors import MedreproError
 from medrepro.files.atomic import write_text
 from medrepro.files.config import Config
 from medrepro.pipeline import paths
+from medrepro.study.downloads import download_missing
 from medrepro.study.dry_run import dry_run
 from medrepro.study.dvc_file import pipeline_faults
 from medrepro.study.faults import model_blockers, study_faults
@@ -27,6 +28,8 @@ def run() -> None:
     params = read_params(paths.PARAMS)
     if faults := study_faults(params) or list(pipeline_faults(params)):
         raise MedreproError("\n".join(faults))
+    if download_missing(params) and (faults := study_faults(params)):
+        raise MedreproError("\n".join(faults))
     settings = stage_settings(params, resolved_models(params))
     refill_store(paths.RUNS)  # before DVC deletes a stale stage's record, and before pruning
     for adapter, dataset in params.trained_on.items():
@@ -38,7 +41,7 @@ def run() -> None:
     _prune(paths.DATA, {paths.DATA / name for name in params.datasets})
     _prune(paths.RUNS, {step.output.parent for step in steps_of(params) if step.stage.writes_evidence})
     lay_out(params, settings | fingerprints(params, settings))
-    watch_code(own_code(params))
+    watch_code([*own_code(params), *params.compare.files])
     # Outputs of this stage, so that it runs again when their folder is deleted.
     write_text(paths.ADAPTERS / "_README", "The adapters that this study trains, and stand-ins for its other models.\n")
     write_text(paths.STORE.with_name("README"), "Every model reply so far. It holds data set text: keep it private.\n")

@@ -7,6 +7,7 @@ from medrepro.files.config import Config
 from medrepro.files.hashing import digest
 from medrepro.pipeline import paths
 from medrepro.pipeline.links import Link, users_path
+from medrepro.study.downloads import is_pending
 from schemas.data import IMAGE_SOURCES, KEYS_OF, ONE_FILE, TASKS, TRAP_PARTS, DatasetEntry, IngestSettings, Source
 from schemas.params import Params, unknown
 
@@ -33,6 +34,7 @@ def ingest_settings(params: Params) -> dict[Path, Config]:
             **entry.model_dump(exclude={"path", "accept", "image_roots"}),
             seed=params.seed,
             local=bool(entry.path),
+            images_optional=not any(block.needs_images for block in params.blocks.values() if name in block.datasets),
             table=table.name if (table := _table(entry)) else None,
             image_roots={key: _fingerprint(name, key, root) for key, root in sorted((entry.image_roots or {}).items())},
         )
@@ -52,6 +54,8 @@ def _fingerprint(dataset: str, source: str, root: str) -> str:
 def dataset_faults(params: Params) -> Iterator[str]:
     for name, entry in params.datasets.items():
         yield from (f"datasets.{name}{fault}" for fault in _entry_faults(entry))
+        if entry.source in ONE_FILE and (table := _table(entry)) and not (table.is_file() or is_pending(params, table)):
+            yield f"datasets.{name}.path: there is no file at {table.resolve()}; name the table itself"
 
 
 def _entry_faults(entry: DatasetEntry) -> Iterator[str]:
@@ -83,10 +87,8 @@ def _entry_faults(entry: DatasetEntry) -> Iterator[str]:
 
 
 def _table_faults(entry: DatasetEntry) -> Iterator[str]:
-    if (table := _table(entry)) is None:
+    if not entry.path:
         yield ".path: is missing; name the table's file"
-    elif not table.is_file():
-        yield f".path: there is no file at {table.resolve()}; name the table itself"
     if entry.redistributable and entry.access == "credentialed":
         yield ".redistributable: credentialed data cannot be redistributable"
     try:

@@ -18,9 +18,11 @@ from medrepro.files.config import Config
 from medrepro.files.hub import DownloadError
 from medrepro.pipeline import paths
 from medrepro.pipeline.declaration import Unseen
+from medrepro.pipeline.links import users_path
 from medrepro.pipeline.redaction import withheld
 from medrepro.pipeline.runner import stage_module
 from medrepro.pipeline.workload import Workload
+from medrepro.study.downloads import is_pending
 from medrepro.study.gates import credentialed
 from medrepro.study.protocols import own_code, steps_of
 from medrepro.study.refill import refill_store
@@ -43,6 +45,7 @@ def dry_run(
 ) -> Forecast:
     """Forecast a run in which every stage is stale. The `ingested` data sets are taken as they lie."""
     study, forecast, steps = Path.cwd(), Forecast(), steps_of(params)
+    pending = [name for name, entry in params.datasets.items() if is_pending(params, users_path(entry.path))]
     with TemporaryDirectory() as scratch, redirect_stderr(io.StringIO()):
         _prepare(params, settings, prompts, Path(scratch))
         with chdir(scratch):
@@ -50,7 +53,10 @@ def dry_run(
             unseen: dict[str, Unseen] = {}
             for dataset in params.datasets:
                 try:
-                    unseen[dataset] = _ingest(params, dataset, study if dataset in ingested else None)
+                    copy = study if dataset in ingested else None
+                    unseen[dataset] = (
+                        _expected(params, dataset) if dataset in pending else _ingest(params, dataset, copy)
+                    )
                 except MedreproError as error:  # its messages are written to quote no row
                     forecast.blockers.append(str(error).replace(f"{scratch}/", ""))
             # Adapters come first, since they may be tested on any data set.
@@ -94,16 +100,21 @@ def _prepare(params: Params, settings: Mapping[Path, Config], prompts: Path, scr
 
 def _ingest(params: Params, dataset: str, study: Path | None) -> Unseen:
     """Ingest a data set into the scratch folder, or take it from `study`."""
-    entry = params.datasets[dataset]
     try:
         if study:
             (paths.DATA / dataset).symlink_to(study / paths.DATA / dataset)
         else:
             stage_module("ingest").run(dataset)
     except DownloadError:
-        limit = entry.limit and entry.limit * (len(TRAP_PARTS) if entry.source == "medvh" else 1)
-        return {split: min(rows, limit or rows) for split, rows in entry.terms.rows.items()}
+        return _expected(params, dataset)
     return None
+
+
+def _expected(params: Params, dataset: str) -> Unseen:
+    """Count the items that a data set will have once it is downloaded."""
+    entry = params.datasets[dataset]
+    limit = entry.limit and entry.limit * (len(TRAP_PARTS) if entry.source == "medvh" else 1)
+    return {split: min(rows, limit or rows) for split, rows in entry.terms.rows.items()}
 
 
 def _dry(settings: Config) -> Config:

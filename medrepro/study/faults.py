@@ -1,15 +1,16 @@
 """Reasons why a study cannot run, all found before any work."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from medrepro.engines.needs import blockers
 from medrepro.pipeline.links import link_faults
 from medrepro.study.datasets import dataset_faults
+from medrepro.study.downloads import is_pending
 from medrepro.study.gates import gate_faults
 from medrepro.study.prompts import prompt_faults
-from medrepro.study.protocols import protocols_of, unknown_protocols
+from medrepro.study.protocols import protocols_of, steps_of, unknown_protocols
 from medrepro.study.settings import wanted_links
-from schemas.params import Params, cross_faults
+from schemas.params import Params, cross_faults, unknown
 from stages.compare.comparability import compare_faults
 
 
@@ -18,8 +19,26 @@ def study_faults(params: Params) -> list[str]:
     links, faults = wanted_links(params), [*unknown_protocols(params), *cross_faults(params)]
     for protocol in protocols_of(params).values():
         faults += protocol.faults(protocol.block_in(params), params)
-    faults += [*link_faults(links), *dataset_faults(params), *gate_faults(params, links), *compare_faults(params)]
+    faults += dict.fromkeys(_import_faults(params))
+    faults += link_faults([link for link in links if not is_pending(params, link.target)])
+    faults += [*dataset_faults(params), *gate_faults(params, links), *compare_faults(params)]
     return [*(f"params.yaml: {fault}" for fault in faults), *prompt_faults()]
+
+
+def _import_faults(params: Params) -> Iterator[str]:
+    """Yield one message for each use of an `engine: file` model that needs more than its files hold."""
+    imported = {name: entry for name, entry in params.models.items() if entry.is_imported}
+    for name, entry in imported.items():
+        yield from unknown(f"models.{name}.replies", entry.replies, params.datasets)
+    for step in steps_of(params):
+        tested = [step.model] if step.stage.asks_tested_model and not step.stage.takes_imported else []
+        for name in filter(imported.__contains__, [*tested, *step.helpers]):
+            yield (
+                f"{step.protocol.key}: '{name}' has `engine: file`, and would have to answer new calls here. Imported "
+                "replies can only be tested, in qa or in zero-shot factcheck."
+            )
+        if step.stage.takes_imported and step.model in imported and step.dataset not in imported[step.model].replies:
+            yield f"models.{step.model}.replies: names no file for {step.dataset}, on which {step.protocol.key} tests it"
 
 
 def model_blockers(params: Params, names: Iterable[str]) -> list[str]:

@@ -34,7 +34,7 @@ def examples(run: RunTables) -> list[Shelf]:
 
 
 def _examples(checks: pl.DataFrame, run: RunTables, ids: set[str]) -> dict[str, Example]:
-    calls = rows_about(Replies, run.folder / "factcheck/test-replies.parquet", ids)
+    calls = rows_about(Replies, run.record("factcheck", "test-replies.parquet"), ids)
     last = {(row["item_id"], row["step"]): row["text"] for row in calls}
 
     made = {}

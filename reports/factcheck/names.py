@@ -1,6 +1,6 @@
 """What a report calls the strategies and the data."""
 
-from reports.claims import counted
+from reports.claims import counted, listed
 from schemas.factcheck import FactcheckDesign
 
 _STRATEGIES = {
@@ -34,4 +34,6 @@ def strategy_titles(design: FactcheckDesign, model: str) -> dict[str, str]:
 
 
 def replies_were(design: FactcheckDesign) -> str:
+    if design.imported:
+        return f"The replies of {listed(design.imported)} were imported."
     return "Replies were held to a JSON schema." if design.structured else "Replies were free text."

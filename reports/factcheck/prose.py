@@ -75,7 +75,8 @@ def caveats(design: FactcheckDesign, models: Models, numbers: Numbers) -> Iterat
             yield from (f"{model} on {dataset}: {caveat}" for caveat in _of_a_run(design, numbers, dataset, model))
     if not design.models:
         return
-    yield "The prompts and each strategy's steps are ours. The paper's may differ, and so may their effects."
+    if set(design.models) - set(design.imported):
+        yield "The prompts and each strategy's steps are ours. The paper's may differ, and so may their effects."
     if design.structured:
         yield f"{replies_were(design)} That makes verdicts readable, and can change them."
     if design.emulated and any(design.steps.waits):
@@ -122,10 +123,11 @@ def _of_a_run(design: FactcheckDesign, numbers: Numbers, dataset: str, model: st
 
 
 def methods(design: FactcheckDesign, models: Models, numbers: Numbers) -> str:
-    steps = design.steps
+    steps, asked = design.steps, [name for name in design.models if name not in design.imported]
+    ours = "" if design.imported and not asked else ", with prompts and steps of our own,"
     text = (
-        "We followed the fact-checking protocol of MedFact (He et al. 2025, arXiv:2509.12440), with prompts and steps "
-        f"of our own, on {tested(design)}."
+        f"We followed the fact-checking protocol of MedFact (He et al. 2025, arXiv:2509.12440){ours} "
+        f"on {tested(design)}."
     )
     if not design.models:
         return text
@@ -143,11 +145,13 @@ def methods(design: FactcheckDesign, models: Models, numbers: Numbers) -> str:
         f"{steps.budget_tokens} reasoning tokens",
     }
     used = list(dict.fromkeys(strategy for strategy, _ in steps.conditions.values()))
-    text += (
-        f" Each text was checked by {listed(design.models)} under {listed(map(strategy_title, used))}, greedily unless "
-        f"stated, with at most {steps.reasoning_tokens} tokens of reasoning and {steps.answer_tokens} of answer in a "
-        f"reply. {replies_were(design)} One with no verdict counted as not flagged, even where that is right."
-    )
+    if asked:
+        text += (
+            f" Each text was checked by {listed(asked)} under {listed(map(strategy_title, used))}, greedily unless "
+            f"stated, with at most {steps.reasoning_tokens} tokens of reasoning and {steps.answer_tokens} of answer in "
+            "a reply."
+        )
+    text += f" {replies_were(design)} One with no verdict counted as not flagged, even where that is right."
     text += "".join(f" {strategy_title(name)} {details[name]}." for name in used if name in details)
     if design.emulated and any(steps.waits):
         text += f" For {listed(design.emulated)}, that was emulated by a new turn."

@@ -39,6 +39,7 @@ _COSTS = {
     "reply_tokens": "Tokens written",
     "truncated_rate": "Met a token limit",
 }
+_OFFICIAL = {"flag_accuracy": "Flag accuracy ↑", "sentence_accuracy": "Sentence accuracy ↑"}
 _COUNTS = ("newly_flagged", "newly_cleared", "truncated_rate")
 _OF_AN_ERROR_TYPE = {"vc_recall": "errors flagged", "el_recall": "errors located"}
 _OF_OTHER_SLICES = {"vc_f1": "veracity F1", "el_strict_f1": "strict localisation F1"}
@@ -50,7 +51,7 @@ def sections(design: FactcheckDesign, models: Models, numbers: Numbers, folder: 
         found = (_grid(design, numbers, dataset, name, columns) for dataset in design.datasets)
         return [grid for grid in found if grid.rows]
 
-    runs = product(design.datasets, design.models)
+    runs = product(design.datasets, [name for name in design.models if name not in design.imported])
     found = [
         Section(
             "Does the text hold an error?",
@@ -66,6 +67,12 @@ def sections(design: FactcheckDesign, models: Models, numbers: Numbers, folder: 
             grids=grids("places", _PLACES | ({"matcher_kappa": "Judge's kappa"} if design.judge else {})),
         ),
         Section(
+            "As MEDIQA-CORR scores a run",
+            "For imported replies. Flag accuracy is the share of texts with the right verdict. Sentence accuracy is the "
+            "share with the right sentence, or with none for a correct text. In percent.",
+            grids=grids("official", _OFFICIAL) if design.imported else [],
+        ),
+        Section(
             "Over-criticism",
             "The share of correct texts that are flagged, in percent. The change is in points, with a paired interval.",
             grids=grids("criticism", _CRITICISM) if design.models else [],
@@ -74,7 +81,7 @@ def sections(design: FactcheckDesign, models: Models, numbers: Numbers, folder: 
             "What each strategy costs",
             "Means per text. A strategy is charged for every call that it needs, also one that it shares with another. "
             "MedPrompt's one pass over its pool stands apart, per text of the pool. A judge is not counted.",
-            grids=grids("costs", _COSTS),
+            grids=grids("costs", _COSTS) if set(design.models) - set(design.imported) else [],
             figures=[figure for run in runs if (figure := f1_against_cost(design, numbers, *run, folder))],
         ),
         Section(

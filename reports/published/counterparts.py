@@ -60,6 +60,10 @@ def medfact(entrant: str, _: str, metric: str) -> Subject:
     return Subject(model, "medfact", f"{strategy} {metric}".strip(), ours)
 
 
+def mirage(model: str, dataset: str, metric: str) -> Subject:
+    return Subject(model, dataset, metric, Counterpart(["baseline"], "accuracy_as_published", is_rate=True))
+
+
 def _stagewise(metric: str) -> Counterpart:
     if metric == "acc":
         return Counterpart(["baseline"], "accuracy", is_rate=True)

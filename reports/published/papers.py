@@ -15,10 +15,25 @@ class Paper:
     items: dict[str, range]  # by source: how many were tested
     counted_by: str  # our number whose n is all the tested items. Fix, say, counts only some of them
     items_under: dict[str, range] = field(default_factory=dict)  # by condition, where that had another count
+    always_listed: bool = True  # or only in a study that has one of its runs
 
 
 # By the protocol that follows it.
 PAPERS = {
+    "qa": Paper(
+        title="MIRAGE",
+        file="mirage.csv",
+        subject=counterparts.mirage,
+        checkpoints=dict.fromkeys(["GPT-4 CoT", "GPT-4 MedRAG", "GPT-3.5 CoT", "GPT-3.5 MedRAG"]),
+        items={
+            "mmlu-med": range(1089, 1090),
+            "medqa": range(1273, 1274),
+            "medmcqa": range(4183, 4184),
+            "pubmedqa": range(500, 501),
+        },
+        counted_by="baseline/accuracy",
+        always_listed=False,
+    ),
     "stagewise": Paper(
         title="ClinHallu",
         file="clinhallu.csv",

@@ -86,5 +86,7 @@ class DatasetEntry(_Selection):
 class IngestSettings(_Selection):
     seed: int
     local: bool
+    # Only protocols that need no image read it.
+    images_optional: bool = Field(default=False, exclude_if=lambda value: not value)
     table: str | None = None  # the file's name in the linked folder
     image_roots: dict[str, str] = Field(default_factory=dict)  # a hash of each root's path, to notice a change

@@ -5,18 +5,21 @@ import statistics
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
+from decimal import Decimal
+from difflib import get_close_matches
 from typing import Any
 
 from medrepro.files.tables import read_table, write_table
 from medrepro.pipeline import paths
-from reports.published.counterparts import BEST_GAIN
+from reports.published.counterparts import BEST_GAIN, Counterpart
 from reports.published.figures import Figure, read_figures
 from reports.published.papers import PAPERS
-from schemas.comparison import VERDICTS, CompareSettings, Comparison, PaperRun
+from schemas.comparison import OWN, VERDICTS, CompareSettings, Comparison, Origin, PaperRun, PrintedFigure
 from schemas.results import AVERAGE, Metrics
 
 Row = dict[str, Any]
 Numbers = Mapping[str, Row]  # by id
+Origins = Mapping[str, Origin]  # of the models whose replies were read from a file
 
 _COMBINE: dict[str, Callable[[list[float]], float]] = {
     "mean": statistics.fmean,
@@ -32,11 +35,39 @@ def run() -> None:
     rows = verdicts(CompareSettings.read(paths.settings("compare")), numbers)
     write_table(Comparison, rows, paths.COMPARISON)
     counts = Counter(row["verdict"] for row in rows)
-    print(f"Published figures: {', '.join(f'{counts[verdict]} {verdict}' for verdict in VERDICTS)}", file=sys.stderr)
+    tally = (f"{counts[verdict]} {verdict}" for verdict in VERDICTS if counts[verdict] or verdict != "reproduced")
+    print(f"Published figures: {', '.join(tally)}", file=sys.stderr)
+    for row in (row for row in rows if row["protocol"] == OWN and row["verdict"] == "not run"):
+        print(f"warning: compare.published: {row['reasons'][0]}", file=sys.stderr)
 
 
 def verdicts(settings: CompareSettings, numbers: Numbers) -> list[Row]:
-    return [_about(figure) | compared(figure, settings.runs, numbers) for figure in read_figures()]
+    ran = {run.protocol for run in settings.runs}
+    listed = (figure for figure in read_figures() if PAPERS[figure.protocol].always_listed or figure.protocol in ran)
+    rows = [_about(figure) | compared(figure, settings.runs, numbers, settings.origins) for figure in listed]
+    return rows + [_own(row, printed, numbers, settings.origins) for row, printed in enumerate(settings.own)]
+
+
+def _own(row: int, printed: PrintedFigure, numbers: Numbers, origins: Origins) -> Row:
+    """Compare one of the user's figures. The user vouches that the set-up is the paper's."""
+    protocol, model, dataset, condition, metric = printed.id.split("/")
+    value, scale, number = Decimal(printed.value), 100 if printed.unit == "percent" else 1, numbers.get(printed.id)
+    is_rate = "accuracy" in metric and not metric.startswith("delta") and 0 <= value <= scale
+    names = {"model": model, "dataset": dataset, "metric": f"{protocol}: {condition}/{metric}"}
+    ours = Counterpart([condition], metric, scale=scale, is_rate=is_rate)
+    figure = Figure(protocol=OWN, row=row, printed=value, source=printed.source, ours=ours, **names)
+    if number is None:
+        hint = "".join(f"; the nearest is {name}" for name in get_close_matches(printed.id, numbers, n=1))
+        return _about(figure) | {"verdict": "not run", "reasons": [f"this study has no number {printed.id}{hint}"]}
+    about = _about(figure) | {"ids": [printed.id]}
+    if number["undefined"]:
+        return about | {"verdict": "not run", "reasons": [f"{printed.id} is undefined: {number['undefined']}"]}
+    ends = {name: None if number[name] is None else scale * number[name] for name in ("ci_low", "ci_high")}
+    shown = about | ends | {"ours": scale * number["value"], "n": number["n"]}
+    found = shown | _verdict(figure, shown, [number], origins.get(model))
+    if found["verdict"] == "differs" and scale == 100 and abs(value) <= 1 < abs(shown["ours"]):
+        found["reasons"] = [*found["reasons"], "it is read as a percentage; if it is a fraction, set `unit` to plain"]
+    return found
 
 
 def _about(figure: Figure) -> Row:
@@ -45,7 +76,7 @@ def _about(figure: Figure) -> Row:
     return vars(figure) | nothing | {"published": printed, "secondary": "secondary" in figure.source}
 
 
-def compared(figure: Figure, runs: list[PaperRun], numbers: Numbers) -> Row:
+def compared(figure: Figure, runs: list[PaperRun], numbers: Numbers, origins: Origins | None = None) -> Row:
     ours, paper = figure.ours, PAPERS[figure.protocol]
     if not ours.conditions:
         return {"verdict": "not run", "reasons": ["medrepro does not compute this figure"]}
@@ -78,9 +109,25 @@ def compared(figure: Figure, runs: list[PaperRun], numbers: Numbers) -> Row:
         holds = value < _ALPHA and gain and gain["value"] > 0
         rule = f"the paper's conclusion needs p below {_ALPHA}, with the probe ahead"
         return shown | {"verdict": "consistent" if holds else "differs", "reasons": [rule]}
+    origin, *others = {(origins or {}).get(run.model) for run in chosen}
+    return shown | _verdict(figure, shown, used, None if others else origin)
+
+
+def _verdict(figure: Figure, shown: Row, used: list[Row], origin: Origin | None) -> Row:
+    """Judge a comparable figure. The authors' own replies leave no sampling error, unless a model marked them."""
+    value, gap = shown["ours"], float(figure.printed) - shown["ours"]
+    if origin and abs(gap) <= figure.rounding + 1e-9:
+        return {"verdict": "reproduced", "tolerance": figure.rounding}
+    # A model is named as "name (id)", and a rule by a word.
+    if origin == "authors" and not any((number["judge"] or "").endswith(")") for number in used):
+        reasons = ["these are the authors' own replies, so there is no sampling error"]
+        if figure.ours.is_rate and len(used) == 1 and (items := round(gap * shown["n"] / figure.ours.scale)):
+            noun = "item" if abs(items) == 1 else "items"
+            reasons.append(f"ours is {'short' if items > 0 else 'over'} by {abs(items):,} {noun}")
+        return {"verdict": "differs", "tolerance": figure.rounding, "reasons": reasons}
+    low, high = (value if shown[end] is None else shown[end] for end in ("ci_low", "ci_high"))
     allowed = tolerance(figure, value, low, high, shown["n"])
-    verdict = "consistent" if abs(float(figure.printed) - value) <= allowed else "differs"
-    return shown | {"verdict": verdict, "tolerance": allowed}
+    return {"verdict": "consistent" if abs(gap) <= allowed else "differs", "tolerance": allowed}
 
 
 def _over_runs(numbers: list[Row], column: str, figure: Figure) -> float:

@@ -5,14 +5,16 @@ from itertools import product
 from pathlib import PurePosixPath
 
 from medrepro.engines.entry import SCHEDULING, Lora, Model
+from medrepro.errors import MedreproError
 from medrepro.files.config import Config
 from medrepro.judges.green import CHECKPOINT as GREEN
 from reports.published.papers import CLINHALLU_JUDGE, CLINHALLU_REFERENCE, PAPERS, PROBE_LAYERS
-from schemas.comparison import CompareSettings, PaperRun
+from schemas.comparison import CompareSettings, Origin, PaperRun
 from schemas.detection import DetectionParams
 from schemas.factcheck import FactcheckParams
 from schemas.params import Params, unknown
 from schemas.stagewise import StagewiseParams
+from stages.compare.own_figures import own_figures
 
 _THINKING_OFF = (False, {"enable_thinking": False})
 Differences = Iterator[tuple[str, str]]  # the condition or metric that each touches ("" for all), and what differs
@@ -27,6 +29,10 @@ def compare_faults(params: Params) -> Iterator[str]:
     )
     published = [name for paper in PAPERS.values() for name in paper.checkpoints]
     yield from unknown("compare.models", params.compare.models.values(), dict.fromkeys(published))
+    try:
+        own_figures(params)
+    except MedreproError as error:
+        yield f"compare.published: {error}"
 
 
 def compare_settings(params: Params, models: Mapping[str, Model]) -> CompareSettings:
@@ -50,7 +56,10 @@ def compare_settings(params: Params, models: Mapping[str, Model]) -> CompareSett
                 differences.setdefault(condition, []).append(what)
             names = {"protocol": protocol, "model": name, "dataset": dataset, "published_model": published}
             runs.append(PaperRun(**names, source=source, differences=differences))
-    return CompareSettings(runs=runs)
+    origins: dict[str, Origin] = {
+        name: "authors" if model.authors_own else "imported" for name, model in models.items() if model.is_imported
+    }
+    return CompareSettings(runs=runs, own=own_figures(params), origins=origins)
 
 
 def _is(model: Model, checkpoint: str | None) -> bool:
@@ -66,7 +75,7 @@ def _changed(key: str, ours: Config, papers: Config, names: list[str] | None = N
 def _common(params: Params, protocol: str, dataset: str, model: Model) -> Differences:
     if (split := getattr(params.blocks[protocol], "split", "test")) != "test":
         yield "", f"items: the split is {split}, not test"
-    if not model.sees_images and protocol != "factcheck":
+    if not model.sees_images and protocol not in ("factcheck", "qa"):
         yield "", "settings: the model was shown no images"
     yield from (("", f"settings: {what}") for what in _altered(model, "int8" if protocol == "detection" else None))
 
@@ -163,6 +172,11 @@ def _traps(params: Params, models: Mapping[str, Model], dataset: str, name: str,
     yield "report", "judge: the labeller is not the authors'"
 
 
+def _qa(params: Params, models: Mapping[str, Model], dataset: str, name: str, published: str) -> Differences:
+    if not models[name].is_imported:
+        yield "", "settings: the prompt is ours, and nothing was retrieved"
+
+
 def _factcheck(params: Params, models: Mapping[str, Model], dataset: str, name: str, published: str) -> Differences:
     yield "", "settings: the prompts, the strategies' steps and the matching of spans are ours"
     yield "rag", "references: the corpus is not the authors'"
@@ -171,4 +185,4 @@ def _factcheck(params: Params, models: Mapping[str, Model], dataset: str, name: 
     yield "el_strict_f1", "settings: ours is the strict F1, and the paper's may be the conditional one"
 
 
-_OF_PROTOCOL = {"stagewise": _stagewise, "detection": _detection, "traps": _traps, "factcheck": _factcheck}
+_OF_PROTOCOL = {"stagewise": _stagewise, "detection": _detection, "traps": _traps, "factcheck": _factcheck, "qa": _qa}

@@ -16,6 +16,7 @@ from schemas.factcheck import POOL, Checks, FactcheckSettings, Gathered
 from schemas.results import FLOORS
 from stages.factcheck import measures, panels, strategies
 from stages.factcheck.checker import Checker
+from stages.factcheck.imported import imported_checks, official_numbers
 from stages.factcheck.judging import same_error
 from stages.factcheck.matching import is_hit, rule_for
 from stages.factcheck.measures import Check, Cost
@@ -63,6 +64,9 @@ def checked(dataset: str, settings: FactcheckSettings, out: Path) -> tuple[dict[
             for task, end in outcomes.items()
         }
 
+    if settings.model.is_imported:
+        checks = imported_checks(dataset, tested, settings, rule, out)
+        return checks | _judged(checks, settings, out), rule
     near: dict[str, list[Example]] = {}
     tried = run_all(pool, [POOL], "pool-replies.parquet") if pool else {}
     near |= _nearest(tested, tried.values(), settings.steps.examples)
@@ -126,7 +130,10 @@ def _numbers(checks: Mapping[str, list[Check]], settings: FactcheckSettings, no_
     for name in settings.steps.conditions:
         yield from measures.quality(name, checks[name], no_places).values()
         yield from measures.slices(name, checks[name], no_places)
-        yield from measures.costs(name, checks[name])
+        if settings.model.is_imported:
+            yield from official_numbers(checks[name])
+        else:
+            yield from measures.costs(name, checks[name])
         if name != "zero_shot" and "zero_shot" in checks:
             yield from measures.against_zero_shot(name, checks[name], checks["zero_shot"])
         if settings.judge:

@@ -23,6 +23,11 @@ def _faults(block: FactcheckParams, params: Params) -> Iterator[str]:
     pooled = "medprompt" in block.strategies or ("rag" in block.strategies and set(block.datasets) - set(block.corpus))
     if block.pool_split == block.split and pooled:
         yield "factcheck.pool_split: is the tested split, from which no example or passage may come"
+    imported = [name for name in block.models if name in params.models and params.models[name].is_imported]
+    if imported and set(block.strategies) != {"zero_shot"}:
+        yield f"factcheck.strategies: '{imported[0]}' has `engine: file`, with one reply per text. Set it to [zero_shot]"
+    if imported and block.structured:
+        yield f"factcheck.structured: the replies of '{imported[0]}' are imported, so no schema can hold them"
     if (block.matcher == "judge") != bool(block.judge):
         yield "factcheck.judge: goes with `matcher: judge`; set both, or neither"
     if judge := params.models.get(block.judge or ""):
@@ -50,6 +55,7 @@ def _design(block: FactcheckParams, params: Params, models: Models) -> Factcheck
         block,
         sources={name: params.datasets[name].source for name in block.datasets},
         own_judge=[name for name in block.models if block.judge and same_weights(models[name], models[block.judge])],
+        imported=[name for name in block.models if models[name].is_imported],
         own_corpus=list(block.corpus),
         emulated=[n for n in block.models if "budget_forcing" in block.strategies and not models[n].continues_replies],
     )
@@ -75,7 +81,8 @@ def _workloads(steps: Sequence[Step[FactcheckParams]], unseen: Unseen) -> list[W
             waiting, verdicts = waiting + [POOL] * min(pool, block.pool_limit or pool), len(waiting)
         calls = sum(ask.most_calls(name, settings) for name in waiting)
         tokens = min(_REPLY_TOKENS, block.reasoning_tokens + block.answer_tokens)
-        found.append(measure(step.name, step.model, calls, tokens, step.output, "[pt]*-replies.parquet"))
+        if not settings.model.is_imported:
+            found.append(measure(step.name, step.model, calls, tokens, step.output, "[pt]*-replies.parquet"))
         if block.judge:
             found.append(measure(step.name, block.judge, verdicts, _JUDGE_TOKENS, step.output, "judge-replies.parquet"))
     return found
@@ -101,6 +108,7 @@ PROTOCOL = Protocol(
             name="factcheck",
             module="factcheck.ask",
             inputs=["gather/gathered.parquet"],
+            takes_imported=True,
             roles=[_MATCHER],
             settings=_checking,
         ),

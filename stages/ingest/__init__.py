@@ -38,7 +38,8 @@ def ingest(dataset: str, settings: IngestSettings, folder: Path | None, out: Pat
         found = list(read(settings, folder))
         notes = [note.text for note in found if isinstance(note, Note)]
         store = ImageStore(out / "images", eager=settings.limit is None)
-        questions, unfit = screen([row for row in found if isinstance(row, Row)], partial(check_question, store))
+        check = partial(check_question, store, images_optional=settings.images_optional)
+        questions, unfit = screen([row for row in found if isinstance(row, Row)], check)
         plain, repeated = screen([row for row in found if isinstance(row, TextRow)])
         place = {(r.source_file, r.source_row): at for at, r in enumerate(found) if not isinstance(r, Note | Beside)}
         rejects = [*(row for row in found if isinstance(row, Reject)), *unfit, *repeated]
@@ -82,7 +83,7 @@ def ingest(dataset: str, settings: IngestSettings, folder: Path | None, out: Pat
             card=card,
         ).write(out / "manifest.json")
     account = _account(rejects, notes, private)
-    on_images = f" on {images} images" if questions else ""
+    on_images = f" on {images} images" if images else ""
     print(f"{dataset}: {total} rows, {len(items)} items{on_images}, {len(rejects)} rejected{account}", file=sys.stderr)
 
 
@@ -95,6 +96,8 @@ def _questions(
     items = [item(row, store, group_of[row.item_id]) for row in sorted(chosen, key=lambda row: row.item_id)]
     train = {key for r in rows if r.split == "train" for key in (group_of[r.item_id], *map(store.digest, r.images))}
     notes += doubts(chosen, store)
+    if images and (alone := sum(not row.images for row in chosen)):
+        notes.append(f"{alone:,} of {len(chosen):,} items have no image, and are asked as text alone.")
     return items, images, make_card(items, train, rejects, notes, settings.terms)
 
 

@@ -11,6 +11,7 @@ from tqdm import tqdm
 from medrepro.files.content import ContentError
 from medrepro.files.hashing import digest
 from schemas.data import in_sample_order
+from stages.ingest.fields import folded
 from stages.ingest.pixels import ImageStore
 from stages.ingest.rows import Reject, Row, TextRow
 
@@ -33,10 +34,10 @@ def screen(found: Sequence[R], check: Callable[[R], None] | None = None) -> tupl
     return rows, rejects
 
 
-def check_question(store: ImageStore, row: Row) -> None:
+def check_question(store: ImageStore, row: Row, *, images_optional: bool) -> None:
     if not row.question or not row.answer:
         raise ContentError(f"the {'answer' if row.question else 'question'} is empty")
-    if not row.images:
+    if not row.images and not images_optional:
         raise ContentError("the row has no image")
     if row.options is not None:
         if not 2 <= len(row.options) <= len(ascii_uppercase):
@@ -66,7 +67,10 @@ def sample(rows: list[R], limit: int | None, seed: int) -> list[R]:
 
 
 def groups(rows: list[Row], store: ImageStore) -> dict[str, str]:
-    """Each item's group. Rows that share an image or a case are joined, also by way of other rows."""
+    """Each item's group. Rows that share an image or a case are joined, also by way of other rows.
+
+    Rows with no image are joined if they ask the same.
+    """
     parent: dict[str, str] = {}
 
     def root(key: str) -> str:
@@ -75,11 +79,14 @@ def groups(rows: list[Row], store: ImageStore) -> dict[str, str]:
             key = parent[key]
         return key
 
+    def subjects(row: Row) -> list[str]:
+        return list(map(store.digest, row.images)) or [f"~~{digest(folded(row.question), row.options)}"]
+
     for row in rows:
         # A case sorts after every pixel hash, so a group is named by its lowest image, whatever the rows' order.
-        roots = {root(key) for key in [*map(store.digest, row.images), *([f"~{row.case}"] if row.case else [])]}
+        roots = {root(key) for key in [*subjects(row), *([f"~{row.case}"] if row.case else [])]}
         parent |= dict.fromkeys(roots, min(roots))
-    return {row.item_id: digest([root(store.digest(row.images[0]))])[:16] for row in rows}
+    return {row.item_id: digest([root(subjects(row)[0])])[:16] for row in rows}
 
 
 def _unlettered(options: list[str]) -> list[str]:

@@ -10,7 +10,7 @@ import polars as pl
 from medrepro.errors import MedreproError
 from medrepro.files.hashing import digest
 from medrepro.stats import Sample, why_undefined
-from schemas.results import CONTRASTS, NAMES, PAIRED
+from schemas.results import CONTRASTS, NAMES, OF_PARTS, PAIRED
 from stages.score.names import Name
 
 
@@ -69,7 +69,7 @@ def _sample(estimator: str, rows: pl.DataFrame) -> Sample:
     if estimator in PAIRED:
         rows, others = (rows.filter(part=part).sort("item_id") for part in ("a", "b"))
         rival = others["value"].to_numpy()
-    elif estimator in ("harmonic", "balanced", "auc_within", *CONTRASTS):
+    elif estimator in (*OF_PARTS, "auc_within", *CONTRASTS):
         parts = rows["part"].rank("dense").to_numpy().astype(np.int64) - 1
     clusters, truth, value = (rows[column].to_numpy() for column in ("cluster", "truth", "value"))
     return Sample(estimator, clusters, truth=truth, value=value, parts=parts, rival=rival)

@@ -56,7 +56,7 @@ class Chain:
             "datasets": self._datasets(),
             "models": models,
             "replies": replies,
-            "prompts": self._prompts(),
+            "prompts": self._prompts() if any("file_sha256" not in m["pins"] for m in models) or not models else [],
             "params": self._params(),
             "stages": [
                 vars(stage) | {"made_it": stage in self._makers, "md5": _main_output(stage)} for stage in self.stages

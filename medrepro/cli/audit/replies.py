@@ -11,7 +11,7 @@ import polars as pl
 from medrepro.calls.types import made_by
 from medrepro.errors import MedreproError
 from medrepro.provenance.tables import reading, scan
-from schemas.replies import Replies
+from schemas.replies import IMPORTED, Replies
 
 
 def models_and_keys(
@@ -32,6 +32,7 @@ def models_and_keys(
     models = []
     for model, each in uses.items():
         stages, digests, runtimes = (list(dict.fromkeys(filter(None, column))) for column in zip(*each, strict=True))
-        found = {"digests": sorted(digests), "runtimes": sorted(runtimes), "made_by": sorted({*map(made_by, runtimes)})}
+        makers = {made_by(runtime) for runtime in runtimes if runtime != IMPORTED}
+        found = {"digests": sorted(digests), "runtimes": sorted(runtimes), "made_by": sorted(makers)}
         models.append({"pins": json.loads(model), **found, "stages": stages})
     return models, {"keys": total, "missing": len(missing)}

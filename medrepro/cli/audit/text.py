@@ -95,6 +95,10 @@ def _models(found: Record) -> Iterator[str]:
     for model in found["models"]:
         pins = dict(model["pins"])
         yield f"{pins.pop('id')}, in {some(model['stages'], 4)}"
+        if "file_sha256" in pins:
+            yield f"  imported from {pins['file']}, so its prompt and decoding are not known"
+            yield f"  sha256   {pins['file_sha256']}"
+            continue
         yield f"  pins     {_pairs(pins)}"
         yield f"  digest   {', '.join(model['digests']) or 'none: every call failed'}"
         yield from (f"  made by  medrepro {version}" for version in model["made_by"])
@@ -168,11 +172,14 @@ def item_lines(found: Record) -> Iterator[str]:
 
 
 def _call(call: Record) -> Iterator[str]:
-    yield f"  Call {call['key']} to {call['model']['id']} ({call['step']}, turn {call['turn']}, seed {call['seed']})"
+    if "file_sha256" in (model := call["model"]):
+        yield f"  Reply {call['key']} of {model['id']}, imported from {model['file']} (sha256 {model['file_sha256']})"
+    else:
+        yield f"  Call {call['key']} to {model['id']} ({call['step']}, turn {call['turn']}, seed {call['seed']})"
     for message in call["request"]["messages"]:
         parts = (part["text"] if "text" in part else f"[image {part['image']}]" for part in message["parts"])
         yield from _quoted(message["role"], "\n".join(parts))
-    ending = f"reply ({call['finish_reason']})"
+    ending = "reply" if "file_sha256" in model else f"reply ({call['finish_reason']})"
     for title, text in {"reasoning": call["reasoning"], ending: call["text"], "failed": call["error"]}.items():
         if text is not None:
             yield from _quoted(title, text)

@@ -42,7 +42,7 @@ def read(settings: IngestSettings, folder: Path | None) -> Iterator[Found]:
     if not (header := table.header):  # no row could be read
         yield from (Reject(path.name, at, row.cause) for at, row in table.rows.items() if isinstance(row, ContentError))
         return
-    headings = find_headings(path, columns, header)
+    headings = find_headings(path, columns, header, images_optional=settings.images_optional)
     found = [row_or_reject(path.name, at, partial(_row, path, at, row, headings)) for at, row in table.rows.items()]
     rows = [row for row in found if isinstance(row, Row)]
     yield from (row for row in found if isinstance(row, Reject))

@@ -28,7 +28,7 @@ class Headings:
     group: list[str]
 
 
-def find_headings(path: Path, columns: Columns, header: list[str]) -> Headings:
+def find_headings(path: Path, columns: Columns, header: list[str], *, images_optional: bool) -> Headings:
     mapped = {
         role: [column_name(n) for n in ([names] if isinstance(names, str) else names or [])] for role, names in columns
     }
@@ -37,7 +37,7 @@ def find_headings(path: Path, columns: Columns, header: list[str]) -> Headings:
     usual["image"] = sorted(filter(_IMAGE.fullmatch, free), key=lambda name: int(re.sub(r"\D", "", name) or 0))
     usual["options"] = mapped["options"] or _options(path, free)
     found = {role: mapped[role] or usual[role] for role in mapped}
-    for role, names in (found | {"image": found["image"] or ["image"]}).items():
+    for role, names in (found if images_optional else found | {"image": found["image"] or ["image"]}).items():
         if lacking := [name for name in names if name not in header]:
             raise ContentError(
                 f"{path} has no column '{lacking[0]}'. Give its heading under `columns.{role}`",

@@ -8,20 +8,26 @@ from typing import Any
 from medrepro.files.content import ContentError
 from schemas.data import IngestSettings
 from schemas.text_items.tasks import VERDICTS
-from stages.ingest.fields import clean, required, texts
-from stages.ingest.released import one_file
+from stages.ingest.fields import clean, field, required, texts
+from stages.ingest.released import find_files, one_file
 from stages.ingest.rows import Found, Reject, row_or_reject
 from stages.ingest.tasks.copies import json_object, own_copy
 from stages.ingest.tasks.studies import Study, with_corpus
 
 QUESTIONS, TEST = "ori_pqal.json", "test_ground_truth.json"
+TEST_SET = "test_set.json"  # the 500 test questions alone, as the authors' script splits them off
 
 
 def read(settings: IngestSettings, folder: Path | None) -> Iterator[Found]:
     folder = own_copy(settings, folder)
-    records, test = (json_object(one_file(folder, name)) for name in (QUESTIONS, TEST))
-    rows = (row_or_reject(QUESTIONS, at, partial(_study, *row, test)) for at, row in enumerate(records.items()))
-    yield from with_corpus(QUESTIONS, rows)
+    name, path = next(iter(find_files(folder, [QUESTIONS, TEST_SET]).items()))
+    records = json_object(path)
+    if name == QUESTIONS:
+        test = json_object(one_file(folder, TEST))
+    else:
+        test = {pmid: field(record, "final_decision") for pmid, record in records.items()}
+    rows = (row_or_reject(name, at, partial(_study, *row, test)) for at, row in enumerate(records.items()))
+    yield from with_corpus(name, rows)
     for at, pmid in enumerate(test):
         if pmid not in records:
             yield Reject(TEST, at, f"its id is not in {QUESTIONS}", pmid)

@@ -1,0 +1,148 @@
+"""How a stage takes an `engine: file` model's replies: joined to its items by id, and copied into a record.
+
+They never enter the reply store, and their record claims no prompt, decoding or seed.
+"""
+
+import json
+import sys
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+from pathlib import Path
+from typing import Any
+
+from medrepro.calls.driver import Outcome
+from medrepro.calls.types import Decoding, Program, Reply, Request
+from medrepro.engines.entry import ITEM_ID, Model, ReplyColumns
+from medrepro.errors import MedreproError
+from medrepro.files.hashing import digest, file_digest
+from medrepro.files.reply_files import Entry, folder_entries, run_entries, table_entries
+from medrepro.files.tables import read_table, write_table
+from medrepro.pipeline import paths
+from medrepro.pipeline.calling import Task, recorded_as, stand_in
+from schemas.data import Manifest, Positions, read_items
+from schemas.replies import IMPORTED, CallPolicy, CallSettings, Replies
+
+_SHOWN = 10
+
+
+class _Unseen(Request):
+    """Stands for a request that was made elsewhere. Only its item is known."""
+
+    def content(self) -> dict[str, Any]:
+        return {"messages": [], "role": IMPORTED, "attempt": 0, "sample": 0, "item": self.role}
+
+
+def _unseen(item_id: str) -> Request:
+    return _Unseen((), Decoding(0.0, 1.0, 1), item_id)
+
+
+def _recorded(item_id: str) -> Program[Reply]:
+    return (yield _unseen(item_id))
+
+
+def is_run_file(model: Model, dataset: str) -> bool:
+    """Say whether fact-checking reads this model's file as a MEDIQA-CORR run: one text file, with no `columns`."""
+    name = model.replies.get(dataset, "")
+    return name.lower().endswith(".txt") and ITEM_ID not in name and not model.columns
+
+
+def import_replies(
+    settings: CallSettings, item_ids: Collection[str], step: str, out: Path, *, run_file: bool = False
+) -> dict[str, Outcome[Reply]]:
+    """Return each item's reply, or an error if it has none. Stop if more are missing than the study allows."""
+    record, outcomes = out / paths.IMPORTED, dict[str, Outcome[Reply]]()
+
+    def finished(task: Task, outcome: Outcome[Reply]) -> None:
+        outcomes[task[0]] = outcome
+
+    if answer := stand_in.get():
+        answer(settings, (((item_id, step), _recorded(item_id)) for item_id in sorted(item_ids)), record, finished)
+        return outcomes
+
+    model, dataset = settings.model, paths.dataset_of(out)
+    source = paths.link("replies", dataset, model.name).resolve()
+    entries, sha256 = _read(source, model, dataset, run_file)
+    found = _joined(entries, dataset, source)
+    pins = {"engine": model.engine, "id": model.id, "file": model.replies[dataset], "file_sha256": sha256}
+    identity, rows = json.dumps(pins, sort_keys=True), []
+    for item_id in sorted(item_ids):
+        entry, request = found.get(item_id), _unseen(item_id)
+        key = digest(identity, request.content(), 0)[:32]
+        outcome = outcomes[item_id] = Outcome[Reply](keys=[key])
+        if entry and entry.text is not None:
+            finish = "length" if entry.cut else "stop" if entry.text.strip() else "empty"
+            outcome.value = Reply(key, entry.text, finish, None, None, sha256, IMPORTED)  # type: ignore[arg-type]
+        else:
+            outcome.error = f"{entry.place} holds no reply" if entry else "its id is not there"
+        row = dict.fromkeys(Reply.__annotations__) | (vars(outcome.value) if outcome.value else {})
+        row |= {"item_id": item_id, "step": step, "turn": 0, "key": key, "model": identity, "seed": 0}
+        status = "ok" if outcome.value else "failed"
+        rows.append(row | {"request": recorded_as(request), "status": status, "error": outcome.error})
+    write_table(Replies, rows, record)
+    _limit_missing(outcomes, settings, source)
+    return outcomes
+
+
+def _read(source: Path, model: Model, dataset: str, run_file: bool) -> tuple[list[Entry], str]:
+    """Return the entries and their hash: the file's SHA-256, or one of the names and SHA-256s of the files."""
+    columns = model.columns or ReplyColumns()
+    prefix, per_item, suffix = model.replies[dataset].partition(ITEM_ID)
+    if not per_item:
+        entries = run_entries(source) if run_file else table_entries(source, columns.id, columns.text)
+        return list(entries), file_digest(source)
+    found = list(folder_entries(source, prefix, suffix, columns.text))
+    return found, digest({entry.place: file_digest(source / entry.place) for entry in found})
+
+
+def _plain_id(item_id: str) -> str:
+    """Drop the zeros before a number, as spreadsheets and harnesses do."""
+    return item_id.lstrip("0") or "0" if item_id.isdigit() else item_id
+
+
+def _joined(entries: Iterable[Entry], dataset: str, source: Path) -> dict[str, Entry]:
+    """Map item ids to their entries. An id must name one of the data set's rows, and only once."""
+    folder = paths.DATA / dataset
+    known = {*read_items(folder)["item_id"], *read_table(Positions, folder / "unsampled.parquet")["item_id"]}
+    by_number = {_plain_id(item_id): item_id for item_id in known}
+    by_number = by_number if len(by_number) == len(known) else {}
+    found = defaultdict(list)
+    for entry in entries:
+        found[entry.id if entry.id in known else by_number.get(_plain_id(entry.id), entry.id)].append(entry)
+    if not found:
+        raise MedreproError(f"{source} holds no replies to {dataset}. Check its path under `replies`.")
+    if repeated := [f"{name} ({', '.join(e.place for e in some)})" for name, some in found.items() if some[1:]]:
+        raise MedreproError(f"{source}: these ids stand more than once. Keep one reply for each:{_listed(repeated)}")
+    if strangers := [f"{name} ({some[0].place})" for name, some in found.items() if name not in known]:
+        summary = f"{source}: {len(strangers):,} of its ids are not among those of {dataset}"
+        if len(strangers) > Manifest.read(folder / "manifest.json").rejects:
+            raise MedreproError(
+                f"{summary}, such as {min(known)}. Check `columns.id`, in the model's entry and in the data set's. "
+                f"The unknown ids are:{_listed(strangers)}"
+            )
+        _warn(f"{summary}. They may be those of its rejected rows, and are left out.", strangers)
+    return {name: some[0] for name, some in found.items()}
+
+
+def _limit_missing(outcomes: dict[str, Outcome[Reply]], settings: CallSettings, source: Path) -> None:
+    if not (missing := [f"{item_id}: {end.error}" for item_id, end in outcomes.items() if end.error]):
+        return
+    summary = f"{source} has no reply for {len(missing):,} of the {len(outcomes):,} items."
+    if settings.model.missing == "wrong":
+        _warn(f"{summary} They count as wrong, as the entry says.", missing)
+    elif len(missing) / len(outcomes) <= settings.max_failed:
+        _warn(f"{summary} They are left out of n, and counted in n_failed.", missing)
+    else:
+        raise MedreproError(
+            f"{summary}{_listed(missing)}\nThat is above max_failed ({settings.max_failed:g}). Add them, or raise "
+            f"max_failed to leave them out, or set `missing: wrong` under models.{settings.model.name}."
+        )
+
+
+def _listed(lines: list[str]) -> str:
+    more = [f"and {len(lines) - _SHOWN:,} more"] if len(lines) > _SHOWN else []
+    return "".join(f"\n  {line:.200}" for line in lines[:_SHOWN] + more)
+
+
+def _warn(summary: str, lines: list[str]) -> None:
+    shown = "" if CallPolicy.read(paths.POLICY).approved else _listed(lines)  # the ids may be patients'
+    print(f"warning: {summary}{shown}", file=sys.stderr)

@@ -1,0 +1,37 @@
+"""What a report says of replies that were made elsewhere."""
+
+import json
+from collections.abc import Mapping
+
+from medrepro.engines.entry import Model
+from medrepro.files.tables import read_columns
+from medrepro.pipeline import paths
+from reports.claims import listed
+from schemas.replies import Replies
+from schemas.report import RenderSettings
+
+
+def with_file_hashes(settings: RenderSettings) -> RenderSettings:
+    """Replace the name of each file of imported replies by its hash, which the stages' records hold."""
+
+    def hashed(model: Model) -> Model:
+        records = sorted(paths.RUNS.glob(f"*/*/{model.name}/*/{paths.IMPORTED}"))
+        pins = {paths.dataset_of(file): json.loads(read_columns(Replies, file, ["model"])[0, 0]) for file in records}
+        return model.model_copy(update={"replies": {dataset: pin["file_sha256"] for dataset, pin in pins.items()}})
+
+    models = {name: hashed(model) if model.is_imported else model for name, model in settings.models.items()}
+    return settings.model_copy(update={"models": models})
+
+
+def files_of(model: Model, digits: int) -> str:
+    """Name the files of a model that `with_file_hashes` has been over."""
+    return "files with the SHA-256 " + ", ".join(f"{pin[:digits]} for {name}" for name, pin in model.replies.items())
+
+
+def import_caveats(models: Mapping[str, Model]) -> list[str]:
+    if not (names := [name for name, model in models.items() if model.is_imported]):
+        return []
+    return [
+        f"The replies of {listed(names)} are imported. Their prompts and decoding are not known here, nor is it "
+        "checked that the named model made them."
+    ]
