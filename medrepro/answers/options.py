@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 
 from medrepro.answers.markup import WORD
 from medrepro.answers.patterns import lazy
+from medrepro.answers.phrases import Phrase, find_phrases, phrase_of
 from medrepro.answers.stance import Mention, stance_after
 
 # A lone letter is an option only between words that suit one: not in "vitamin D", "A mass", "B lines" or "I see".
@@ -59,34 +60,19 @@ def find_options(text: str, options: Mapping[str, str]) -> list[Mention]:
     return _join_lists(text, _join_labels(text, mentions))
 
 
-def _pattern(option: str) -> str:
-    """Matches an option's text whatever its case, spacing, hyphens, leading article or plural."""
-    option = re.sub(r"^(?:the|an?) (?!and |or )(?=\w\w)", "", option.lower())
-    spaced = re.sub(r"(?<=\w)-(?=[^\W\d])|(?<=[^\W\d])-(?=\d)|,(?= )", " ", option)
-    tokens = re.findall(r"\d+(?:\.\d+)?|[^\W\d]+|\S", spaced)
-    pattern = "(?:, |[ -])?".join(map(re.escape, tokens))
-    if re.match(r"-\d", option):  # a dash before a space is no sign
-        pattern = pattern.replace("(?:, |[ -])?", "", 1)
-    return pattern.removesuffix("s") + "s?" if re.search(r"[a-z]{4}$", option) else pattern
-
-
 def _texts(text: str, options: Mapping[str, str]) -> Iterator[Mention]:
     """Whole-word matches of the options' texts, the longest first. A text that is one letter is left to `_letters`."""
-    letters: dict[str, set[str]] = {}
+    letters: dict[Phrase, set[str]] = {}
     for letter, option in sorted(options.items(), key=lambda item: -len(item[1])):
         if option and not _LETTER.fullmatch(option):
-            letters.setdefault(_pattern(option), set()).add(letter)
-    if not letters:
-        return
+            letters.setdefault(phrase_of(option), set()).add(letter)
     names = [frozenset(group) for group in letters.values()]
-    texts = "|".join(f"({pattern})" for pattern in letters)
-    for found in re.finditer(rf"(?<!{WORD})(?<![a-z]{{2}}-)(?<!\d[.,])(?:{texts})(?!{WORD}|[.,]\d|\*)", text, re.I):
-        if not (found[0].isalnum() and _NO_OPTION.match(text, found.start())) and not _in_other_number(text, found):
-            yield Mention(found.start(), found.end(), names[(found.lastindex or 0) - 1], "text")
+    for start, end, place in find_phrases(text, list(letters)):
+        if not (text[start:end].isalnum() and _NO_OPTION.match(text, start)) and not _in_other_number(text, start, end):
+            yield Mention(start, end, names[place], "text")
 
 
-def _in_other_number(text: str, found: re.Match[str]) -> bool:
-    start, end = found.span()
+def _in_other_number(text: str, start: int, end: int) -> bool:
     return bool(
         (text[start].isdigit() and _BEFORE_NUMBER.search(text, max(0, start - 10), start))
         or (text[end - 1].isdigit() and _AFTER_NUMBER.match(text, end))
