@@ -16,7 +16,9 @@ def test_shipped_studies_pin_their_weights_by_hash_alone(path):
     """Those that we could never load have no pin."""
     models = read_params(path).models.values()
     assert not any(model.revision for model in models)
-    assert {bool(model.sha256) for model in models} == {path.stem not in ("clinhallu", "gut-vlm", "medvh", "medfact")}
+    assert {bool(model.sha256) for model in models} == {
+        path.stem not in ("clinhallu", "gut-vlm", "medvh", "medfact", "mirage")
+    }
 
 
 @pytest.mark.parametrize(

@@ -64,7 +64,8 @@ def unpacked_params(text: bytes) -> Params:
         faults = problems(error)
     else:
         sources = [entry.source for entry in params.datasets.values()]
-        if not (faults := [*cross_faults(params), *unknown("source", sources, Source.names())]):
+        files = [f"compare.published names the file {file.name}" for file in params.compare.files]
+        if not (faults := [*cross_faults(params), *unknown("source", sources, Source.names()), *files]):
             return params
     raise MedreproError(f"The pack's params do not fit this medrepro ({faults[0]}). Upgrade it, if the pack is newer.")
 

@@ -1,6 +1,6 @@
 """How a stage takes an `engine: file` model's replies: joined to its items by id, and copied into a record.
 
-They never enter the reply store, and their record claims no prompt, decoding or seed.
+They never enter the reply store, and their record claims no prompt or decoding.
 """
 
 import json
@@ -14,7 +14,7 @@ from medrepro.calls.driver import Outcome
 from medrepro.calls.types import Decoding, Program, Reply, Request
 from medrepro.engines.entry import ITEM_ID, Model, ReplyColumns
 from medrepro.errors import MedreproError
-from medrepro.files.hashing import digest, file_digest
+from medrepro.files.hashing import digest, file_digest, seed_from
 from medrepro.files.reply_files import Entry, folder_entries, run_entries, table_entries
 from medrepro.files.tables import read_table, write_table
 from medrepro.pipeline import paths
@@ -67,7 +67,8 @@ def import_replies(
     identity, rows = json.dumps(pins, sort_keys=True), []
     for item_id in sorted(item_ids):
         entry, request = found.get(item_id), _unseen(item_id)
-        key = digest(identity, request.content(), 0)[:32]
+        seed = seed_from(settings.seed, request.content())  # it only enters the key, which is made as a call's is
+        key = digest(identity, request.content(), seed)[:32]
         outcome = outcomes[item_id] = Outcome[Reply](keys=[key])
         if entry and entry.text is not None:
             finish = "length" if entry.cut else "stop" if entry.text.strip() else "empty"
@@ -75,7 +76,7 @@ def import_replies(
         else:
             outcome.error = f"{entry.place} holds no reply" if entry else "its id is not there"
         row = dict.fromkeys(Reply.__annotations__) | (vars(outcome.value) if outcome.value else {})
-        row |= {"item_id": item_id, "step": step, "turn": 0, "key": key, "model": identity, "seed": 0}
+        row |= {"item_id": item_id, "step": step, "turn": 0, "key": key, "model": identity, "seed": seed}
         status = "ok" if outcome.value else "failed"
         rows.append(row | {"request": recorded_as(request), "status": status, "error": outcome.error})
     write_table(Replies, rows, record)

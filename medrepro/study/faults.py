@@ -38,7 +38,7 @@ def _import_faults(params: Params) -> Iterator[str]:
                 "replies can only be tested, in qa or in zero-shot factcheck."
             )
         if step.stage.takes_imported and step.model in imported and step.dataset not in imported[step.model].replies:
-            yield f"models.{step.model}.replies: names no file for {step.dataset}, on which {step.protocol.key} tests it"
+            yield f"models.{step.model}.replies: names no file for {step.dataset}, which {step.protocol.key} needs"
 
 
 def model_blockers(params: Params, names: Iterable[str]) -> list[str]:

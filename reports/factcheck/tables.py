@@ -68,8 +68,8 @@ def sections(design: FactcheckDesign, models: Models, numbers: Numbers, folder: 
         ),
         Section(
             "As MEDIQA-CORR scores a run",
-            "For imported replies. Flag accuracy is the share of texts with the right verdict. Sentence accuracy is the "
-            "share with the right sentence, or with none for a correct text. In percent.",
+            "For imported replies. Flag accuracy is the share of texts with the right verdict. Sentence accuracy is "
+            "the share with the right sentence, or with none for a correct text. In percent.",
             grids=grids("official", _OFFICIAL) if design.imported else [],
         ),
         Section(

@@ -45,13 +45,14 @@ def caveats(design: QaDesign, models: Models, numbers: Numbers) -> Iterator[str]
         unreadable, cut, missing = (
             numbers.get(model, dataset, BASELINE, f"{what}_rate") for what in ("unreadable", "truncated", "missing")
         )
+        run = f"{model} on {dataset}"
         if unreadable and unreadable.count > unreadable.n / 10:
-            yield f"{model} on {dataset}: {unreadable.count} of {unreadable.n} replies give no single answer, so count as wrong."
+            yield f"{run}: {unreadable.count} of {unreadable.n} replies give no single answer, so count as wrong."
         if cut and cut.count > cut.n / 10:
-            yield f"{model} on {dataset}: {cut.count} of {cut.n} replies met the token limit, qa.max_tokens."
+            yield f"{run}: {cut.count} of {cut.n} replies met the token limit, qa.max_tokens."
         if missing and missing.count:
             fate = "counts them as wrong" if models[model].missing == "wrong" else "leaves them out, as failed calls"
-            yield f"{model} on {dataset}: {missing.count} of {missing.n} replies are missing or empty. Our accuracy {fate}."
+            yield f"{run}: {missing.count} of {missing.n} replies are missing or empty. Our accuracy {fate}."
     asked = [name for name in design.models if not models[name].is_imported]
     if blind := [name for name in asked if not models[name].sees_images]:
         yield f"Any images were withheld from {listed(blind)}."

@@ -44,8 +44,8 @@ def sections(design: QaDesign, models: Models, numbers: Numbers, folder: Path) -
         *walk_section(design, numbers),
         Section(
             "Accuracy",
-            "By our rules: a reply that gives no single answer is unreadable, and wrong. Macro-F1 is the mean F1 of the "
-            "letters, yes and no, over the closed questions. Exact match and token F1 are over the open ones. In "
+            "By our rules: a reply that gives no single answer is unreadable, and wrong. Macro-F1 is the mean F1 of "
+            "the letters, yes and no, over the closed questions. Exact match and token F1 are over the open ones. In "
             "percent, with 95% intervals.",
             grids=grids("accuracy", _OVERALL),
         ),
@@ -53,8 +53,8 @@ def sections(design: QaDesign, models: Models, numbers: Numbers, folder: Path) -
         Section(
             "Controls",
             "The same model without the image, and with the options in another order. Accuracy is in percent, and its "
-            "change is in points, paired on the items that the control covers. An answer stays the same if both replies "
-            "choose the same option's text. Questions whose options refer to each other are not shuffled.",
+            "change is in points, paired on the items that the control covers. An answer stays the same if both "
+            "replies choose the same option. Questions whose options refer to each other are not shuffled.",
             grids=grids("controls", _CONTROLS),
         ),
     ]

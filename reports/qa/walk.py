@@ -67,7 +67,8 @@ def walk_section(design: QaDesign, numbers: Numbers) -> Iterator[Section]:
     text = (
         f"To score as published, we {described(scoring)}. Each further column changes one of those choices to ours, "
         "and keeps the changes to its left. It gives the points that this adds, and the number of items whose score it "
-        "moves. The points add up to our accuracy; in another order, they would be shared out differently."
+        "moves. Our denominator leaves out a missing reply, unless the model's entry counts it as wrong. The points "
+        "add up to our accuracy; in another order, they would be shared out differently."
     )
     caption = "From the printed figure to ours. Accuracy is in percent, and each change in points."
     yield Section("From the printed figure to ours", text, grids=[Grid(caption, header, rows, "qa-walk")])
@@ -87,9 +88,8 @@ def _figure_cell(figure: dict[str, Any] | None, theirs: Number) -> Cell:
 def walk_findings(design: QaDesign, numbers: Numbers) -> Iterator[Sentence]:
     figures = [row for row in numbers.published if row["verdict"] in ("reproduced", "consistent", "differs")]
     if reproduced := [row for row in figures if row["verdict"] == "reproduced"]:
-        yield [
-            f"Imported replies reproduce {len(reproduced)} of {counted(len(figures), 'printed figure')} to the last digit."
-        ]
+        share = f"{len(reproduced)} of {counted(len(figures), 'printed figure')}"
+        yield [f"Imported replies reproduce {share} to the last digit."]
     for row in (row for row in figures if row["verdict"] == "differs"):
         _, model, dataset, _, _ = row["ids"][0].split("/")
         sentence: Sentence = [f"The figure {row['published']} for {model} on {dataset} differs from ours, "]

@@ -65,6 +65,8 @@ def _own(row: int, printed: PrintedFigure, numbers: Numbers, origins: Origins) -
     ends = {name: None if number[name] is None else scale * number[name] for name in ("ci_low", "ci_high")}
     shown = about | ends | {"ours": scale * number["value"], "n": number["n"]}
     found = shown | _verdict(figure, shown, [number], origins.get(model))
+    if found["verdict"] != "reproduced" and number["n_failed"] > _asked(number) / 100:
+        return shown | {"verdict": "not comparable", "reasons": ["items: more than 1% failed"]}
     if found["verdict"] == "differs" and scale == 100 and abs(value) <= 1 < abs(shown["ours"]):
         found["reasons"] = [*found["reasons"], "it is read as a percentage; if it is a fraction, set `unit` to plain"]
     return found

@@ -56,10 +56,15 @@ def compare_settings(params: Params, models: Mapping[str, Model]) -> CompareSett
                 differences.setdefault(condition, []).append(what)
             names = {"protocol": protocol, "model": name, "dataset": dataset, "published_model": published}
             runs.append(PaperRun(**names, source=source, differences=differences))
-    origins: dict[str, Origin] = {
-        name: "authors" if model.authors_own else "imported" for name, model in models.items() if model.is_imported
-    }
+    origins = {name: _origin(params, name) for name, model in models.items() if model.is_imported}
     return CompareSettings(runs=runs, own=own_figures(params), origins=origins)
+
+
+def _origin(params: Params, name: str) -> Origin:
+    """A sample of the authors' replies has sampling error again."""
+    blocks = [block for block in params.blocks.values() if name in block.models]
+    sampled = any(getattr(b, "limit", None) or any(params.datasets[d].limit for d in b.datasets) for b in blocks)
+    return "authors" if params.models[name].authors_own and not sampled else "imported"
 
 
 def _is(model: Model, checkpoint: str | None) -> bool:

@@ -25,7 +25,7 @@ def _faults(block: FactcheckParams, params: Params) -> Iterator[str]:
         yield "factcheck.pool_split: is the tested split, from which no example or passage may come"
     imported = [name for name in block.models if name in params.models and params.models[name].is_imported]
     if imported and set(block.strategies) != {"zero_shot"}:
-        yield f"factcheck.strategies: '{imported[0]}' has `engine: file`, with one reply per text. Set it to [zero_shot]"
+        yield f"factcheck.strategies: '{imported[0]}' has `engine: file`, with one reply per text. Use [zero_shot]"
     if imported and block.structured:
         yield f"factcheck.structured: the replies of '{imported[0]}' are imported, so no schema can hold them"
     if (block.matcher == "judge") != bool(block.judge):

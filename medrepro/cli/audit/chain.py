@@ -45,6 +45,7 @@ class Chain:
         evidence = [rows.select("reply_keys") for rows in self.again.evidence.values()]
         keys = reply_keys(pl.concat(evidence)) if evidence else pl.Series([], dtype=pl.String)
         models, replies = models_and_keys(self.tables, keys, self._vouched)
+        imported = any("file_sha256" in model["pins"] for model in models)  # then only a judge saw our prompts
         return {
             "id": self.stored["id"],
             "stored": self.stored,
@@ -56,7 +57,7 @@ class Chain:
             "datasets": self._datasets(),
             "models": models,
             "replies": replies,
-            "prompts": self._prompts() if any("file_sha256" not in m["pins"] for m in models) or not models else [],
+            "prompts": [prompt for prompt in self._prompts() if not imported or "judge" in prompt["path"]],
             "params": self._params(),
             "stages": [
                 vars(stage) | {"made_it": stage in self._makers, "md5": _main_output(stage)} for stage in self.stages

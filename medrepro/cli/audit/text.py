@@ -120,6 +120,8 @@ def _settings(file: Record) -> Iterator[str]:
         for key, (value, of_model) in flattened(file["settings"]).items()
         if value not in (None, {}, []) and (key.endswith(".name") if of_model else key.split(".")[-1] not in _UNSAID)
     }
+    if "replies" in file["settings"].get("model", {}):  # imported, so our ways of asking were not used
+        values = {key: value for key, value in values.items() if not key.startswith(("steps.", "structured"))}
     yield from textwrap.wrap(
         _pairs(values), 116, initial_indent="  ", subsequent_indent="  ", break_long_words=False, break_on_hyphens=False
     )
