@@ -13,6 +13,7 @@ from medrepro.pipeline import paths
 from medrepro.pipeline.links import make_links
 from medrepro.study.datasets import data_links, dataset_faults, ingest_settings
 from schemas.data import DatasetEntry, Manifest, Source, read_items
+from schemas.protocol import Block
 from stages import ingest
 
 OUT = paths.DATA / "set"
@@ -35,7 +36,9 @@ class Ingested:
 
 
 def _params(entry, seed=0):
-    return SimpleNamespace(seed=seed, datasets={"set": DatasetEntry.model_validate(entry)})
+    """The params of a study in which a protocol that needs images reads this entry."""
+    datasets, blocks = {"set": DatasetEntry.model_validate(entry)}, {"any": Block(models=[], datasets=["set"])}
+    return SimpleNamespace(seed=seed, datasets=datasets, blocks=blocks, downloads={})
 
 
 def faults(entry):

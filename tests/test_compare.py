@@ -54,6 +54,7 @@ def test_the_paper_studies_fit_together_and_each_model_is_recognised(name):
 
 def test_every_figure_is_read_and_most_have_a_counterpart():
     assert Counter(protocol for protocol, *_ in FIGURES) == {
+        "qa": 16,
         "stagewise": 250,
         "detection": 64,
         "traps": 86,

@@ -50,7 +50,7 @@ def test_a_stage_depends_on_every_module_that_importing_it_loads(tour):
 
 
 def test_every_template_and_sample_is_a_dependency_of_some_stage(tour):
-    used = set().union(*tour.values())
+    used = set().union(*tour.values(), *code_of(ROOT / "studies/mirage.yaml").values())
     data = {name for package in PACKAGES for name in files_in(package) if not name.endswith(".py")}
     of_commands = {"medrepro/py.typed", "medrepro/cli/study_readme.md", "medrepro/provenance/copied.md5"}
     assert {name for name in data - used if "/sources/" not in name} == of_commands

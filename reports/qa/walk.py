@@ -97,7 +97,11 @@ def walk_findings(design: QaDesign, numbers: Numbers) -> Iterator[Sentence]:
         if (missing := numbers.get(model, dataset, BASELINE, "missing_rate")) and missing.count:
             sentence.append(f" Its files hold no reply, or an empty one, for {counted(missing.count, 'item')}.")
         yield sentence
-    runs = product(design.models, design.datasets)
+    runs = list(product(design.models, design.datasets))
+    gaps = {run for run in runs if (missing := numbers.get(*run, BASELINE, "missing_rate")) and missing.count}
+    differing = {tuple(row["ids"][0].split("/")[1:3]) for row in figures if row["verdict"] == "differs"}
+    if reproduced and gaps and gaps == differing:
+        yield ["The runs whose figures differ are the only ones with missing or empty replies."]
     changes = {run: n for run in runs if (n := numbers.get(*run, walk_step("unreadable"), "change")) and n.value}
     if changes and design.as_published:
         model, dataset = most = min(changes, key=lambda run: changes[run].value or 0)

@@ -45,7 +45,9 @@ class Chain:
         evidence = [rows.select("reply_keys") for rows in self.again.evidence.values()]
         keys = reply_keys(pl.concat(evidence)) if evidence else pl.Series([], dtype=pl.String)
         models, replies = models_and_keys(self.tables, keys, self._vouched)
-        imported = any("file_sha256" in model["pins"] for model in models)  # then only a judge saw our prompts
+        prompts = self._prompts()
+        if any("file_sha256" in model["pins"] for model in models):  # imported, so only a judge saw prompts of ours
+            prompts = [prompt for prompt in prompts if "judge" in prompt["path"] and any(m["made_by"] for m in models)]
         return {
             "id": self.stored["id"],
             "stored": self.stored,
@@ -57,7 +59,7 @@ class Chain:
             "datasets": self._datasets(),
             "models": models,
             "replies": replies,
-            "prompts": [prompt for prompt in self._prompts() if not imported or "judge" in prompt["path"]],
+            "prompts": prompts,
             "params": self._params(),
             "stages": [
                 vars(stage) | {"made_it": stage in self._makers, "md5": _main_output(stage)} for stage in self.stages
