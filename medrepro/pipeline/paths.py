@@ -23,6 +23,7 @@ CHECKPOINTS = Path(".replies/checkpoints")
 LAST_ERROR = Path(".replies/last-error.txt")
 LAST_REPORT = Path(".replies/last-good-report")
 SOURCES = Path(".sources")
+IMPORTED = "imported.parquet"  # in a stage's output, the record of replies that were made elsewhere
 TRAINED = Path("trained")  # in a dry run's folder, it leads to the study's own adapters
 
 
@@ -61,6 +62,7 @@ def dataset_of(folder: Path) -> str:
     return folder.relative_to(RUNS).parts[1]
 
 
+qa = partial(run_folder, "qa")
 stagewise = partial(run_folder, "stagewise")
 finetune = partial(run_folder, "finetune")
 traps = partial(run_folder, "traps")
