@@ -28,7 +28,7 @@ def test_failed_calls_stop_the_run_and_alone_are_tried_again(study):
     study.script, study.params["seed"] = failing("baseline", {2, 4}), 1
     with pytest.raises(MedreproError, match=r"(?s)2 of 10.*qid-0002.*server went away.*qid-0004.*max_failed"):
         study.run()
-    with pytest.raises(MedreproError, match="^2 of 10"):
+    with pytest.raises(MedreproError, match=r"^2 of 10"):
         run_stage("stagewise.trace", "rad", "small")
     assert not (study.folder / "artifacts/metrics.parquet").exists()
     study.script = plausible

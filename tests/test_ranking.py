@@ -2,6 +2,7 @@
 
 import json
 from collections import Counter
+from functools import partial
 from itertools import product
 from pathlib import Path
 
@@ -114,6 +115,11 @@ def test_one_class_has_no_statistic(labels, scores):
         (stats.question_prior, ([], [], ["q"]), "at least one training row"),
         (stats.permutation_test, ([0, 1], [1, 2], [2, 1], ["x"]), "groups has 1"),
         (stats.bonferroni, ([0.5, None],), "from 0 to 1"),
+        (stats.bonferroni, ([-0.1],), "from 0 to 1"),
+        (stats.bonferroni, ([1.1],), "from 0 to 1"),
+        (stats.bonferroni, ([0.5], 0), "alpha above 0"),
+        (stats.bonferroni, ([0.5], 1.1), "at most 1"),
+        (partial(stats.permutation_test, draws=0), ([0, 1], [1, 2], [2, 1]), "at least 1, not 0"),
     ],
 )
 def test_bad_input_is_refused(function, arguments, message):
@@ -163,6 +169,17 @@ def test_equal_detectors_have_a_p_of_one_from_exactly_the_draws_asked_for(draws)
     assert (test.p, test.n_extreme, test.exact) == (1, draws, False)
 
 
+def test_a_test_is_exact_with_as_many_draws_as_patterns():
+    test = stats.permutation_test([0, 0, 1, 1], [0, 0, 1, 1], [1, 1, 0, 0], draws=16)
+    assert (test.exact, test.p) == (True, 2 / 16)  # only no swap and all four keep a difference of 1
+
+
+def test_bonferroni_takes_p_values_from_0_to_1_and_needs_them_strictly_below_its_share_of_five_percent():
+    found = stats.bonferroni([0, 0.012, 0.0125, 1])
+    assert [(one.p, one.significant) for one in found] == [(0, True), (0.048, True), (0.05, False), (1, False)]
+    assert stats.bonferroni([0.9], alpha=1)[0].significant
+
+
 def area(points):
     x, y = np.array(points).T
     return np.trapezoid(y, x)
@@ -205,6 +222,22 @@ def test_a_thinned_curve_is_as_fine_where_it_is_flat_as_where_it_is_steep():
     labels = np.random.default_rng(0).random(20_000) < np.linspace(0.05, 0.95, 20_000)
     steps = np.diff(stats.roc_curve(labels, range(20_000)), axis=0).sum(axis=1)
     assert steps.max() < 2 * 2 / 199  # 199 segments share a path of length 2
+
+
+@pytest.mark.parametrize("label", [False, True])
+def test_a_long_tie_at_the_bottom_does_not_coarsen_the_curve_above_it(label):
+    labels = np.arange(20_000) % 2
+    curve = stats.roc_curve(np.r_[[label] * 30_000, labels], np.r_[[-1] * 30_000, range(20_000)])
+    assert np.diff(curve, axis=0).sum(axis=1)[:-1].max() < 1.2 * 2 / 199
+
+
+def test_a_thinned_curve_keeps_both_ends_of_a_tie_that_is_two_segments_long():
+    labels, scores = np.arange(4000) % 2, np.arange(4000)
+    starts = range(200, 4000, 400)
+    for start in starts:
+        scores[start : start + 42] = start  # a segment is 4000 / 199 rows long
+    ends = {((4000 - row) / 4000,) * 2 for start in starts for row in (start, start + 42)}
+    assert ends <= set(stats.roc_curve(labels, scores))
 
 
 @pytest.mark.parametrize(("barred", "errors", "expected"), [(None, 1055, 0.7843), ("n/a", 1922, 0.9027)])
