@@ -12,7 +12,7 @@ import polars as pl
 
 from medrepro.files.hashing import digest
 from medrepro.files.tables import Table, read_columns, read_where
-from medrepro.pipeline import paths
+from schemas.replies import IMPORTED_RECORD
 from schemas.results import Evidence
 
 LONGEST_TEXT = 2000
@@ -72,7 +72,7 @@ class RunTables:
 
     def record(self, stage: str, name: str) -> Path:
         """Return a stage's record of the tested model's replies, which has another name if they were imported."""
-        imported = self.folder / stage / paths.IMPORTED
+        imported = self.folder / stage / IMPORTED_RECORD
         return imported if imported.is_file() else imported.with_name(name)
 
     def draw(self, keys: Iterable[str]) -> list[str]:

@@ -2,21 +2,24 @@
 
 import json
 from collections.abc import Mapping
+from pathlib import Path
 
 from medrepro.engines.entry import Model
 from medrepro.files.tables import read_columns
-from medrepro.pipeline import paths
 from reports.claims import listed
-from schemas.replies import Replies
+from schemas.replies import IMPORTED_RECORD, Replies
 from schemas.report import RenderSettings
 
 
-def with_file_hashes(settings: RenderSettings) -> RenderSettings:
+def with_file_hashes(settings: RenderSettings, runs: Path) -> RenderSettings:
     """Replace the name of each file of imported replies by its hash, which the stages' records hold."""
 
     def hashed(model: Model) -> Model:
-        records = sorted(paths.RUNS.glob(f"*/*/{model.name}/*/{paths.IMPORTED}"))
-        pins = {paths.dataset_of(file): json.loads(read_columns(Replies, file, ["model"])[0, 0]) for file in records}
+        pins = {
+            dataset: json.loads(read_columns(Replies, file, ["model"])[0, 0])
+            for dataset in sorted(settings.datasets)
+            for file in runs.glob(f"*/{dataset}/{model.name}/*/{IMPORTED_RECORD}")
+        }
         return model.model_copy(update={"replies": {dataset: pin["file_sha256"] for dataset, pin in pins.items()}})
 
     models = {name: hashed(model) if model.is_imported else model for name, model in settings.models.items()}

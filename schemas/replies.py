@@ -7,6 +7,7 @@ from medrepro.files.config import Config
 from medrepro.files.tables import Table
 
 IMPORTED = "imported"  # the role and the runtime of a reply that was made elsewhere
+IMPORTED_RECORD = "imported.parquet"  # the record of such replies, in a stage's output
 
 
 class CallSettings(Config):

@@ -20,7 +20,7 @@ from medrepro.files.tables import read_table, write_table
 from medrepro.pipeline import paths
 from medrepro.pipeline.calling import Task, recorded_as, stand_in
 from schemas.data import Manifest, Positions, read_items
-from schemas.replies import IMPORTED, CallPolicy, CallSettings, Replies
+from schemas.replies import IMPORTED, IMPORTED_RECORD, CallPolicy, CallSettings, Replies
 
 _SHOWN = 10
 
@@ -50,7 +50,7 @@ def import_replies(
     settings: CallSettings, item_ids: Collection[str], step: str, out: Path, *, run_file: bool = False
 ) -> dict[str, Outcome[Reply]]:
     """Return each item's reply, or an error if it has none. Stop if more are missing than the study allows."""
-    record, outcomes = out / paths.IMPORTED, dict[str, Outcome[Reply]]()
+    record, outcomes = out / IMPORTED_RECORD, dict[str, Outcome[Reply]]()
 
     def finished(task: Task, outcome: Outcome[Reply]) -> None:
         outcomes[task[0]] = outcome

@@ -23,7 +23,6 @@ CHECKPOINTS = Path(".replies/checkpoints")
 LAST_ERROR = Path(".replies/last-error.txt")
 LAST_REPORT = Path(".replies/last-good-report")
 SOURCES = Path(".sources")
-IMPORTED = "imported.parquet"  # in a stage's output, the record of replies that were made elsewhere
 TRAINED = Path("trained")  # in a dry run's folder, it leads to the study's own adapters
 
 
