@@ -1,6 +1,6 @@
 """The capability profile: which of a model's numbers are the tasks of each dimension."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from fnmatch import fnmatchcase
 from typing import Annotated
 
@@ -48,8 +48,10 @@ def _known(tags: dict[str, list[str]]) -> dict[str, list[str]]:
 OwnTags = Annotated[dict[str, list[str]], AfterValidator(_known)]  # each replaces a dimension's tasks
 
 
-def all_tags(own: Tags) -> dict[str, list[str]]:
-    return {**DIMENSIONS, **own, **ENVIRONMENTS}
+def all_tags(own: Tags, unused: Container[str] = ()) -> dict[str, list[str]]:
+    """Return each dimension's tasks, without ours of `unused` protocols, so that a new one changes no old settings."""
+    ours = {name: [task for task in tasks if task.split("/")[0] not in unused] for name, tasks in DIMENSIONS.items()}
+    return {**ours, **own, **ENVIRONMENTS}
 
 
 def tasks_among(ids: Iterable[str], model: str, patterns: list[str]) -> list[str]:

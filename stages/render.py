@@ -36,7 +36,7 @@ def run() -> None:
 
 
 def write_report(settings: RenderSettings, folder: Path, *, private: bool) -> None:
-    """Replaces the folder. Only a private report has examples from data that may not be redistributed."""
+    """Write the report anew. Only a private report has examples from data that may not be redistributed."""
     metrics, curves = read_table(Metrics, paths.METRICS), read_table(Curves, paths.CURVES)
     settings, comparison = with_file_hashes(settings, paths.RUNS), read_table(Comparison, paths.COMPARISON)
     manifests = [Manifest.read(paths.DATA / name / "manifest.json") for name in settings.datasets]

@@ -364,4 +364,4 @@ def test_a_report_does_not_credit_what_a_constant_answer_earns(study):
     assert "beat both always saying null and always returning the commonest result: no model" in text
     assert "more accurate than the commonest answer: no model" in text
     assert "more accurate than the commonest letter: no model" in text
-    assert "Medical QA is" in text
+    assert "it can only be guesswork" in text

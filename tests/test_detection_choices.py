@@ -82,7 +82,7 @@ def test_the_shares_that_describe_the_answers_and_the_train_split(study):
         item = number_of(request)
         differs = request.role == "clean" and request.sample < {2: 1, 3: 3, 5: 2}.get(item, 0)
         text = "no" if (item in (1, 2, 3, 6)) != differs else "yes"
-        ending = "length" if (request.role, item) == ("answer", 4) else "stop"
+        ending = "length" if (request.role, item) == ("answer", 3) else "stop"
         return {"text": text, "logprobs": [-1.0], "finish_reason": ending}
 
     on_items(study, 5, 4, detectors=["radflag"], generation={"samples": 5})

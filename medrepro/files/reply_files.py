@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from medrepro.files.content import MAX_TABLE_BYTES, ContentError, read_limited
+from medrepro.files.content import ContentError
 from medrepro.files.records import read_records
 from medrepro.files.sheets import column_name
 from medrepro.files.text import parse_json, read_text
@@ -59,8 +59,7 @@ def folder_entries(folder: Path, prefix: str, suffix: str, text_key: str) -> Ite
         named = re.fullmatch(rf"{re.escape(prefix)}(.+){re.escape(suffix)}", path.name)
         if not named or path.name.startswith("."):
             continue
-        data = read_limited(path, MAX_TABLE_BYTES, str(path))
-        text: str | None = (data.decode() if data.isascii() and b"\0" not in data else read_text(path)[0]) or None
+        text = read_text(path)[0] or None
         if text and path.suffix.lower() == ".json":
             try:
                 value = parse_json(text)

@@ -47,7 +47,7 @@ def resolved_models(params: Params, *, offline: bool = False) -> dict[str, Model
 
 
 def stage_settings(params: Params, models: Models) -> dict[Path, Config]:
-    steps, profile = steps_of(params), all_tags(params.profile)
+    steps, profile = steps_of(params), all_tags(params.profile, params.blocks.keys() - params.model_fields_set)
     shown = {name: behind_links(model, "model", name) for name, model in models.items()}
     evidence = sorted(step.output / "evidence.parquet" for step in steps if step.stage.writes_evidence)
     protocols = [(protocol, protocol.block_in(params)) for protocol in running(params).values()]

@@ -63,8 +63,8 @@ def _own(row: int, printed: PrintedFigure, numbers: Numbers, origins: Origins) -
     if number["undefined"]:
         return about | {"verdict": "not run", "reasons": [f"{printed.id} is undefined: {number['undefined']}"]}
     ends = {name: None if number[name] is None else scale * number[name] for name in ("ci_low", "ci_high")}
-    shown = about | ends | {"ours": scale * number["value"], "n": number["n"]}
-    found = shown | _verdict(figure, shown, [number], origins.get(model))
+    shown: Row = about | ends | {"ours": scale * number["value"], "n": number["n"]}
+    found: Row = shown | _verdict(figure, shown, [number], origins.get(model))
     if found["verdict"] != "reproduced" and number["n_failed"] > _asked(number) / 100:
         return shown | {"verdict": "not comparable", "reasons": ["items: more than 1% failed"]}
     if found["verdict"] == "differs" and scale == 100 and abs(value) <= 1 < abs(shown["ours"]):

@@ -29,7 +29,8 @@ def run(dataset: str, model: str) -> None:
     rows = (_row(condition, answer) for (_, condition), answer in answers.items())
     write_table(Answers, rows, out / "answers.parquet")
     clusters = {answer.item.item_id: answer.item.group for answer in answers.values()}
-    write_evidence(_numbers(answers, settings), clusters, settings.judge and judge_name(settings.judge.model), out)
+    judge = judge_name(settings.judge.model) if settings.judge else None
+    write_evidence(_numbers(answers, settings), clusters, judge, out)
 
 
 def answered(dataset: str, settings: QaSettings, out: Path) -> dict[Task, Answer]:
