@@ -1,5 +1,5 @@
 # MIRAGE's Table 6 (Xiong et al. 2024) for GPT-4 and GPT-3.5, from the 28,180 replies that its authors released.
-# It runs no model, and needs no key or GPU. docs/qa.md explains it.
+# It runs no model, and needs no key or GPU. docs/results.md has its results.
 seed: 0
 max_failed: 0.01 # 33 of the released files are empty, and 27 of those are in one run of 4,183
 
