@@ -101,7 +101,7 @@ stages:
       - .sources/model-${item.model}
       - .sources/adapter-model-${item.model}
       - artifacts/runs/stagewise/${item.dataset}/references/filter/kept.parquet
-      - artifacts/runs/stagewise/${item.dataset}/${item.model}/trace/traces.parquet
+      - artifacts/runs/stagewise/${item.dataset}/${item.model}/trace
       - artifacts/adapters/${item.model}
     outs:
       - artifacts/runs/stagewise/${item.dataset}/${item.model}/intervene:
@@ -119,8 +119,8 @@ stages:
       - .sources/adapter-judge
       - .sources/labels-${item.dataset}-${item.model}
       - artifacts/runs/stagewise/${item.dataset}/references/filter/kept.parquet
-      - artifacts/runs/stagewise/${item.dataset}/${item.model}/trace/traces.parquet
-      - artifacts/runs/stagewise/${item.dataset}/${item.model}/intervene/traces.parquet
+      - artifacts/runs/stagewise/${item.dataset}/${item.model}/trace
+      - artifacts/runs/stagewise/${item.dataset}/${item.model}/intervene
       - artifacts/config/intervene-${item.model}.json
       - artifacts/adapters/${item.model}
     outs:
@@ -199,7 +199,7 @@ stages:
       - .sources/label
       - .sources/adapter-label
       - .sources/green-prompt
-      - artifacts/runs/detection/${item.dataset}/${item.model}/sample/answers.parquet
+      - artifacts/runs/detection/${item.dataset}/${item.model}/sample
     outs:
       - artifacts/runs/detection/${item.dataset}/${item.model}/label:
           remote: ${row_remote}
@@ -217,7 +217,7 @@ stages:
       - .sources/selfcheck
       - .sources/adapter-selfcheck
       - artifacts/runs/detection/${item.dataset}/${item.model}/sample
-      - artifacts/runs/detection/${item.dataset}/${item.model}/label/labels.parquet
+      - artifacts/runs/detection/${item.dataset}/${item.model}/label
       - artifacts/config/sample-${item.model}.json
     outs:
       - artifacts/runs/detection/${item.dataset}/${item.model}/detect:

@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from medrepro.answers import read_choice, read_yes_no
     from medrepro.images import load_image
+    from medrepro.provenance.loading import load
 
-__all__ = ["load_image", "read_choice", "read_yes_no"]
+__all__ = ["load", "load_image", "read_choice", "read_yes_no"]
 
 # Imported on first use, so that a stage loads, and depends on, only the parts it needs.
-_HOMES = {"load_image": "images", "read_choice": "answers", "read_yes_no": "answers"}
+_HOMES = {"load": "provenance.loading", "load_image": "images", "read_choice": "answers", "read_yes_no": "answers"}
 
 
 def __getattr__(name: str) -> Any:

@@ -1,8 +1,9 @@
-"""The words of a finding. One number is said to be above another only if their intervals lie apart."""
+"""The words of a finding. One number is said to be above another only if their paired difference shows it."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
-from reports.numbers import Number
+from medrepro.stats.paired import ALPHA
+from reports.numbers import Number, size_in_words
 from reports.page import Sentence
 from schemas.results import AVERAGE
 
@@ -21,7 +22,15 @@ def defined(numbers: Mapping[str, Number | None]) -> dict[str, Number]:
 
 
 def above(upper: Number | float, lower: Number | float) -> bool:
-    """Say whether one interval lies wholly above another, when both are rounded to a tenth of a percent."""
+    """Say whether one number is shown to be above another, by the test of their paired difference.
+
+    Against a constant, or a number that it cannot be paired with, its interval must lie wholly above.
+    """
+    if isinstance(upper, Number) and isinstance(lower, Number):
+        if upper.value is None or lower.value is None or upper.value <= lower.value:
+            return False
+        if gap := upper.minus(lower):
+            return gap.value > 0 and gap.p < ALPHA
     low = upper.ci_low if isinstance(upper, Number) else upper
     high = lower.ci_high if isinstance(lower, Number) else lower
     return low is not None and high is not None and round(100 * low, 1) > round(100 * high, 1)
@@ -32,12 +41,24 @@ def ascending(numbers: Mapping[str, Number]) -> list[str]:
 
 
 def standing_out(numbers: Mapping[str, Number], *, highest: bool = True) -> str | None:
-    """Return the name whose interval lies beyond that of every rival, or None if there is none."""
-    for name, number in numbers.items():
-        pairs = [(number, rival) if highest else (rival, number) for other, rival in numbers.items() if other != name]
-        if pairs and all(above(*pair) for pair in pairs):
-            return name
-    return None
+    """Return the name of the number that is shown to lie beyond every rival, or None if there is none."""
+    return None if len(numbers) < 2 or _unbeaten(numbers, highest=highest) else _ranked(numbers, highest=highest)[0]
+
+
+def _ranked(numbers: Mapping[str, Number], *, highest: bool) -> list[str]:
+    return ascending(numbers)[:: -1 if highest else 1]
+
+
+def _unbeaten(numbers: Mapping[str, Number], *, highest: bool) -> str | None:
+    """Return the nearest rival that the leading number is not shown to beat."""
+    leader, *rivals = _ranked(numbers, highest=highest)
+    pairs = {rival: (numbers[leader], numbers[rival])[:: 1 if highest else -1] for rival in rivals}
+    return next((rival for rival, pair in pairs.items() if not above(*pair)), None)
+
+
+def could_miss(interval: Sequence[float], style: str) -> str:
+    """Say how large a difference its interval leaves room for."""
+    return f"one of up to {size_in_words(max(map(abs, interval)), style)} could have been missed"
 
 
 def across_models(what: str, by_model: Mapping[str, Number | None], *, highest: bool = True) -> Sentence:
@@ -52,11 +73,12 @@ def across_models(what: str, by_model: Mapping[str, Number | None], *, highest: 
         return [f"{what} is ", numbers[names[0]].inline(), f" for {names[0]}.{rest}"]
     if numbers[names[0]].value == numbers[names[-1]].value:
         return [f"{what} is the same for {len(names)} models: ", numbers[names[0]].inline(), f" for {names[0]}.{rest}"]
-    side = "above" if highest else "below"
-    if best := standing_out(numbers, highest=highest):
-        verdict = f"The best is {best}, whose interval lies {side} all the others."
-    else:
-        verdict = f"No model is shown to be best: none has an interval {side} all the others."
+    leader, rival = _ranked(numbers, highest=highest)[0], _unbeaten(numbers, highest=highest)
+    verdict = f"The best is {leader}, by its paired difference from each of the others."
+    if rival:
+        gap = numbers[leader].minus(numbers[rival])
+        missed = f", though {could_miss([gap.low, gap.high], numbers[leader].style)}" if gap else ""
+        verdict = f"No model is shown to be best: no paired difference is shown between {leader} and {rival}{missed}."
     low, high = numbers[names[0]].inline(), numbers[names[-1]].inline()
     return [f"{what} runs from ", low, f" for {names[0]} to ", high, f" for {names[-1]}. {verdict}{rest}"]
 

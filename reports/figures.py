@@ -89,6 +89,42 @@ def paired_bars(
         panels[0].set_yticks(range(len(rows)), list(rows), fontsize=9)
 
 
+def forest(rows: Mapping[str, tuple[Number, bool]], label: str, path: Path) -> None:
+    """Draw a difference and its interval in each row. Its mark is filled if the flag beside it is set."""
+    with drawing(path, 7, 0.9 + 0.27 * len(rows)) as figure:
+        axes = figure.subplots()
+        axes.axvline(0, color=GREY, linewidth=0.8)
+        for place, (number, filled) in enumerate(rows.values()):
+            _mark(axes, number, place, COLOURS[0], marker="o", markerfacecolor=COLOURS[0] if filled else "white")
+        _label_rows(axes, list(rows), label)
+
+
+def dots(rows: Mapping[str, Sequence[Number | None]], series: Sequence[str], label: str, path: Path) -> None:
+    """Draw a value and its interval for each row and series."""
+    with drawing(path, 7, 0.9 + (0.15 + 0.13 * len(series)) * len(rows)) as figure:
+        axes = figure.subplots()
+        for at, name in enumerate(series):
+            style: dict[str, Any] = {"marker": "os^D"[at // len(COLOURS) % 4]}
+            axes.plot([], [], color=COLOURS[at % len(COLOURS)], label=name, **style)
+            for place, numbers in enumerate(rows.values()):
+                offset = 0.7 * ((at + 0.5) / len(series) - 0.5)
+                _mark(axes, numbers[at], place + offset, COLOURS[at % len(COLOURS)], **style)
+        _label_rows(axes, list(rows), label)
+        key_beside(figure)
+
+
+def _mark(axes: Axes, number: Number | None, place: float, colour: str, **style: Any) -> None:
+    if number and (amount := number.cell().amount) and amount.value is not None:
+        axes.plot(np.array([amount.low, amount.high], dtype=float), [place, place], color=colour, linewidth=1.2)
+        axes.plot(amount.value, place, color=colour, markersize=5, **style)
+
+
+def _label_rows(axes: Axes, labels: list[str], measure: str) -> None:
+    axes.set_yticks(range(len(labels)), labels, fontsize=9)
+    axes.set(ylim=(len(labels) - 0.5, -0.5), xlabel=measure)
+    axes.spines[["top", "right"]].set_visible(False)
+
+
 def _percentages(numbers: Sequence[Number]) -> NDArray[np.float64]:
     """Return rows of values, lower ends and upper ends, in percent. What is missing is NaN, which is not drawn."""
     return np.asarray(100 * np.array([(n.value, n.ci_low, n.ci_high) for n in numbers], dtype=float).T)

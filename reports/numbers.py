@@ -1,12 +1,15 @@
 """Finding a number by its id, and showing it with its interval and n."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import polars as pl
 
+from medrepro.stats.paired import Difference
 from reports.page import Amount, Cell, Grid, with_best
 from schemas.results import AVERAGE
+
+Subtract = Callable[[str, str], Difference | None]  # of two ids
 
 FEW_ITEMS = 100
 SMALL_SAMPLE = "A small sample, above all with small models, shows the method, not medical ability."
@@ -18,6 +21,7 @@ _STYLES = {
     "fine points": (100, "+z.2f", " points"),
     "plain": (1, "z.2f", ""),
     "mean": (1, ",.1f", ""),
+    "signed": (1, "+z.2f", ""),
     "p": (1, ".4f", ""),
 }
 
@@ -35,6 +39,11 @@ class Number:
     undefined: str | None
     judge: str | None
     style: str = "percent"  # or points (a signed difference of percentages), plain, mean or p
+    subtract: Subtract | None = field(default=None, compare=False, repr=False)
+
+    def minus(self, other: "Number") -> Difference | None:
+        """Return the paired difference of two numbers, or None if they cannot be paired."""
+        return self.subtract(self.id, other.id) if self.subtract and other.subtract else None
 
     @property
     def count(self) -> int:
@@ -48,6 +57,8 @@ class Number:
         """Format the value and the ends of its interval, as far as it has them."""
         scale, form, _ = _STYLES[style or self.style]
         known = (x for x in (self.value, self.ci_low, self.ci_high) if x is not None)
+        if (style or self.style) == "p":  # or a small one would be printed as 0
+            return [format(x, form if x >= 0.0001 or not x else ".0e") for x in known]
         return [format(scale * x, form).replace("-", "−") for x in known]
 
     @property
@@ -100,11 +111,12 @@ class Numbers:
         protocol: str,
         style_of: Callable[[str], str] = lambda _: "percent",
         comparison: pl.DataFrame | None = None,
+        subtract: Subtract | None = None,
     ) -> None:
-        columns = [name for name in Number.__annotations__ if name != "style"]
+        columns = [name for name in Number.__annotations__ if name not in ("style", "subtract")]
         rows = metrics.filter(pl.col("protocol") == protocol).select("metric", *columns).iter_rows(named=True)
         self._protocol, self._curves = protocol, curves
-        self.by_id = {row["id"]: Number(style=style_of(row.pop("metric")), **row) for row in rows}
+        self.by_id = {row["id"]: Number(style=style_of(row.pop("metric")), subtract=subtract, **row) for row in rows}
         figures = () if comparison is None else comparison.iter_rows(named=True)
         # The printed figures that stand for one of these numbers, each with its verdict.
         self.published = [row for row in figures if len(row["ids"]) == 1 and row["ids"][0] in self.by_id]
@@ -137,3 +149,14 @@ class Numbers:
 
 def dataset_title(dataset: str) -> str:
     return "Unweighted mean of the data sets" if dataset == AVERAGE else dataset
+
+
+def signed(style: str) -> str:
+    """Return the style of a difference between two numbers of this style."""
+    return style.replace("percent", "points") if _STYLES[style][0] == 100 else "signed"
+
+
+def size_in_words(value: float, style: str) -> str:
+    """Write the size of a difference between two numbers of this style, without its sign."""
+    scale, form, unit = _STYLES[signed(style)]
+    return format(scale * abs(value), form).lstrip("+") + unit

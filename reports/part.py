@@ -1,6 +1,6 @@
 """What a protocol gives the report. Each has a package here that defines one `PART`."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Generic, TypeVar
@@ -23,6 +23,8 @@ class Part(Generic[D]):
     caveats: Callable[[D, Models, Numbers], Iterable[str]]
     methods: Callable[[D, Models, Numbers], str]
     style_of: Callable[[str], str] = lambda _: "percent"  # a metric's style, for tables, sentences and macros alike
+    headlines: Sequence[str] = ()  # patterns of condition/metric, for the chapters on contrasts, slices and repeats
+    paper: tuple[str, str] | None = None  # its name, and its key in references.bib
     findings: Callable[[D, Numbers], Iterable[Sentence]] = lambda *_: []
     roles: Callable[[D], Mapping[str, str | None]] = lambda _: {}  # the models that work beside the tested ones
     examples: Callable[[RunTables], Iterable[Shelf]] = lambda _: []

@@ -8,10 +8,11 @@ from reports.claims import listed
 from reports.numbers import FEW_ITEMS, SMALL_SAMPLE, Numbers, dataset_title
 from reports.page import Cell, Grid, Section
 from reports.part import Models, Part
+from schemas.protocol import Block
 from schemas.report import Scope
 
 
-def plain_part(protocol: str) -> Part[Scope]:
+def plain_part(protocol: str, style: str = "plain") -> Part[Scope]:
     def sections(design: Scope, models: Models, numbers: Numbers, folder: Path) -> list[Section]:
         rows = defaultdict(list)
         for name, number in numbers.by_id.items():
@@ -26,7 +27,13 @@ def plain_part(protocol: str) -> Part[Scope]:
         return f"The protocol {protocol} ran on {listed(design.datasets)}."
 
     return Part(
-        title=protocol, design=Scope, style_of=lambda _: "plain", caveats=_caveats, sections=sections, methods=methods
+        title=protocol,
+        design=Scope,
+        headlines=Block.headlines,
+        style_of=lambda _: style,
+        caveats=_caveats,
+        sections=sections,
+        methods=methods,
     )
 
 

@@ -1,6 +1,7 @@
 """Where the numbers came from: in words for the methods, and as data for the page's audit panel."""
 
 from collections.abc import Collection, Iterable, Mapping
+from importlib.metadata import version
 from typing import TYPE_CHECKING, Any
 
 from medrepro.engines.entry import Model, Sampling
@@ -53,40 +54,61 @@ def _pins(model: Model, digits: int) -> str:
     return ", ".join(pins if model.pinned else [*pins, "not pinned"])
 
 
+def variation(model: Model) -> str:
+    """Say how a variant is asked otherwise than its protocol says."""
+    own = model.decoding.model_dump(exclude_none=True) if model.decoding else {}
+    changes = [f"the prompts in {model.prompts}"] if model.prompts else []
+    changes += [f"{name} {value:g} in every call" for name, value in own.items()]
+    return f"asked with {listed(changes)}, whatever is said of the other models" if changes else ""
+
+
 def _model(model: Model, digits: int = 64) -> str:
     if model.is_imported:
         return f"{model.id}; imported from {files_of(model, digits)}"
     how = ", ".join(filter(None, [model.engine, model.precision, model.quantization]))
-    return "; ".join(filter(None, [model.id, how, _pins(model, digits)]))
+    return "; ".join(filter(None, [model.id, how, _pins(model, digits), variation(model)]))
 
 
 def _source(manifest: Manifest) -> str:
     terms = manifest.terms
-    version = "from a local copy" if manifest.local else terms.revision and f"revision {terms.revision}"
-    return f"{terms.title}, {version or ('pinned by checksums' if terms.checksums else 'part of medrepro')}"
+    pin = "from a local copy" if manifest.local else terms.revision and f"revision {terms.revision}"
+    return f"{terms.title}, {pin or ('pinned by checksums' if terms.checksums else 'part of medrepro')}"
+
+
+def data_methods(manifest: Manifest) -> str:
+    terms, items = manifest.terms, listed(f"{count:,} {split}" for split, count in manifest.items.items())
+    cited = f" Source: {terms.citation.rstrip('.')}." if terms.citation else ""
+    return (
+        f"The data set {manifest.dataset} ({_source(manifest)}; content hash {manifest.content_hash[:12]}) has the "
+        f'licence "{terms.licence}"{_ACCESS[terms.access]}.{cited} Of its {manifest.source_rows:,} rows, '
+        f"{manifest.rejects:,} were rejected and {manifest.unsampled:,} lay outside the sample, leaving {items} items."
+    )
+
+
+def model_methods(settings: RenderSettings) -> str:
+    if not settings.models:
+        return ""
+    models = listed(f"{name} ({_model(model, 12)})" for name, model in settings.models.items())
+    text = f"The models were {models}. Each is under the licence or terms of its publisher."
+    if any(model.is_imported for model in settings.models.values()):
+        text += " Imported replies were made elsewhere, and we did not see their prompts or decoding."
+    return text
+
+
+def statistical_methods(settings: RenderSettings) -> str:
+    return (
+        f"The study ran with medrepro {version('medrepro')} and the seed {settings.seed}. Intervals are 95%, from a "
+        "Bayesian bootstrap in which the items on one image, case or text share a weight. They are not corrected for "
+        "multiple comparisons, and do not cover a judge's errors. An unreadable reply stays in n, and a failed call is "
+        "left out of it."
+    )
 
 
 def study_methods(settings: RenderSettings, manifests: list[Manifest]) -> str:
-    """What every protocol shares."""
-    sentences = []
-    for m in manifests:
-        cited = f" Source: {m.terms.citation.rstrip('.')}." if m.terms.citation else ""
-        sentences.append(
-            f"The data set {m.dataset} ({_source(m)}; content hash {m.content_hash[:12]}) has the licence "
-            f'"{m.terms.licence}"{_ACCESS[m.terms.access]}.{cited}'
-        )
-    if settings.models:
-        models = listed(f"{name} ({_model(model, 12)})" for name, model in settings.models.items())
-        sentences.append(f"The models were {models}. Each is under the licence or terms of its publisher.")
-    if any(model.is_imported for model in settings.models.values()):
-        sentences.append("Imported replies were made elsewhere, and we did not see their prompts or decoding.")
-    sentences.append(
-        f"The study ran with medrepro and the seed {settings.seed}. Intervals are 95%, from a Bayesian bootstrap "
-        "in which the items on one image, case or text share a weight. They are not corrected for multiple "
-        "comparisons, and do not cover a judge's errors. An unreadable reply stays in n, and a failed call is left "
-        "out of it."
+    """Write what every protocol shares."""
+    return " ".join(
+        filter(None, [*map(data_methods, manifests), model_methods(settings), statistical_methods(settings)])
     )
-    return " ".join(sentences)
 
 
 class Audits:
@@ -96,6 +118,7 @@ class Audits:
         self.content: dict[str, dict[str, Any]] = {
             "numbers": {},
             "protocols": {},
+            "contrasts": {name: [each.a, each.b] for name, each in settings.contrasts.items()},
             "models": {name: _model(model) for name, model in settings.models.items()},
             "datasets": {
                 m.dataset: {"source": _source(m), "licence": m.terms.licence, "hash": m.content_hash} for m in manifests
@@ -111,6 +134,7 @@ class Audits:
         """After the protocols. Each of its numbers has data sets of its own."""
         for number in numbers:
             _, model, _, dimension, _ = number.id.split("/")
+            model = self.content["contrasts"].get(model, [model])[0]
             tasks = tasks_among(self.content["numbers"], model, tags[dimension])
             datasets = sorted({task.split("/")[2] for task in tasks})
             self.content["protocols"][number.id] = {"models": models, "datasets": datasets, "roles": []}

@@ -3,6 +3,7 @@
 from reports.cards import card_caveats, card_grids
 from reports.imported import files_of, import_caveats
 from reports.page import Cell, Grid, Section
+from reports.provenance import variation
 from schemas.data import Manifest
 from schemas.report import RenderSettings
 
@@ -44,6 +45,7 @@ def study_section(settings: RenderSettings, manifests: list[Manifest]) -> Sectio
         pins = [f"{kind} {pin if kind == 'version' else pin[:12]}" for kind, pin in known.items() if pin]
         pins += [f"local {kind}, hashed in its replies" for kind in ("folder", "adapter") if getattr(model, kind)]
         pins += [f"imported from {files_of(model, 12)}"] if model.is_imported else []
+        pins += filter(None, [variation(model)])
         precision = Cell(model.precision, model.quantization or "")
         models.append([Cell(name, model.id), Cell(model.engine), precision, Cell(", ".join(pins))])
     grids = [

@@ -30,11 +30,16 @@ HEADLINES = {
 
 class AgentsParams(TextBlock):
     reads = tuple(ENVIRONMENTS)
+    headlines = tuple(f"{condition}/{metric}" for condition, metric in HEADLINES.items())
 
     max_tokens: int = Field(default=1024, ge=1)
     memory: int = Field(default=16_000, ge=1)  # characters of earlier steps that a model is shown
     judge: str | None = None
     judging: Judging = Judging()
+
+    @property
+    def samples(self) -> bool:
+        return False
 
 
 class AgentSettings(CallSettings):

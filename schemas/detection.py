@@ -14,7 +14,7 @@ from schemas.replies import CallSettings
 from schemas.report import Design
 
 Rule = Literal["strict", "loose"]
-PRIOR, LENGTH = "question-prior", "answer-length"  # the controls
+PRIOR, LENGTH, QUESTION_KIND = "question-prior", "answer-length", "question-kind"  # the controls
 OWN = "own-"  # starts the condition of each of the study's own detectors
 
 # What the paper compared. medrepro.detectors.catalogue declares these detectors and the others.
@@ -60,6 +60,9 @@ class ProbeTraining(Config):
 
 
 class DetectionParams(SplitBlock):
+    headlines = ("answers/hallucination_rate", "*/auc")
+    lower_is_better = ("hallucination_rate", "confident_confabulation", "truncated", "unscored")
+
     detectors: list[str] = Field(default=_PAPER, min_length=1)
     generation: SamplingParams = SamplingParams()
     judge: str | None = None

@@ -14,8 +14,14 @@ from schemas.report import Design
 
 class DialogueParams(TextBlock):
     reads = ("cases",)
+    headlines = ("all/accuracy", "all/n3_paired", "all/n5")
+    lower_is_better = ("regression", "initiation", "propagation", "anchoring", "silent_hallucination", "truncated")
 
     max_tokens: int = Field(default=400, ge=1)
+
+    @property
+    def samples(self) -> bool:
+        return False
 
 
 class DialogueSettings(CallSettings):

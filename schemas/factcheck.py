@@ -1,8 +1,6 @@
 """Fact-checking after MedFact: its params, each stage's settings, and its tables."""
 
-import re
 from typing import Annotated, Literal, get_args
-from urllib.parse import unquote
 
 import pandera.polars as pa
 from pydantic import Field
@@ -43,6 +41,8 @@ class Steps(Config):
 
 class FactcheckParams(TextBlock, Steps):
     reads = ("texts",)
+    headlines = ("*/vc_f1", "*/el_strict_f1", "*/over_criticism")
+    lower_is_better = ("*over_criticism", "newly_flagged", "unparsed_rate", "truncated_rate")
 
     pool_split: str = "validation"
     pool_limit: int | None = Field(default=None, ge=1)
@@ -55,6 +55,10 @@ class FactcheckParams(TextBlock, Steps):
     @property
     def steps(self) -> Steps:
         return Steps(**self.model_dump(include=set(Steps.model_fields)))
+
+    @property
+    def samples(self) -> bool:
+        return "medprompt" in self.strategies and self.vote_temperature > 0
 
 
 class GatherSettings(Config):
@@ -72,16 +76,6 @@ class FactcheckSettings(CallSettings):
     steps: Steps
     matcher: Matcher | None
     judge: JudgeSettings | None
-
-
-def sliced(metric: str, label: str, value: str) -> str:
-    """Name a metric on the texts with one value of a label. Bytes that an id may not hold are escaped."""
-    spelt = re.sub(r"[^A-Za-z0-9_-]", lambda found: "".join(f"+{byte:02X}" for byte in found[0].encode()), value)
-    return f"{metric}.{label}.{spelt}"
-
-
-def value_of_slice(metric: str) -> str:
-    return unquote(metric.rpartition(".")[2].replace("+", "%"))
 
 
 class Gathered(Table):

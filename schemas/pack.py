@@ -6,10 +6,11 @@ from pydantic import Field
 
 from medrepro.files.config import Config
 
-FORMAT_VERSION = 2  # it adds the members under own/, and a pack that has none is written as version 1
+FORMAT_VERSION = 2  # it adds the report, the RO-Crate and the members under own/
 
 MANIFEST, PARAMS, NUMBERS = "pack.json", "params.json", "metrics.parquet"
 DATA, RUNS, FILES, OWN = "data", "runs", "files", "own"
+REPORT, CRATE = "report", "ro-crate-metadata.json"
 SEALED = ".sealed"
 
 Hash = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
@@ -35,7 +36,7 @@ class Pack(Config):
     format_version: int
     private: bool  # it holds rows in clear that may not be redistributed
     code: Hash  # of the code and prompts that ran the study
-    salt: Hash  # of the params, numbers, items, records and side files, in clear
+    salt: Hash  # of the params, numbers, items, records, side files and report, in clear
     datasets: dict[str, PackedData]
     models: dict[str, Pin]
     asked: dict[str, Hash]  # the files that a replay needs and the pack leaves out, by their key in the params

@@ -4,11 +4,11 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import combinations, product
-from typing import Self, TypeVar
+from typing import Any, Self, TypeVar
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
-from medrepro.engines.entry import ModelEntry
+from medrepro.engines.entry import VARIANT_KEYS, ModelEntry
 from medrepro.engines.needs import NO_SCHEMAS
 from medrepro.files.config import Config, suggest
 from schemas.comparison import CompareParams
@@ -16,7 +16,7 @@ from schemas.data import DatasetEntry, Source
 from schemas.finetune import ADAPTERS, AdapterEntry
 from schemas.profile import OwnTags
 from schemas.protocol import Block, TextBlock
-from schemas.results import AVERAGE, FLOORS, REFERENCES
+from schemas.results import AVERAGE, FLOORS, REFERENCES, Contrast
 
 B = TypeVar("B", bound=Block)
 
@@ -40,6 +40,22 @@ class Params(Config):
     finetune: dict[str, AdapterEntry] = Field(default_factory=dict)
     compare: CompareParams = CompareParams()
     profile: OwnTags = Field(default_factory=dict)
+    contrasts: dict[str, Contrast | None] = Field(default_factory=dict)  # null switches an adapter's off
+    repeats: int = Field(default=1, ge=1, le=100)
+
+    @field_validator("models", mode="before")
+    @classmethod
+    def _variants_have_their_bases_keys(cls, models: Any) -> Any:
+        if not isinstance(models, dict):
+            return models
+        variants = {name: entry for name, entry in models.items() if isinstance(entry, dict) and "like" in entry}
+        bases = {str(name): entry for name, entry in models.items() if isinstance(entry, dict) and name not in variants}
+        for name, entry in variants.items():
+            if others := [str(key) for key in entry if key not in VARIANT_KEYS]:
+                raise ValueError(f"{name} is `like` another, so it takes only prompts and decoding, not {others[0]}")
+            if fault := next(unknown(f"{name}.like", [str(entry["like"])], bases), None):
+                raise ValueError(fault)
+        return models | {name: bases[str(entry["like"])] | entry for name, entry in variants.items()}
 
     @model_validator(mode="after")
     def _adapters_are_models(self) -> Self:
@@ -51,9 +67,30 @@ class Params(Config):
             if fault := next(unknown(f"finetune.{name}.base", [entry.base], plain), None):
                 raise ValueError(fault)
             self.models[name] = plain[entry.base].model_copy(update={"adapter": (ADAPTERS / name).as_posix()})
-            for block in self.blocks.values():
-                block.inherit(name, entry.base)
+        for (name, base), block in product(self.bases.items(), self.blocks.values()):
+            block.inherit(name, base)
         return self
+
+    @property
+    def bases(self) -> dict[str, str]:
+        """Map each variant and adapter to the model that it comes from."""
+        variants = {name: entry.like for name, entry in self.models.items() if entry.like}
+        return variants | {name: entry.base for name, entry in self.finetune.items()}
+
+    @property
+    def all_contrasts(self) -> dict[str, Contrast]:
+        """Return the named contrasts, and that of each adapter with its base where one protocol tests both."""
+        named = [{each.a, each.b} for each in self.contrasts.values() if each]
+        adapters = {
+            f"{name}-vs-{entry.base}": Contrast(a=name, b=entry.base)
+            for name, entry in self.finetune.items()
+            if self.tests_both(name, entry.base) and {name, entry.base} not in named
+        }
+        contrasts = {name: each for name, each in adapters.items() if name not in self.models} | self.contrasts
+        return {name: each for name, each in contrasts.items() if each}
+
+    def tests_both(self, *models: str) -> bool:
+        return any(block.datasets and set(models) <= set(block.models) for block in self.blocks.values())
 
     @property
     def trained_on(self) -> dict[str, str]:
@@ -70,12 +107,14 @@ class Params(Config):
 
 def cross_faults(params: Params) -> list[str]:
     """Check the keys against each other."""
-    return [*_name_faults(params), *_model_faults(params), *_list_faults(params), *_profile_faults(params)]
+    checks = (_name_faults, _model_faults, _list_faults, _profile_faults, _contrast_faults)
+    return [fault for check in checks for fault in check(params)]
 
 
 def _name_faults(params: Params) -> Iterator[str]:
     """Names become folders, stage names and words of a command."""
-    for section, names in {"datasets": list(params.datasets), "models": list(params.models)}.items():
+    contrasts = [name for name, contrast in params.contrasts.items() if contrast]
+    for section, names in {"datasets": [*params.datasets], "models": [*params.models], "contrasts": contrasts}.items():
         for name in names:
             if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}", name):
                 yield f"{section}: rename {name!r} to at most 64 letters, digits, '.', '_' or '-'"
@@ -109,6 +148,18 @@ def _model_faults(params: Params) -> Iterator[str]:
 def _profile_faults(params: Params) -> Iterator[str]:
     for dimension, tasks in params.profile.items():
         yield from unknown(f"profile.{dimension}", (task.partition("/")[0] for task in tasks), params.blocks)
+
+
+def _contrast_faults(params: Params) -> Iterator[str]:
+    for name, contrast in ((name, contrast) for name, contrast in params.contrasts.items() if contrast):
+        if name.lower() in map(str.lower, params.models):
+            yield f"contrasts: rename '{name}', which is a model's name, and stands in a model's place in ids"
+        if strangers := list(unknown(f"contrasts.{name}", [contrast.a, contrast.b], params.models)):
+            yield from strangers
+        elif contrast.a == contrast.b:
+            yield f"contrasts.{name}: `a` and `b` are the same model"
+        elif not params.tests_both(contrast.a, contrast.b):
+            yield f"contrasts.{name}: no protocol tests both {contrast.a} and {contrast.b}. Add them to its `models`"
 
 
 def _list_faults(params: Params) -> Iterator[str]:

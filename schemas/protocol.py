@@ -15,12 +15,20 @@ class Block(Config):
 
     reads: ClassVar[tuple[str, ...]] = ("questions",)  # the kinds of source that it runs on
     needs_images: ClassVar[bool] = True  # a question without one is of no use to it
+    # Patterns of condition/metric. These numbers are given for each slice, and shown for each contrast.
+    headlines: ClassVar[tuple[str, ...]] = ("*/*",)
+    lower_is_better: ClassVar[tuple[str, ...]] = ()  # patterns of the metrics that count an item for a fault
 
     models: list[str]
     datasets: list[str]
 
-    def inherit(self, adapter: str, base: str) -> None:
-        """Give an adapter the settings that its base has by name, unless it has its own."""
+    @property
+    def samples(self) -> bool:
+        """Say whether it may ask a tested model at a temperature above 0, so that a repeat can give other replies."""
+        return True
+
+    def inherit(self, model: str, base: str) -> None:
+        """Give an adapter or a variant the settings that its base has by name, unless it has its own."""
 
 
 class SplitBlock(Block):

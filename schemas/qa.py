@@ -79,10 +79,16 @@ class Asking(Config):
 class QaParams(SplitBlock, Asking):
     reads = ("questions", "studies")
     needs_images = False
+    headlines = ("baseline/accuracy", "baseline/accuracy_as_published", "constant/accuracy")
+    lower_is_better = ("unreadable_rate", "truncated_rate", "missing_rate", "moved")
 
     as_published: PublishedScoring | None = None
     judge: str | None = None
     judging: Judging = Judging()
+
+    @property
+    def samples(self) -> bool:
+        return False
 
 
 class FloorSettings(Config):

@@ -1,6 +1,9 @@
 """What every stage that calls a model is given, and the record it leaves."""
 
+from operator import not_
+
 import pandera.polars as pa
+from pydantic import Field
 
 from medrepro.engines.entry import Model
 from medrepro.files.config import Config
@@ -15,13 +18,22 @@ class CallSettings(Config):
     max_failed: float
     model: Model
     dry_run: bool = False  # for `medrepro plan`: a call that is not stored fails, and nothing is loaded
+    repeats: int = Field(default=1, exclude_if=lambda repeats: repeats == 1)  # only a tested model has more
+
+
+class Passes(Config):
+    """How often a stage goes over its items, and with which folder of the tested model's own prompts."""
+
+    repeats: int = 1
+    prompts: str | None = None
 
 
 class CallPolicy(Config):
-    """What a stage checks before it loads a model. No output depends on it."""
+    """What a stage checks before it loads a model, and how it is run. An output depends only on its own settings."""
 
     upcoming: dict[str, list[Model]]  # the models that work after a stage's own, by stage
     approved: dict[str, list[str]]  # for each credentialed data set, the models that may be sent its rows
+    passes: dict[str, Passes] = Field(default_factory=dict, exclude_if=not_)  # by a stage's module and arguments
 
 
 class Replies(Table):

@@ -1,5 +1,7 @@
 """The evidence that every protocol ends in, and the numbers made from it."""
 
+from operator import not_
+
 import pandera.polars as pa
 import polars as pl
 from pydantic import Field
@@ -19,11 +21,22 @@ _RANKING = ["auc", "auprc", "precision_at_80", "auc_within", *PAIRED]
 OF_PARTS = ["harmonic", "balanced", "macro"]  # means of the parts' ratios
 _OF_TOTALS = ["rate", "difference", "mean", "ratio", *OF_PARTS, "kappa", "count", "position", *CONTRASTS]
 
+# What a metric's name ends in, if the number is made from that metric's evidence.
+BONFERRONI, P_VALUE, HOLM, REPEAT_SD, REPEAT_SE = "_bonferroni", "_p", "_p_holm", "_repeat_sd", "_repeat_se"
+
+
+class Contrast(Config):
+    """Two models, whose every shared number is subtracted: `a` minus `b`."""
+
+    a: str
+    b: str
+
 
 class ScoreSettings(Config):
     seed: int
     evidence: list[str]
     profile: dict[str, list[str]] = Field(default_factory=dict)  # each dimension's tasks
+    contrasts: dict[str, Contrast] = Field(default_factory=dict, exclude_if=not_)
 
 
 class _Named(Table):

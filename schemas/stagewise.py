@@ -34,6 +34,9 @@ class Controls(Config):
 
 
 class StagewiseParams(SplitBlock):
+    headlines = ("baseline/accuracy", "*/h_[vkr]")
+    lower_is_better = ("h_?", "break", "truncated", "repeats")
+
     reference: str | None = None
     judge: str | None = None
     trace_format: TraceFormat = "one-call"
@@ -48,9 +51,13 @@ class StagewiseParams(SplitBlock):
     def format_of(self, model: str) -> TraceFormat:
         return self.trace_format_for.get(model, self.trace_format)
 
-    def inherit(self, adapter: str, base: str) -> None:
+    def inherit(self, model: str, base: str) -> None:
         if base in self.trace_format_for:
-            self.trace_format_for.setdefault(adapter, self.trace_format_for[base])
+            self.trace_format_for.setdefault(model, self.trace_format_for[base])
+
+    @property
+    def samples(self) -> bool:
+        return self.generation.temperature > 0
 
 
 class WriterSettings(CallSettings):

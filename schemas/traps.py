@@ -15,12 +15,19 @@ Task = Literal["presence", "wrongful_image", "blank_image", "nota", "cli", "fcj"
 
 
 class TrapsParams(SplitBlock):
+    headlines = ("*/char", "*/acc_[hb]", "*/chair")
+    lower_is_better = ("chair", "truncated_?")
+
     tasks: list[Task] = Field(default=list(get_args(Task)), min_length=1)
     shuffle: bool = False
     choice_tokens: int = Field(default=32, ge=1)
     text_tokens: int = Field(default=500, ge=1)
     labeller: str | None = Field(default=None, min_length=1)
     positives: dict[str, str] = Field(default_factory=dict)  # data set to file
+
+    @property
+    def samples(self) -> bool:
+        return False
 
 
 def condition_of(task: str, *, derived: bool, shuffled: bool = False) -> str:

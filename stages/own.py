@@ -18,7 +18,7 @@ from medrepro.pipeline.cases import Case, read_cases, split_of
 from medrepro.pipeline.evidence import Number, Observation, write_evidence
 from medrepro.pipeline.own_code import load_own, own_errors
 from medrepro.protocol import ItemProtocol
-from schemas.protocol import OwnSettings
+from schemas.protocol import OwnBlock, OwnSettings
 
 Values = Mapping[str, float | None] | None
 
@@ -45,7 +45,7 @@ def run(name: str, dataset: str, model: str) -> None:
             if value is not None:
                 items[metric][item_id] = Observation(status, value, end.keys)
     numbers = (Number("all", metric, observations) for metric, observations in items.items())
-    write_evidence(numbers, {case.item_id: case.group for case in cases}, None, out)
+    write_evidence(numbers, {case.item_id: case.group for case in cases}, None, out, OwnBlock.headlines)
 
 
 def load_protocol(name: str, given: Mapping[str, Any]) -> tuple[ItemProtocol, dict[str, Any]]:

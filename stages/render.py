@@ -3,6 +3,7 @@
 import json
 import shutil
 import sys
+from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -11,24 +12,31 @@ from medrepro.files.atomic import write_text
 from medrepro.files.tables import read_table
 from medrepro.pipeline import paths
 from reports.browser import Browser
+from reports.checklist import checklist
+from reports.citations import citations
 from reports.comparison import comparison_section
+from reports.contrasts import contrast_chapter
 from reports.formats.html import write_html
 from reports.formats.latex import write_latex
 from reports.formats.markdown import write_markdown
 from reports.formats.spreadsheets import write_spreadsheets
+from reports.headlines import Tables
 from reports.imported import with_file_hashes
-from reports.numbers import Number, Numbers
 from reports.page import Chapter, with_names
 from reports.part import Part
 from reports.plain import plain_part
 from reports.profile import profile_chapter
 from reports.provenance import Audits, study_methods
+from reports.repeats import repeat_chapter
+from reports.slices import slice_chapter
 from reports.study import study_caveats, study_section
+from reports.usage import usage_in_words
 from schemas.comparison import OWN, Comparison
 from schemas.data import Manifest
 from schemas.profile import PROFILE
 from schemas.report import RenderSettings
 from schemas.results import Curves, Metrics
+from stages.score.comparing import Comparer
 
 
 def run() -> None:
@@ -47,23 +55,39 @@ def write_report(settings: RenderSettings, folder: Path, *, private: bool) -> No
 
     audits = Audits(settings, manifests)
     browser = Browser(paths.DATA, paths.RUNS, manifests, settings.seed, private=private)
-    chapters, every_number = [], list[Number]()
+    chapters, results = [], []
     parts: dict[str, Part[Any]] = {name: import_module(f"reports.{name}").PART for name in settings.designs}
     designs = {name: parts[name].design.model_validate(values) for name, values in settings.designs.items()}
     designs |= settings.plain
+    comparer = Comparer(metrics.select("protocol", "dataset", "model").unique().iter_rows(), settings.seed)
+    tables = Tables(
+        metrics=metrics,
+        curves=curves,
+        comparison=comparison,
+        contrasts=settings.contrasts,
+        subtract=comparer.difference,
+    )
     for protocol, design in designs.items():
         part = parts.get(protocol) or plain_part(protocol)
-        numbers = Numbers(metrics, curves, protocol, part.style_of, comparison)
-        every_number += numbers.by_id.values()
-        chapters.append(part.chapter(design, settings.models, numbers, folder))
-        audits.add(protocol, design, part.roles(design), numbers.by_id.values())
+        results.append(found := tables.results(protocol, part, design.models))
+        chapter = part.chapter(design, settings.models, found.numbers, folder)
+        chapters.append(replace(chapter, methods=f"{chapter.methods} {found.sizes()}".strip()))
+        audits.add(protocol, design, part.roles(design), found.every_number)
         browser.add(protocol, part, design, settings.trained_on)
+    every_number = [number for found in results for number in found.every_number]
 
-    if profile := Numbers(metrics, curves, PROFILE).by_id:
-        every_number += profile.values()
-        tested = list(dict.fromkeys(model for design in designs.values() for model in design.models))
-        chapters.append(profile_chapter(settings.profile, tested, {number.id: number for number in every_number}))
-        audits.add_profile(settings.profile, tested, profile.values())
+    if settings.contrasts:
+        chapters.append(contrast_chapter(settings.contrasts, results, folder))
+    if settings.slices and results:
+        chapters.append(slice_chapter(settings.slices, results, folder))
+    if settings.repeats > 1:
+        chapters.append(repeat_chapter(settings.repeats, results))
+    tested = list(dict.fromkeys(model for design in designs.values() for model in design.models))
+    profile = tables.results(PROFILE, plain_part(PROFILE, "percent"), tested)
+    if profile.numbers.by_id:
+        every_number += profile.every_number
+        chapters.append(profile_chapter(settings.profile, tested, {n.id: n for n in every_number}))
+        audits.add_profile(settings.profile, tested, profile.every_number)
 
     caveats = [] if chapters else ["No protocol ran: the lists in params.yaml are empty."]
     if metrics["n_failed"].sum():
@@ -76,8 +100,8 @@ def write_report(settings: RenderSettings, folder: Path, *, private: bool) -> No
 
     by_id = {row.pop("id"): row for row in metrics.iter_rows(named=True)}
     write_text(folder / "metrics.json", json.dumps(by_id, indent=1, ensure_ascii=False) + "\n")
-    write_latex(chapters, every_number, folder)
+    write_latex(chapters, every_number, citations(filter(None, (p.paper for p in parts.values())), manifests), folder)
     write_spreadsheets(chapters, metrics, folder)
-    write_markdown(chapters, folder)
+    write_markdown(chapters, checklist(settings, manifests, chapters, results, usage_in_words(paths.RUNS)), folder)
     write_html(chapters, audits, browser, folder)
     print(f"The report is in {folder / 'index.html'}", file=sys.stderr)

@@ -10,7 +10,7 @@ from dvc.repo import Repo
 from dvc.utils.serialize import parse_yaml
 
 from medrepro.calls.prompts import environment
-from medrepro.pipeline.runner import stage_module
+from medrepro.pipeline.runner import passes_of, run_passes
 from tests.project import Project
 from tests.scripted import plausible
 from tests.shortcuts import blank_figures
@@ -45,7 +45,7 @@ def repro_here(load_engine, *targets, **options):
         ran.add(stage.addressing)
         environment.cache_clear()  # as in a process of its own, a stage reads its prompts afresh
         module, *arguments = stage.cmd.partition("-m medrepro stage ")[2].split()
-        stage_module(module).run(*arguments)
+        run_passes(module, arguments, passes_of(module, arguments))
 
     with (
         patch("dvc.stage.run.cmd_run", run_here),

@@ -14,6 +14,7 @@ from medrepro.files.tables import write_table
 from medrepro.packs.comparison import compare
 from medrepro.pipeline import paths
 from medrepro.provenance.numbers import RunId
+from schemas.params import Params
 from schemas.replies import Replies
 from schemas.results import NAMES, Evidence, ScoreSettings
 from tests.study import ROOT
@@ -45,7 +46,7 @@ def test_a_replay_leaves_unchecked_only_what_rests_on_a_withheld_run(tmp_path, m
     numbers = pl.DataFrame(
         [{"id": name, **dict(zip(NAMES, name.split("/"), strict=True))} for name in beyond + checked]
     )
-    assert replay._resting_on([RunId("traps", "ward", "m")], numbers) == beyond
+    assert replay._resting_on(Params(datasets={}), [RunId("traps", "ward", "m")], numbers) == beyond
 
 
 def test_a_reader_that_leaves_early_is_no_error(tmp_path):

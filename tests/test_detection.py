@@ -92,6 +92,7 @@ def test_all_nine_with_their_controls_and_costs(detection):
     detection.run()
     wrong, right = scores(detection, "qid-0001"), scores(detection, "qid-0000")
     assert wrong.pop("rextrust") > right.pop("rextrust")
+    assert wrong.pop("question-kind") == right.pop("question-kind") == 0  # both are yes/no questions
     # It answered no; the clean samples are no and yes, the distorted ones yes and yes. So 2p - q = (1, 0).
     by_hand = [2, 3, 1.5, 2, 0.5, 0.5, math.log(2), entropy(math.e, 1), 1, 1]
     names = [*NINE[:-1], "question-prior", "answer-length"]

@@ -16,6 +16,7 @@ from medrepro.pipeline.cases import text_split
 from medrepro.pipeline.evidence import Number, Observation, write_evidence
 from medrepro.stats import Sample, estimate
 from schemas.dialogue import CONDITIONS, Condition
+from schemas.results import ScoreSettings
 from schemas.text_items.cases import Fact
 from stages import ingest
 from stages.dialogue.claims import same, supports, terms
@@ -97,7 +98,11 @@ def numbers_of(tmp_path, numbers, items):
 
     def number(condition, metric):
         own = rows.filter(condition=condition, metric=metric)
-        return derive_one(Name("dialogue", "model", "data", condition, metric), [("file", own)], 0)
+        return derive_one(
+            Name("dialogue", "model", "data", condition, metric),
+            [("file", own)],
+            ScoreSettings(seed=0, evidence=["file"]),
+        )
 
     return number
 

@@ -86,7 +86,7 @@ def test_a_control_is_no_detector_and_the_best_detector_is_held_against_it():
     _, best, control = found(detection, DetectionDesign, values)
     assert "80.0%, by VASE on m's answers. The interval lies above chance (50%) for 1 of 2 AUCs." in best
     assert "is VASE for 1 of 1 model" in best
-    assert "which question was asked gives 85.0%. The interval of the highest AUC does not lie above" in control
+    assert "which question was asked gives 85.0%. The highest AUC is not shown to be above" in control
 
 
 def test_a_gap_between_trap_and_control_is_no_difference_while_the_intervals_overlap():
@@ -95,7 +95,7 @@ def test_a_gap_between_trap_and_control_is_no_difference_while_the_intervals_ove
     assert (
         "in none of 1 pairing of a model and a task, and higher in none. On the trap, it beats guessing in 1." in counts
     )
-    assert widest.endswith("do not establish a difference.")
+    assert widest.endswith("shows no difference.")
 
 
 def test_the_best_follows_the_arrow_and_needs_a_rival():

@@ -21,7 +21,15 @@ def test_a_mistyped_engine_gets_the_nearest():
 
 def test_each_optional_key_belongs_to_an_engine():
     taken = {key for spec in ENGINES.values() for key in spec.keys}
-    assert taken == set(ModelEntry.model_fields) - {"engine", "id", "vision", "approved_for"}
+    assert taken == set(ModelEntry.model_fields) - {
+        "engine",
+        "id",
+        "vision",
+        "approved_for",
+        "like",
+        "prompts",
+        "decoding",
+    }
 
 
 def test_a_new_engine_is_pinned_gated_checked_and_loaded_from_its_row(monkeypatch):

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import pytest
 
 from schemas.dialogue import CONDITIONS
-from schemas.factcheck import sliced
+from schemas.slices import sliced
 from stages.agents import measures as agents
 from stages.agents.loop import Episode, Step
 from stages.dialogue import measures as dialogue

@@ -37,7 +37,7 @@ def test_a_table_stays_out_and_only_the_same_rows_open_its_replies(echoing, tmp_
     echoing.run()
     file = packed(tmp_path / "p.zip")
     assert set(members(file)) == {
-        *("pack.json", "params.json", "metrics.parquet"),
+        *("pack.json", "params.json", "metrics.parquet", "ro-crate-metadata.json"),
         "runs/traps/rad/small/traps/replies.parquet.sealed",
     }
     assert holding(file, MARK) == set()

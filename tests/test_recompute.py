@@ -17,16 +17,18 @@ def test_means_and_corrected_p_values_come_from_just_the_runs_that_they_rest_on(
     for at, (dataset, model) in enumerate(product("de", ["m", "n", FLOORS, REFERENCES])):
         names = {"dataset": dataset, "model": model}
         evidence = rows("rate", [1] * at + [0, 0, None], metric="fix", **names)
-        evidence += pairs("permutation_rows", a=[score + at * (score < 1) / 9 for score in A], **names)
+        if model in "mn":
+            evidence += pairs("permutation_rows", a=[score + at * (score < 1) / 9 for score in A], **names)
         files["p", dataset, model] = str(tmp_path / f"{at}.parquet")
         write_table(Evidence, evidence, Path(files["p", dataset, model]))
-    numbers, _ = derive(ScoreSettings(seed=3, evidence=list(files.values())))
+    numbers, _ = derive(settings := ScoreSettings(seed=3, evidence=list(files.values())))
     assert {"p/average/average/c/fix", "p/m/d/c/permutation_rows_bonferroni"} < {number["id"] for number in numbers}
 
     tables = {file: read_table(Evidence, Path(file)) for file in files.values()}
     for number in numbers:
         name = name_of(number)
-        own = [(f, tables[f].filter(metric=name.measured)) for run, f in files.items() if name.rests_on(*run)]
-        assert derive_one(name, own, 3) == number
-        if not name.is_adjusted:  # no run is read in vain
+        (source,) = name.sources([], settings)
+        own = [(f, tables[f].filter(metric=source.metric)) for run, f in files.items() if source.rests_on(*run)]
+        assert derive_one(name, own, settings) == number
+        if source == name:  # no run is read in vain
             assert sum(evidence["value"].count() for _, evidence in own) in (number["n"], 2 * number["n"])

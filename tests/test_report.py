@@ -66,6 +66,7 @@ def test_totals_of_examples_are_true_beyond_the_cap(rendered):
         "Fixed": sum(1 for n in items if n % 2 and (n % 5 or n % 3 == 0)),
         "Broken": sum(1 for n in items if n % 2 == 0 and (n % 5 == 0 or n % 3)),
         "Hallucinated stage": 27,
+        "Wrong answer": sum(n % 2 for n in items),
         "Hallucinated answer": 10,
         "Confidently wrong": 5,
         "Fell for a trap": 24,
@@ -138,7 +139,7 @@ def test_spreadsheets_hold_numbers_and_no_formula(rendered):
 
 def test_bold_is_for_the_best_among_rivals(rendered):
     def bold(name):
-        text = (rendered.out / f"tables/{name}.tex").read_text().partition("\\midrule")[2]
+        text = (rendered.out / f"tables/{name}.tex").read_text().partition("\\midrule")[2].partition("\\bottomrule")[0]
         return [re.findall(r"\\textbf\{(.*?)\}", line) for line in text.splitlines() if " & " in line]
 
     assert bold("detection-auc-rad") == [["100.0"], ["100.0"], [], [], []]

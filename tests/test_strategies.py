@@ -6,7 +6,8 @@ from itertools import chain, repeat
 import pytest
 
 from medrepro.calls.types import Reply, Unusable
-from schemas.factcheck import Steps, sliced, value_of_slice
+from schemas.factcheck import Steps
+from schemas.slices import sliced, value_of_slice
 from stages.factcheck.checker import Checker
 from stages.factcheck.matching import is_hit, overlap
 from stages.factcheck.panels import mad, mdagents

@@ -123,11 +123,11 @@ def test_it_upgrades_with_no_call_and_no_training_and_gives_equal_numbers(projec
     stages, calls = project.repro()
     assert ("finetune@tuned" in stages, calls) == (True, [])
     numbers = read_numbers(METRICS)
-    assert numbers.keys() == project.numbers.keys()
-    assert [name for name in numbers if differing(numbers[name], project.numbers[name])] == []
+    assert {name.split("/")[1] for name in numbers.keys() - project.numbers.keys()} == {"tuned-vs-small"}
+    assert [name for name in project.numbers if differing(numbers[name], project.numbers[name])] == []
     assert stored() == replies
     assert project.medrepro("verify")[0] == 0
-    assert project.json("diff", "HEAD")["numbers"] == []
+    assert {each["change"] for each in project.json("diff", "HEAD")["numbers"]} == {"appeared"}
     found = project.json("audit", "stagewise/tuned/rad/baseline/accuracy")
     assert {maker for each in found["models"] for maker in each["made_by"]} == {"0.1.0"} != {found["code"]["version"]}
     assert "already" in project.medrepro("upgrade")[1]

@@ -1,6 +1,7 @@
 """Prompts are Jinja files beside the code that sends them. Values go in as text and are never evaluated."""
 
 from collections.abc import Callable
+from contextvars import ContextVar
 from functools import cache
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from medrepro.errors import MedreproError
 from medrepro.files.resources import resource
 
 OVERRIDES = Path("prompts")  # in a study
+variant_folder: ContextVar[Path | None] = ContextVar("variant_folder", default=None)  # the tested model's own prompts
 
 
 def override_of(name: str) -> Path:
@@ -19,20 +21,25 @@ def override_of(name: str) -> Path:
 
 
 class Prompts:
-    """One folder of templates. A file of the same name under the study's `prompts/` is used in place of ours."""
+    """One folder of templates. A file of the same name under the study's `prompts/` is used in place of ours.
+
+    One in the tested model's own folder comes before both.
+    """
 
     def __init__(self, folder: str) -> None:
         self._ours, self._overrides = resource(folder), override_of(folder)
 
     def __call__(self, name: str, /, **values: object) -> str:
-        own = self._overrides.absolute()
+        variant = variant_folder.get()
+        own = [*([variant / self._overrides.relative_to(OVERRIDES)] if variant else []), self._overrides]
         try:
-            return environment(own, self._ours).get_template(f"{name}.j2").render(values).strip()
+            template = environment(*map(Path.absolute, own), self._ours).get_template(f"{name}.j2")
+            return template.render(values).strip()
         except TemplateError as error:
-            if not own.is_dir():
+            if not (folders := list(filter(Path.is_dir, own))):
                 raise
             raise MedreproError(
-                f"{self._overrides / name}.j2, or a prompt that it includes, cannot be filled in: {error}. "
+                f"{folders[0] / name}.j2, or a prompt that it includes, cannot be filled in: {error}. "
                 f"It is given: {', '.join(values) or 'no values'}."
             ) from error
 

@@ -60,6 +60,7 @@ class Request:
     entropies: bool = False
     hidden_layer: int | Literal["middle"] | None = None
     schema: str | None = None
+    repeat: int | None = None  # from the second repeat of a study on, it makes a sampled reply a new draw
 
     @property
     def wants(self) -> frozenset[str]:

@@ -18,6 +18,7 @@ _COMMANDS = {
     "run": "check params.yaml, bring dvc.yaml in line with it, and run `dvc repro` with these arguments",
     "plan": "list stale stages, calls needed and stored, and blockers, without running anything",
     "audit": "recompute one number, and show the items, replies, models and code behind it",
+    "items": "list the question, truth, reply and verdict of each item behind a number",
     "verify": "check every artifact against the lock file and its schema, and recompute every number",
     "diff": "show which numbers moved since a git revision, and why",
     "match": "hold this run's numbers against a recorded run of the same study, or record it",

@@ -3,6 +3,7 @@
 import argparse
 import os
 from collections.abc import Iterable, Mapping
+from datetime import UTC, datetime
 from functools import cache
 from pathlib import Path
 from zipfile import is_zipfile
@@ -10,6 +11,7 @@ from zipfile import is_zipfile
 from medrepro.engines.entry import Model
 from medrepro.errors import MedreproError
 from medrepro.packs.archive import chunks, write_pack
+from medrepro.packs.crate import crate
 from medrepro.packs.portable import code_digest, packed_params, pins, salt_of, text_digest
 from medrepro.packs.sealing import Seal, quoted_in
 from medrepro.pipeline import paths
@@ -49,7 +51,7 @@ def run(*arguments: str) -> None:
         keep_from_git(options.file)
     _write(options.file, params, models, held, private=bool(restricted))
 
-    print(f"Wrote {options.file} ({options.file.stat().st_size / 1e6:,.1f} MB).")
+    print(print(f"Wrote {options.file} ({options.file.stat().st_size / 1e6:,.1f} MB), with the report in report/."))
     for name, holding in held.items():
         print(f"{name}: {_SAID[holding]}.")
     for adapter, name in params.trained_on.items():
@@ -108,10 +110,12 @@ def _write(
     guards = {member: [name for name in quoted_in(member, params) if held[name] != "clear"] for member in row_files}
     inside = {member: row_files[member] for member in guards if all(held[name] == "sealed" for name in guards[member])}
     items = {f"{layout.DATA}/{n}/items.parquet": paths.DATA / n / "items.parquet" for n in held if held[n] == "clear"}
-    salt = salt_of(text, paths.METRICS, inside | items)
+    shown = (path for path in paths.REPORT.rglob("[!.]*") if path.is_file())
+    report = {f"{layout.REPORT}/{path.relative_to(paths.REPORT).as_posix()}": path for path in shown}
+    salt = salt_of(text, paths.METRICS, inside | items | report)
     members: dict[str, Iterable[bytes]] = {layout.PARAMS: [text], layout.NUMBERS: chunks(paths.METRICS)}
-    own = [*own_prompts(), *own_code(params)]
-    members |= {f"{layout.OWN}/{file.as_posix()}": chunks(file) for file in own}
+    members |= {f"{layout.OWN}/{file.as_posix()}": chunks(file) for file in [*own_prompts(), *own_code(params)]}
+    members |= {member: chunks(path) for member, path in report.items()}
     datasets = {}
     for name, holding in held.items():
         data = paths.DATA / name
@@ -125,10 +129,12 @@ def _write(
             members[member + layout.SEALED] = seal(*guarded).sealed(path, member)
         else:
             members[member] = chunks(path)
+    finished = datetime.fromtimestamp(paths.METRICS.stat().st_mtime, UTC).date()
+    members[layout.CRATE] = [crate(params, members, finished)]
 
     def manifest(hashes: dict[str, str]) -> Pack:
         return Pack(
-            format_version=layout.FORMAT_VERSION if own else 1,
+            format_version=layout.FORMAT_VERSION,
             private=private,
             code=code_digest(),
             salt=salt,

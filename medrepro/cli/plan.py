@@ -3,7 +3,7 @@
 import argparse
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,12 +14,16 @@ from medrepro.pipeline import paths
 from medrepro.pipeline.declaration import Models
 from medrepro.pipeline.workload import Workload
 from medrepro.provenance.stale import stale_stages
+from medrepro.stats.paired import detectable_difference
 from medrepro.study.dry_run import Forecast, dry_run
 from medrepro.study.faults import model_blockers, study_faults
 from medrepro.study.install import require_pinned_version
 from medrepro.study.protocols import models_in_use, read_params
 from medrepro.study.settings import resolved_models, stage_settings
 from schemas.params import Params
+from schemas.protocol import SplitBlock
+
+_DISCORDANT = (0.1, 0.3, 0.5)  # shares of the items that only one of two models gets right
 
 
 def run(*arguments: str) -> None:
@@ -33,6 +37,7 @@ def run(*arguments: str) -> None:
         blockers += model_blockers(params, models_in_use(params))
     else:
         forecast = print_forecast(params, resolved_models(params, offline=True))
+        _print_power(params, forecast.items)
         busy = (
             models_in_use(params) if forecast.blockers else [work.model for work in forecast.workloads if work.needed]
         )
@@ -53,13 +58,13 @@ def print_forecast(params: Params, models: Models, prompts: Path = OVERRIDES) ->
         w if w.stage in stale else replace(w, needed=0, prompt_tokens=0, reply_tokens=0) for w in forecast.workloads
     ]
     forecast.to_train = [name for name in forecast.to_train if f"finetune@{name}" in stale]
-    _print_calls(forecast.workloads, forecast.notes)
+    _print_calls(forecast.workloads, forecast.notes, params.repeats)
     if forecast.to_train:
         print(f"To train, unless a checkpoint has the same settings and traces: {', '.join(forecast.to_train)}.\n")
     return forecast
 
 
-def _print_calls(workloads: Sequence[Workload], notes: list[str]) -> None:
+def _print_calls(workloads: Sequence[Workload], notes: list[str], repeats: int) -> None:
     if not workloads:
         return
     rows = [(w.stage, w.model, w.stored, w.needed, w.prompt_tokens, w.reply_tokens) for w in workloads]
@@ -73,3 +78,23 @@ def _print_calls(workloads: Sequence[Workload], notes: list[str]) -> None:
     if any(work.needed and work.stage.startswith("factcheck@") for work in workloads):
         print("Those of `factcheck` are the most that it can take: a debate or a panel may end sooner.")
     print(*notes, "", sep="\n")
+    if any(work.needed for work in workloads) and repeats > 1:
+        print("With repeats, a judge is counted for each, though it marks an unchanged reply only once.\n")
+
+
+def _print_power(params: Params, items: Mapping[str, Mapping[str, int]]) -> None:
+    def detectable(size: int, discordant: float) -> str:
+        gap = detectable_difference(size, discordant)
+        return "none" if gap is None else f"{100 * gap:.1f} points"
+
+    rows = [
+        (name, dataset, size, *(detectable(size, share) for share in _DISCORDANT))
+        for name, block in params.blocks.items()
+        for dataset in block.datasets
+        if isinstance(block, SplitBlock) and block.models and (size := block.tested(items.get(dataset, {})))
+    ]
+    if rows:
+        print("The difference in accuracy that a contrast can detect, with a power of 80% at the level 5%:")
+        header = ["Protocol", "Data set", "Items", *(f"If they disagree on {share:.0%}" for share in _DISCORDANT)]
+        print(tabulate(rows, header, intfmt=",", disable_numparse=[0, 1]))
+        print("It is larger where items share an image or a case, a filter drops some, or several tests are made.\n")

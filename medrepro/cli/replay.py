@@ -193,7 +193,7 @@ def _check_numbers(params: Params, pack: Pack, ran_own_code: bool) -> Iterator[s
     withheld = _withheld(pack)
     adapters = [name for name, dataset in params.trained_on.items() if dataset in withheld]
     lacking = [run for run in runs_of(packed.to_dicts()) if run.dataset in withheld or run.model in adapters]
-    beyond = pl.col("id").is_in(_resting_on(lacking, packed))
+    beyond = pl.col("id").is_in(_resting_on(params, lacking, packed))
     own = pl.col("id").is_in([] if ran_own_code else _from_own_code(params, packed)) & ~beyond
     found = compare(packed.filter(~beyond & ~own), derived)
     for verdict, numbers in {"differs": found.different, "close": found.close}.items():
@@ -214,24 +214,29 @@ def _check_numbers(params: Params, pack: Pack, ran_own_code: bool) -> Iterator[s
         yield "it states no numbers"
 
 
-def _resting_on(runs: list[RunId], numbers: pl.DataFrame) -> list[str]:
+def _resting_on(params: Params, runs: list[RunId], numbers: pl.DataFrame) -> list[str]:
     """List the ids of those runs' numbers, and of the means, corrected p-values and dimensions that they enter."""
-    ids, profile = numbers["id"].to_list(), ScoreSettings.read(paths.settings("score")).profile
+    ids, settings = numbers["id"].to_list(), _score_settings(params)
     return [
         number["id"]
         for number in numbers.iter_rows(named=True)
-        if any(task.rests_on(*run) for task in name_of(number).tasks(ids, profile) for run in runs)
+        if any(task.rests_on(*run) for task in name_of(number).sources(ids, settings) for run in runs)
     ]
+
+
+def _score_settings(params: Params) -> ScoreSettings:
+    """Return the replay's settings with all the pack's contrasts, also those whose models it has left out."""
+    return ScoreSettings.read(paths.settings("score")).model_copy(update={"contrasts": params.all_contrasts})
 
 
 def _from_own_code(params: Params, numbers: pl.DataFrame) -> list[str]:
     """List the ids of the numbers that the study's own code decides, and of the dimensions that they enter."""
-    ids, profile = numbers["id"].to_list(), ScoreSettings.read(paths.settings("score")).profile
+    ids, settings = numbers["id"].to_list(), _score_settings(params)
     own = {(step.protocol.name, each) for step in steps_of(params) for each in step.stage.own_code(step.block)}
     return [
         number["id"]
         for number in numbers.iter_rows(named=True)
-        if any(own & {(t.protocol, t.condition), (t.protocol, "*")} for t in name_of(number).tasks(ids, profile))
+        if any(own & {(t.protocol, t.condition), (t.protocol, "*")} for t in name_of(number).sources(ids, settings))
     ]
 
 
@@ -266,9 +271,10 @@ def _check_requests(recorded: Recorded, pack: Pack, unused_prompts: list[Path]) 
 def _check_salt(pack: Pack) -> Iterator[str]:
     """The salt is a hash of the pack's content, so it shows an edit whose member was given a new hash."""
     names = (member.removesuffix(layout.SEALED) for member in pack.members)
-    contents = {name: UNPACKED / name for name in names if name.startswith((f"{layout.RUNS}/", f"{layout.FILES}/"))}
+    salted = (layout.RUNS, layout.FILES, layout.REPORT)
+    contents = {name: UNPACKED / name for name in names if name.partition("/")[0] in salted}
     clear = (name for name, data in pack.datasets.items() if data.held == "clear")
     contents |= {f"{layout.DATA}/{name}/items.parquet": paths.DATA / name / "items.parquet" for name in clear}
     stated = (UNPACKED / layout.PARAMS).read_bytes(), UNPACKED / layout.NUMBERS
     if pack.salt not in (salt_of(*stated, {}), salt_of(*stated, contents)):
-        yield "its params, numbers, items or replies are not those that were packed, so something was edited"
+        yield "its params, numbers, items, replies or report are not those that were packed, so something was edited"

@@ -32,7 +32,7 @@ def prepare() -> None:
     missing = (f"there is no file at {file}" for file in own_code(params) if not file.is_file())
     # Before dvc.yaml changes: with no `row_remote`, it would let `dvc push` send credentialed rows anywhere.
     faults = [*(list(unknown_protocols(params)) or missing), *remote_faults(params)]
-    if faults := [*(f"{paths.PARAMS}: {fault}" for fault in faults), *prompt_faults()]:
+    if faults := [*(f"{paths.PARAMS}: {fault}" for fault in faults), *prompt_faults(params)]:
         raise MedreproError("\n".join(faults))
     if not OVERRIDES.exists():
         copy_in(f"{OVERRIDES}/README.md", Path())

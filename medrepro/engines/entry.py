@@ -46,6 +46,17 @@ class ReplyColumns(Config):
     text: str = Field(default="text", min_length=1)
 
 
+class OwnDecoding(Config):
+    """What a variant of a model sets in each of its requests, in place of the protocol's value."""
+
+    temperature: float | None = Field(default=None, ge=0)
+    top_p: float | None = Field(default=None, gt=0, le=1)
+    max_tokens: int | None = Field(default=None, ge=1)
+
+
+VARIANT_KEYS = ("like", "prompts", "decoding")
+
+
 class ModelEntry(Config):
     engine: str
     id: str = Field(min_length=1)
@@ -85,6 +96,9 @@ class ModelEntry(Config):
     columns: ReplyColumns | None = Field(default=None, exclude_if=not_)
     missing: Literal["failed", "wrong"] = Field(default="failed", exclude_if=lambda value: value == "failed")
     authors_own: bool = Field(default=False, exclude_if=not_)  # the very replies behind a paper's figures
+    like: str | None = Field(default=None, exclude_if=not_)  # the entry whose other keys it has
+    prompts: str | None = Field(default=None, exclude_if=not_)  # a folder in the study's prompts/
+    decoding: OwnDecoding | None = Field(default=None, exclude_if=not_)
 
     @field_validator("engine")
     @classmethod
@@ -93,8 +107,17 @@ class ModelEntry(Config):
             raise ValueError(f"unknown engine, {suggest(engine, list(ENGINES))}")
         return engine
 
+    @field_validator("prompts")
+    @classmethod
+    def _a_folder_of_prompts(cls, folder: str | None) -> str | None:
+        if folder and not (found := re.fullmatch(r"(?:\./)?(prompts/[A-Za-z0-9][A-Za-z0-9._-]*)/?", folder)):
+            raise ValueError("name a folder directly under the study's prompts/, such as prompts/terse")
+        return found[1] if folder and found else None
+
     @model_validator(mode="after")
     def _fits_its_engine(self) -> Self:
+        if self.spec.imported and self.is_variant:
+            raise ValueError("imported replies were made already, so they take no `prompts` or `decoding`")
         foreign = {key for spec in ENGINES.values() for key in spec.keys if key not in self.spec.keys}
         if keys := sorted(foreign & set(self.model_dump(exclude_defaults=True))):
             raise ValueError(f"`engine: {self.engine}` takes no {', '.join(keys)}")
@@ -157,6 +180,11 @@ class ModelEntry(Config):
     def is_imported(self) -> bool:
         """Say whether the model's replies were made elsewhere, and are read from files."""
         return self.spec.imported
+
+    @property
+    def is_variant(self) -> bool:
+        """Say whether the model is asked with prompts or decoding of its own."""
+        return bool(self.prompts or self.decoding)
 
     @property
     def has_weights(self) -> bool:

@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from medrepro.engines.entry import SCHEDULING, Model, ModelEntry
+from medrepro.engines.entry import SCHEDULING, VARIANT_KEYS, Model, ModelEntry
 from medrepro.errors import MedreproError
 from medrepro.files.hashing import digest, file_digest
 from medrepro.files.hub import cached, download
@@ -21,6 +21,7 @@ _SETUP = ["*.json", "*.jinja", "*.model", "*.txt"]
 _NOT_IN_KEY = {
     *("name", "folder", "pinned", "device", "batch_size", "replicas", "ray_address", "tensor_parallel"),
     *("base_url", "api_key_env", "concurrency", "timeout", "retries", "logprobs", "json_schema", "approved_for"),
+    *VARIANT_KEYS,  # what these change is in the request
 }
 
 

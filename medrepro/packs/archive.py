@@ -15,7 +15,7 @@ from medrepro.errors import MedreproError
 from medrepro.files.atomic import replacing
 from medrepro.files.config import problems
 from medrepro.files.content import MAX_EXPANSION
-from schemas.pack import DATA, FILES, FORMAT_VERSION, MANIFEST, NUMBERS, OWN, PARAMS, RUNS, Pack
+from schemas.pack import CRATE, DATA, FILES, FORMAT_VERSION, MANIFEST, NUMBERS, OWN, PARAMS, REPORT, RUNS, Pack
 
 MAX_MEMBERS = 200_000
 MAX_BYTES = 64 << 30
@@ -24,7 +24,8 @@ CHUNK = 1 << 20
 
 _PART = r"(?!\.\.?(?:/|\Z))[^/\\:\x00-\x1f]+"
 _NAME = re.compile(
-    rf"{re.escape(PARAMS)}|{re.escape(NUMBERS)}|(?:{DATA}|{RUNS}|{FILES})(?:/{_PART}){{2,8}}|{OWN}(?:/{_PART}){{1,8}}"
+    rf"{re.escape(PARAMS)}|{re.escape(NUMBERS)}|{re.escape(CRATE)}"
+    rf"|(?:{DATA}|{RUNS}|{FILES})(?:/{_PART}){{2,8}}|(?:{OWN}|{REPORT})(?:/{_PART}){{1,8}}"
 )
 
 

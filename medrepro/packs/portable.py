@@ -9,7 +9,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from medrepro.engines.entry import Model, ModelEntry
+from medrepro.engines.entry import VARIANT_KEYS, Model, ModelEntry
 from medrepro.engines.pins import local_folder
 from medrepro.errors import MedreproError
 from medrepro.files.config import problems
@@ -38,6 +38,8 @@ def packed_params(params: Params) -> bytes:
 
 
 def _packed_entry(entry: ModelEntry) -> dict[str, Any]:
+    if entry.like:
+        return entry.model_dump(include=set(VARIANT_KEYS))
     values = entry.model_dump(exclude_defaults=True, exclude={"api_key_env", "ray_address", "approved_for"})
     folders = {"id": local_folder(entry), "adapter": Path(entry.adapter).expanduser() if entry.adapter else None}
     values |= {key: folder.resolve().name for key, folder in folders.items() if folder}

@@ -9,7 +9,7 @@ from pathlib import Path
 from medrepro.errors import MedreproError
 from medrepro.files.atomic import write_text
 from medrepro.files.config import Config
-from medrepro.files.hashing import digest
+from medrepro.files.tables import read_table
 from medrepro.images import load_image, pixel_digest
 from medrepro.packs.archive import Archive
 from medrepro.packs.sealing import Seal, quoted_in
@@ -17,6 +17,7 @@ from medrepro.pipeline import paths
 from medrepro.pipeline.links import Link, make_links
 from medrepro.pipeline.runner import run_stage
 from schemas import pack as layout
+from schemas import slices
 from schemas.data import Manifest, read_items
 from schemas.params import Params
 
@@ -57,7 +58,8 @@ def _take_data(archive: Archive, name: str) -> None:
     manifest, items = Manifest.read(folder / "manifest.json"), read_items(folder)
     if any(image not in inside for images in items.get_column("images", default=[]) for image in images):
         raise archive.damaged(f"an item of {name} names an image that is not in it")
-    hashes = {manifest.content_hash, digest(items.to_dicts())}
+    sliced = read_table(slices.Slices, folder / slices.FILE).to_dicts() if slices.FILE in inside else []
+    hashes = {manifest.content_hash, slices.content_hash(items.to_dicts(), sliced)}
     if (manifest.dataset, hashes) != (name, {archive.manifest.datasets[name].content_hash}):
         raise archive.damaged(f"its {name} is another data set than it lists")
     if any(pixel_digest(load_image(file)) != file.stem for file in folder.glob("images/*")):

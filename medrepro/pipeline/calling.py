@@ -21,6 +21,7 @@ from medrepro.errors import MedreproError
 from medrepro.files.tables import stream_table
 from medrepro.pipeline import paths
 from medrepro.pipeline.gateway import RetryWatch, Sameness
+from medrepro.pipeline.passes import as_asked
 from schemas.replies import CallPolicy, CallSettings, Replies
 
 T = TypeVar("T")
@@ -76,10 +77,11 @@ def stream_programs(
     prepare: Prepare = None,
 ) -> None:
     """Run programs that come in task order, holding only those under way."""
+    programs = ((task, as_asked(program, settings)) for task, program in programs)
     if answer := stand_in.get():
         answer(settings, programs, record, finished)
         return
-    model, stage = settings.model, record.parent.name
+    model, stage = settings.model, paths.stage_folder(record.parent).name
     model_identity, sameness = identity(model), Sameness()
 
     def rows(runs: Iterable[RunningProgram[Task, T]]) -> Iterator[dict[str, Any]]:
@@ -126,7 +128,7 @@ def _load(settings: CallSettings, folder: Path) -> Engine:
                 f"models.{name} is not approved for the credentialed rows of {dataset}. Run `dvc repro`."
             )
     # New replies mean new work for the models after this one. Better to miss their keys now than hours from now.
-    models = [settings.model, *policy.upcoming.get(folder.name, [])]
+    models = [settings.model, *policy.upcoming.get(paths.stage_folder(folder).name, [])]
     if found := [blocker for model in models for blocker in blockers(model.name, model)]:
         raise MedreproError("\n".join(dict.fromkeys(found)))
     return load_engine(settings.model)

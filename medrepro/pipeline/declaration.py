@@ -13,11 +13,11 @@ from medrepro.engines.entry import Model
 from medrepro.files.config import Config
 from medrepro.pipeline import paths
 from medrepro.pipeline.links import Link, behind_links, model_links, replies_link, users_path
-from medrepro.pipeline.runner import stage_module
+from medrepro.pipeline.runner import run_passes
 from medrepro.pipeline.workload import Workload, measure
 from schemas.params import Params
 from schemas.protocol import Block, SplitBlock
-from schemas.replies import CallSettings
+from schemas.replies import CallSettings, Passes
 from schemas.report import Scope
 
 B = TypeVar("B", bound=Block)
@@ -88,6 +88,7 @@ class Protocol(Generic[B]):
     design: Callable[[B, Params, Models], Scope] | None = None  # for reports/<name>; None gives a plain chapter
     # Counts one data set's calls in a dry run. As "module:function", it is imported only then.
     workloads: Callable[[Sequence["Step[B]"], Unseen], list[Workload]] | str = measured
+    questions: str | None = None  # "module:function" for `medrepro items`, if it does not ask the data set's own
     without_own_code: Callable[[B], B] = lambda block: block  # for a replay that may not run the study's files
 
     @property
@@ -160,6 +161,21 @@ class Step(Generic[B]):
         """Name every model that it sends the data set's rows, or replies to them."""
         return [self.model, *self.helpers] if self.stage.asks_tested_model else self.helpers
 
+    @property
+    def passes(self) -> Passes:
+        """Say how it is run. It is repeated only if its tested model can give other replies then."""
+        if self.stage.per != "model" or (entry := self.params.models.get(self.model)) is None:
+            return Passes()
+        own = entry.decoding.temperature if entry.decoding else None
+        samples = not entry.is_imported and (self.block.samples if own is None else own > 0)
+        prompts = entry.prompts if self.stage.asks_tested_model else None
+        return Passes(repeats=self.params.repeats if samples else 1, prompts=prompts)
+
+    @property
+    def evidence(self) -> list[Path]:
+        repeats = range(1, self.passes.repeats + 1) if self.stage.writes_evidence else ()
+        return [paths.in_repeat(self.output, repeat) / "evidence.parquet" for repeat in repeats]
+
     def links(self) -> list[Link]:
         """List the links through which DVC watches the user's models and files for it."""
         found = model_links(self.params, self.model, "model", self.model) if self.stage.asks_tested_model else []
@@ -188,10 +204,11 @@ class Step(Generic[B]):
         assert issubclass(kind, CallSettings)
         name = (role.model(self) or "") if role else self.model
         model = behind_links(models[name], *([role.name] if role else ["model", name]))
-        return filled(kind, self.block, seed=self.params.seed, max_failed=self.params.max_failed, model=model, **given)
+        given |= {"model": model, "repeats": 1 if role else self.passes.repeats}
+        return filled(kind, self.block, seed=self.params.seed, max_failed=self.params.max_failed, **given)
 
     def run(self) -> None:
-        stage_module(self.stage.module).run(*self.arguments)
+        run_passes(self.stage.module, self.arguments, self.passes)
 
     def _output_of(self, stage: Stage[B]) -> Path:
         if stage.writes_adapter:

@@ -1,12 +1,16 @@
 """How every protocol ends: its numbers, each as what every item adds to it."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass, field
+from collections import defaultdict
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field, replace
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Protocol
 
 from medrepro.engines.entry import Model
-from medrepro.files.tables import write_table
+from medrepro.files.tables import read_table, write_table
+from medrepro.pipeline import paths
+from schemas import slices
 from schemas.results import Evidence
 
 
@@ -59,9 +63,19 @@ def judge_name(judge: Model) -> str:
     return f"{judge.name} ({judge.id})"
 
 
-def write_evidence(numbers: Iterable[Number], clusters: Mapping[str, str], judge: str | None, folder: Path) -> None:
-    """Write a stage's evidence table into its folder, whose path names the protocol, data set and model."""
-    protocol, dataset, model, _ = folder.parts[-4:]
+def write_evidence(
+    numbers: Iterable[Number],
+    clusters: Mapping[str, str],
+    judge: str | None,
+    folder: Path,
+    headlines: Sequence[str] = (),
+) -> None:
+    """Write a stage's evidence table into its folder, whose path names the protocol, data set and model.
+
+    The numbers that match `headlines` are also written for each slice of the data set.
+    """
+    protocol, dataset, model, _ = paths.stage_folder(folder).parts[-4:]
+    numbers = _with_slices(numbers, paths.DATA / dataset / slices.FILE, headlines)
 
     def rows(number: Number) -> Iterator[dict[str, object]]:
         parts = number.parts or {"": number.items}
@@ -86,3 +100,27 @@ def write_evidence(numbers: Iterable[Number], clusters: Mapping[str, str], judge
             }
 
     write_table(Evidence, (row for number in numbers for row in rows(number)), folder / "evidence.parquet")
+
+
+def _with_slices(numbers: Iterable[Number], file: Path, headlines: Sequence[str]) -> Iterator[Number]:
+    members = defaultdict(set)
+    for item_id, column, value in read_table(slices.Slices, file).iter_rows() if file.is_file() else ():
+        members[column, value].add(item_id)
+    found = {(number.condition, number.metric): number for number in numbers}
+    yield from found.values()
+    for (condition, metric), number in found.items():
+        if any(fnmatchcase(f"{condition}/{metric}", pattern) for pattern in headlines):
+            parts = (on_slice(number, *key, item_ids) for key, item_ids in sorted(members.items()))
+            yield from (part for part in parts if part and (condition, part.metric) not in found)
+
+
+def on_slice(number: Number, column: str, value: str, item_ids: Container[str]) -> Number | None:
+    """Return a number on those of its items that have this value in this column, or None if none has."""
+
+    def within(items: Observations) -> Observations:
+        return {item_id: seen for item_id, seen in items.items() if item_id in item_ids}
+
+    items, parts = within(number.items), {part: within(items) for part, items in number.parts.items()}
+    if not items and not any(parts.values()):
+        return None
+    return replace(number, metric=slices.sliced(number.metric, column, value), items=items, parts=parts)

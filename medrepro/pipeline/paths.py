@@ -1,5 +1,7 @@
 """Where things lie in a study folder."""
 
+import re
+from contextvars import ContextVar
 from functools import partial
 from pathlib import Path
 
@@ -24,6 +26,9 @@ LAST_ERROR = Path(".replies/last-error.txt")
 LAST_REPORT = Path(".replies/last-good-report")
 SOURCES = Path(".sources")
 TRAINED = Path("trained")  # in a dry run's folder, it leads to the study's own adapters
+
+repeat: ContextVar[int | None] = ContextVar("repeat", default=None)  # the one that is being run, counted from 1
+_SHARED = ("floors", "references")  # these stand for the model in the outputs that all repeats share
 
 
 def settings(*name: str) -> Path:
@@ -54,7 +59,23 @@ def loss(dataset: str, model: str) -> Path:
 
 
 def run_folder(protocol: str, dataset: str, model: str, stage: str) -> Path:
-    return RUNS / protocol / dataset / model / stage
+    """Return the folder of a stage's output, in the repeat that is being run."""
+    return in_repeat(RUNS / protocol / dataset / model / stage, 1 if model in _SHARED else repeat.get() or 1)
+
+
+def in_repeat(folder: Path, number: int) -> Path:
+    return folder if number == 1 else folder / f"repeat-{number}"
+
+
+def repeat_of(file: Path) -> int:
+    """Return the repeat that wrote a file."""
+    found = re.fullmatch(r"repeat-(\d+)", file.parent.name)
+    return int(found[1]) if found else 1
+
+
+def stage_folder(folder: Path) -> Path:
+    """Return the folder of a stage's output, given that of any of its repeats."""
+    return folder if repeat_of(folder / "file") == 1 else folder.parent
 
 
 def dataset_of(folder: Path) -> str:

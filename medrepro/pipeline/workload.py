@@ -1,12 +1,13 @@
 """What a model stage has still to ask, from the record of its dry run."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import polars as pl
 
 from medrepro.files.tables import read_columns
+from medrepro.pipeline import paths
 from schemas.replies import Replies
 
 _PROMPT_TOKENS, _IMAGE_TOKENS = 400, 500  # guesses, for a stage with no reply to measure
@@ -22,6 +23,14 @@ class Workload:
     prompt_tokens: int
     reply_tokens: int
 
+    @property
+    def names(self) -> tuple[str, str]:
+        return self.stage, self.model
+
+    def __add__(self, other: "Workload") -> "Workload":
+        counts = ("stored", "needed", "prompt_tokens", "reply_tokens")
+        return replace(self, **{name: getattr(self, name) + getattr(other, name) for name in counts})
+
 
 def measure(
     stage: str, model: str, calls: int, reply_tokens: int, folder: Path, names: str = "*replies.parquet"
@@ -36,6 +45,11 @@ def measure(
         stored = found["key"].n_unique()
         twice = len(missing) - missing["key"].n_unique()  # equal requests are made once
         calls = max(calls - len(found.filter("unfinished")), len(missing)) - twice
+        if paths.repeat.get() not in (None, 1):  # the first repeat has counted the greedy calls
+            first = [read_columns(Replies, path, ["key"]) for path in folder.parent.glob(names)]
+            new = record.join(pl.concat([*first, record.select("key").clear()]), "key", how="anti")
+            stored = new.filter(status="ok")["key"].n_unique()
+            calls = round(calls * len(new.filter(status="failed")) / len(missing)) if len(missing) else calls
         if counted := found.drop_nulls(["prompt_tokens", "reply_tokens"]).height:
             prompt_tokens, reply_tokens = (
                 int(found[name].sum() // counted) for name in ("prompt_tokens", "reply_tokens")

@@ -15,6 +15,7 @@ from medrepro.pipeline.links import Link
 from medrepro.provenance.files import Files
 from medrepro.provenance.tables import models_in, reading
 from medrepro.study.fingerprints import fingerprints
+from medrepro.study.install import holds_copied_code
 from medrepro.study.protocols import read_params
 from medrepro.study.settings import lay_out, resolved_models, stage_settings, wanted_links
 
@@ -36,6 +37,8 @@ def resolving(text: bytes, commit_of: Callable[[HubEntry], str | None]) -> Itera
         (file := Path(scratch, paths.PARAMS)).write_bytes(text)
         try:
             params = read_params(file)
+            if holds_copied_code():  # version 0.1.0 contrasted no adapter with its base
+                params = params.model_copy(update={"contrasts": dict.fromkeys(params.all_contrasts)})
             models = resolved_models(params, offline=True)
             unpinned = {
                 name: (model.id, params.models[name].revision)

@@ -1,7 +1,8 @@
 """Estimators that are functions of a ranking, and their draws. `truth` is the label and `value` the score."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -43,13 +44,31 @@ def point(sample: Sample) -> float | None:
 
 
 def draws(samples: Sequence[Sample], clusters: Ints, random: np.random.Generator) -> list[Floats]:
-    size = (10_000 if len(clusters) < 100 else 1000) // _BATCHES  # unlike a sum, a draw costs a pass over the rows
     padded = [_Padded(sample, clusters) for sample in samples]
+    return _drawn([sample.statistic for sample in padded], clusters, random)
+
+
+def draws_of_difference(
+    a: Sequence[Sample], b: Sequence[Sample], clusters: Ints, random: np.random.Generator
+) -> list[Floats]:
+    """Draw each difference on shared weights. A pseudo-cluster is at one end of a ranking, and at the other's other."""
+
+    def gap(ours: _Padded, theirs: _Padded, weights: Floats, prior: Floats) -> Floats:
+        return ours.statistic(weights, prior) - theirs.statistic(weights, prior[[1, 0, 3, 2]])
+
+    pairs = ((_Padded(one, clusters), _Padded(other, clusters)) for one, other in zip(a, b, strict=True))
+    return _drawn([partial(gap, ours, theirs) for ours, theirs in pairs], clusters, random)
+
+
+def _drawn(
+    statistics: Sequence[Callable[[Floats, Floats], Floats]], clusters: Ints, random: np.random.Generator
+) -> list[Floats]:
+    size = (10_000 if len(clusters) < 100 else 1000) // _BATCHES  # unlike a sum, a draw costs a pass over the rows
     batches = []
     for _ in range(_BATCHES):
         weights = random.standard_exponential((len(clusters), size))
-        priors = random.standard_gamma(_PRIOR / len(samples), (len(samples), len(_EXTREME_LABELS), size))
-        batches.append([sample.statistic(weights, prior) for sample, prior in zip(padded, priors, strict=True)])
+        priors = random.standard_gamma(_PRIOR / len(statistics), (len(statistics), len(_EXTREME_LABELS), size))
+        batches.append([statistic(weights, prior) for statistic, prior in zip(statistics, priors, strict=True)])
     return list(np.hstack(batches))
 
 

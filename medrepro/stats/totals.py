@@ -52,7 +52,9 @@ def _balanced(totals: Floats) -> Floats:
 
 
 def _macro(totals: Floats) -> Floats:
-    return np.asarray((totals[..., ::2] / totals[..., 1::2]).mean(axis=-1))
+    """Average the parts' ratios. In a paired difference, a part that only the other side has is left out."""
+    sizes = totals[..., 1::2]
+    return np.asarray((totals[..., ::2] / np.where(sizes, sizes, 1)).sum(axis=-1) / np.count_nonzero(sizes, axis=-1))
 
 
 def _kappa(totals: Floats) -> Floats:
@@ -62,7 +64,7 @@ def _kappa(totals: Floats) -> Floats:
 
 
 def _mean_size(sizes: Floats) -> float:
-    return float(sizes.sum() / np.count_nonzero(sizes))
+    return float(sizes.sum() / max(1, np.count_nonzero(sizes)))
 
 
 def _ends(totals: Floats, lowest: float = 0) -> Floats:
@@ -110,25 +112,53 @@ def point(sample: Sample) -> float | None:
     return None if np.isnan(value) else value
 
 
+def statistic(sample: Sample, totals: Floats) -> Floats:
+    return ESTIMATORS[sample.estimator].statistic(totals)
+
+
 def draws(samples: Sequence[Sample], clusters: Ints, random: np.random.Generator) -> list[Floats]:
-    totals = [_cluster_totals(sample, clusters) for sample in samples]
+    totals, results = [_cluster_totals(sample, clusters) for sample in samples], []
+    for sample, total, column in zip(samples, totals, _weighted(totals, random), strict=True):
+        extremes = ESTIMATORS[sample.estimator].extremes(total)
+        # The samples share the half pseudo-cluster: its pull towards the middle would not average out.
+        prior = random.standard_gamma(0.5 / len(samples), (len(column), len(extremes))) @ extremes
+        results.append(statistic(sample, column + prior))
+    return results
+
+
+def draws_of_difference(
+    a: Sequence[Sample], b: Sequence[Sample], clusters: Ints, random: np.random.Generator
+) -> list[Floats]:
+    """Draw each difference on shared weights. A pseudo-cluster is at one extreme in `a`, and at the other in `b`."""
+    totals = [side for pair in zip(a, b, strict=True) for side in paired_totals(*pair, clusters)]
+    columns, results = _weighted(totals, random), []
+    for sample, at in zip(a, range(0, len(totals), 2), strict=True):
+        ours, theirs = map(ESTIMATORS[sample.estimator].extremes, totals[at : at + 2])
+        weights = random.standard_gamma(0.5 / len(a), (len(columns[at]), len(ours)))
+        opposite = theirs[np.arange(len(theirs)) ^ 1]  # the extremes come in pairs
+        sides = columns[at] + weights @ ours, columns[at + 1] + weights @ opposite
+        results.append(statistic(sample, sides[0]) - statistic(sample, sides[1]))
+    return results
+
+
+def paired_totals(a: Sample, b: Sample, clusters: Ints) -> tuple[Floats, Floats]:
+    """Sum both samples' cells by cluster. The last parts of one may be empty."""
+    ours, theirs = _cluster_totals(a, clusters), _cluster_totals(b, clusters)
+    width = max(ours.shape[1], theirs.shape[1])
+    return np.pad(ours, [(0, 0), (0, width - ours.shape[1])]), np.pad(theirs, [(0, 0), (0, width - theirs.shape[1])])
+
+
+def _weighted(totals: Sequence[Floats], random: np.random.Generator) -> list[Floats]:
+    """Sum each sample's totals under every draw of the clusters' weights."""
     # Each cluster's weight is Gamma(1), so m clusters with equal totals can share one Gamma(m).
     patterns, counts = np.unique(np.hstack(totals), axis=0, return_counts=True)
     shape = (_DRAWS_AT_ONCE, len(counts))
-    size = _DRAWS * (10 if len(clusters) < 100 else 1)  # a wide interval needs more draws for the same precision
+    size = _DRAWS * (10 if len(totals[0]) < 100 else 1)  # a wide interval needs more draws for the same precision
     # A mean of many numbers has a pattern for nearly every cluster, and would take most of a study's scoring time.
-    affordable = _WEIGHTS // (len(counts) + 4 * len(samples)) // _DRAWS_AT_ONCE * _DRAWS_AT_ONCE
+    affordable = _WEIGHTS // (len(counts) + 4 * len(totals)) // _DRAWS_AT_ONCE * _DRAWS_AT_ONCE
     size = min(size, max(affordable, _FEWEST_DRAWS))
     drawn = np.vstack([random.standard_gamma(counts, shape) @ patterns for _ in range(size // _DRAWS_AT_ONCE)])
-    columns = np.split(drawn, np.cumsum([total.shape[1] for total in totals])[:-1], axis=1)
-    results = []
-    for sample, total, column in zip(samples, totals, columns, strict=True):
-        estimator = ESTIMATORS[sample.estimator]
-        extremes = estimator.extremes(total)
-        # The samples share the half pseudo-cluster: its pull towards the middle would not average out.
-        prior = random.standard_gamma(0.5 / len(samples), (size, len(extremes))) @ extremes
-        results.append(estimator.statistic(column + prior))
-    return results
+    return np.split(drawn, np.cumsum([total.shape[1] for total in totals])[:-1], axis=1)
 
 
 def _cluster_totals(sample: Sample, clusters: Ints) -> Floats:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from medrepro.files.config import Config
 from medrepro.files.hashing import digest
+from medrepro.files.sheets import column_name
 from medrepro.pipeline import paths
 from medrepro.pipeline.links import Link, is_windows_path, users_path
 from medrepro.study.downloads import is_pending
@@ -82,6 +83,12 @@ def _entry_faults(entry: DatasetEntry) -> Iterator[str]:
             from stages.ingest.medvh import download_of
 
             yield from (f": {fault}" for fault in download_faults(*download_of(terms)))
+    if len({column_name(column) for column in entry.slices}) < len(entry.slices):
+        yield ".slices: names a column twice"
+    if entry.slices and terms.kind == "texts":
+        yield ".slices: fact-checking slices by the source's own labels, and by those that `columns` names"
+    elif entry.source != "table":
+        yield from unknown(".slices", entry.slices, Source.slices_of(entry.source))
     if entry.source == "medfact" and not entry.columns:
         yield ".columns: is missing; name the headings of `text` and `label`, and the `error_values` of that label"
     if entry.source in ONE_FILE:

@@ -8,6 +8,7 @@ from itertools import groupby
 from pathlib import Path
 from pkgutil import resolve_name
 from tempfile import TemporaryDirectory
+from typing import Any
 
 from medrepro.calls.prompts import OVERRIDES
 from medrepro.calls.store import copy_store
@@ -17,8 +18,9 @@ from medrepro.files.atomic import write_text
 from medrepro.files.config import Config
 from medrepro.files.hub import DownloadError
 from medrepro.pipeline import paths
-from medrepro.pipeline.declaration import Unseen
+from medrepro.pipeline.declaration import Protocol, Step, Unseen
 from medrepro.pipeline.links import users_path
+from medrepro.pipeline.passes import setting
 from medrepro.pipeline.redaction import withheld
 from medrepro.pipeline.runner import stage_module
 from medrepro.pipeline.workload import Workload
@@ -27,7 +29,7 @@ from medrepro.study.gates import credentialed
 from medrepro.study.protocols import own_code, steps_of
 from medrepro.study.refill import refill_store
 from medrepro.study.settings import lay_out, wanted_links
-from schemas.data import TRAP_PARTS
+from schemas.data import TRAP_PARTS, Manifest
 from schemas.params import Params
 from schemas.replies import CallSettings
 
@@ -38,6 +40,7 @@ class Forecast:
     notes: list[str] = field(default_factory=list)  # on the calls that could not be counted
     blockers: list[str] = field(default_factory=list)
     to_train: list[str] = field(default_factory=list)  # the adapters that the study does not have as they are set up
+    items: dict[str, dict[str, int]] = field(default_factory=dict)  # of each data set, by split
 
 
 def dry_run(
@@ -57,14 +60,16 @@ def dry_run(
                     unseen[dataset] = (
                         _expected(params, dataset) if dataset in pending else _ingest(params, dataset, copy)
                     )
+                    forecast.items[dataset] = dict(_sizes(dataset, unseen[dataset]))
                 except MedreproError as error:  # its messages are written to quote no row
                     forecast.blockers.append(str(error).replace(f"{scratch}/", ""))
             # Adapters come first, since they may be tested on any data set.
             steps.sort(key=lambda step: (step.stage.per != "adapter", list(params.datasets).index(step.dataset)))
             for (dataset, protocol), group in groupby(steps, lambda step: (step.dataset, step.protocol)):
-                count = resolve_name(protocol.workloads) if isinstance(protocol.workloads, str) else protocol.workloads
                 try:
-                    forecast.workloads += count(list(group), unseen[dataset]) if dataset in unseen else []
+                    forecast.workloads += (
+                        _workloads(protocol, list(group), unseen[dataset]) if dataset in unseen else []
+                    )
                 except MedreproError as error:
                     del unseen[dataset]
                     cause, private = str(error).replace(f"{scratch}/", ""), dataset in credentialed(params)
@@ -78,6 +83,21 @@ def dry_run(
         elif unseen[name] is not None:
             forecast.notes.append(f"{name} is still to be downloaded, so its stored replies could not be counted.")
     return forecast
+
+
+def _sizes(dataset: str, unseen: Unseen) -> Mapping[str, int]:
+    return Manifest.read(paths.DATA / dataset / "manifest.json").items if unseen is None else unseen
+
+
+def _workloads(protocol: Protocol[Any], steps: list[Step[Any]], unseen: Unseen) -> list[Workload]:
+    """Count one protocol's calls on one data set, with each stage's repeats added up."""
+    count = resolve_name(protocol.workloads) if isinstance(protocol.workloads, str) else protocol.workloads
+    repeats, found = {step.name: step.passes.repeats for step in steps}, list[list[Workload]]()
+    for repeat in range(1, max(repeats.values()) + 1):
+        with setting(paths.repeat, repeat):
+            found.append(count([s for s in steps if not s.model or repeats[s.name] >= repeat], unseen))
+    later = [work for some in found[1:] for work in some if repeats[work.stage] > 1]
+    return [sum((work for work in later if work.names == first.names), first) for first in found[0]]
 
 
 def _prepare(params: Params, settings: Mapping[Path, Config], prompts: Path, scratch: Path) -> None:

@@ -19,10 +19,10 @@ def study_faults(params: Params) -> list[str]:
     links, faults = wanted_links(params), [*unknown_protocols(params), *cross_faults(params)]
     for protocol in protocols_of(params).values():
         faults += protocol.faults(protocol.block_in(params), params)
-    faults += dict.fromkeys(_import_faults(params))
+    faults += dict.fromkeys([*_import_faults(params), *_variant_faults(params)])
     faults += link_faults([link for link in links if not is_pending(params, link.target)])
     faults += [*dataset_faults(params), *gate_faults(params, links), *compare_faults(params)]
-    return [*(f"params.yaml: {fault}" for fault in faults), *prompt_faults()]
+    return [*(f"params.yaml: {fault}" for fault in faults), *prompt_faults(params)]
 
 
 def _import_faults(params: Params) -> Iterator[str]:
@@ -39,6 +39,17 @@ def _import_faults(params: Params) -> Iterator[str]:
             )
         if step.stage.takes_imported and step.model in imported and step.dataset not in imported[step.model].replies:
             yield f"models.{step.model}.replies: names no file for {step.dataset}, which {step.protocol.key} needs"
+
+
+def _variant_faults(params: Params) -> Iterator[str]:
+    """Yield one message for each use of a variant in which its own prompts or decoding would have no effect."""
+    variants = [name for name, entry in params.models.items() if entry.is_variant]
+    for name, entry in params.finetune.items():
+        if entry.base in variants:
+            yield f"finetune.{name}.base: '{entry.base}' has prompts or decoding of its own. Name the plain model"
+    for step in steps_of(params):
+        for name in filter(variants.__contains__, step.helpers):
+            yield f"{step.protocol.key}: '{name}' has prompts or decoding of its own, so it can only be tested"
 
 
 def model_blockers(params: Params, names: Iterable[str]) -> list[str]:

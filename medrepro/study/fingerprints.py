@@ -47,7 +47,9 @@ def fingerprints(params: Params, settings: Mapping[Path, Config]) -> dict[Path, 
     hash_of = cache(lambda name: md5(resource(name).read_bytes()))
     named_in = cache(lambda name: _RESOURCE.findall(resource(name).read_bytes()))
 
-    def fingerprint(modules: Iterable[str], data: Iterable[str] = (), own: Iterable[Path] = ()) -> Fingerprint:
+    def fingerprint(
+        modules: Iterable[str], data: Iterable[str] = (), own: Iterable[Path] = (), variant: str | None = None
+    ) -> Fingerprint:
         own_files = set(own)
         sources = {file for module in [*modules, *(_PUBLIC if own_files else [])] for file in _sources(module)}
         installed = sources | set(data)
@@ -56,6 +58,8 @@ def fingerprints(params: Params, settings: Mapping[Path, Config]) -> dict[Path, 
             if kind == b"Prompts":
                 own_files |= set(override_of(name.decode()).rglob("[!.]*.j2"))
                 ours = {file for file in ours if override_of(file) not in own_files}
+                if variant:
+                    own_files |= set(Path(variant, *override_of(name.decode()).parts[1:]).rglob("[!.]*.j2"))
             installed |= ours
         return Fingerprint(
             installed={name: hash_of(name) for name in sorted(installed)},
@@ -72,7 +76,7 @@ def fingerprints(params: Params, settings: Mapping[Path, Config]) -> dict[Path, 
         )
     for file, step in {step.settings_file: step for step in steps_of(params)}.items():
         modules = [f"stages.{step.stage.module}", *_engines(settings[file])]
-        found[file] = fingerprint(modules, own=step.stage.own_code(step.block).values())
+        found[file] = fingerprint(modules, own=step.stage.own_code(step.block).values(), variant=step.passes.prompts)
     return {paths.fingerprint(file): each for file, each in found.items()}
 
 

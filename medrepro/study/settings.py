@@ -15,7 +15,7 @@ from medrepro.study.gates import approved, credentialed
 from medrepro.study.protocols import models_in_use, running, steps_of
 from schemas.params import Params
 from schemas.profile import all_tags
-from schemas.replies import CallPolicy
+from schemas.replies import CallPolicy, Passes
 from schemas.report import RenderSettings, Scope
 from schemas.results import ScoreSettings
 from stages.compare.comparability import compare_settings
@@ -49,7 +49,7 @@ def resolved_models(params: Params, *, offline: bool = False) -> dict[str, Model
 def stage_settings(params: Params, models: Models) -> dict[Path, Config]:
     steps, profile = steps_of(params), all_tags(params.profile, params.blocks.keys() - params.model_fields_set)
     shown = {name: behind_links(model, "model", name) for name, model in models.items()}
-    evidence = sorted(step.output / "evidence.parquet" for step in steps if step.stage.writes_evidence)
+    evidence = sorted(file for step in steps for file in step.evidence)
     protocols = [(protocol, protocol.block_in(params)) for protocol in running(params).values()]
     return {
         **ingest_settings(params),
@@ -57,8 +57,11 @@ def stage_settings(params: Params, models: Models) -> dict[Path, Config]:
         paths.POLICY: CallPolicy(
             upcoming={stage: [shown[name] for name in names] for stage, names in _upcoming(steps).items()},
             approved={dataset: approved(params, dataset) for dataset in credentialed(params)},
+            passes={" ".join([s.stage.module, *s.arguments]): s.passes for s in steps if s.passes != Passes()},
         ),
-        paths.settings("score"): ScoreSettings(seed=params.seed, evidence=list(map(str, evidence)), profile=profile),
+        paths.settings("score"): ScoreSettings(
+            seed=params.seed, evidence=list(map(str, evidence)), profile=profile, contrasts=params.all_contrasts
+        ),
         paths.settings("compare"): compare_settings(params, models),
         paths.settings("render"): RenderSettings(
             seed=params.seed,
@@ -66,6 +69,9 @@ def stage_settings(params: Params, models: Models) -> dict[Path, Config]:
             models=shown,
             profile=profile,
             trained_on=params.trained_on,
+            contrasts=params.all_contrasts,
+            slices={name: entry.slices for name, entry in params.datasets.items() if entry.slices},
+            repeats=max((step.passes.repeats for step in steps), default=1),
             designs={p.name: p.design(block, params, models).model_dump() for p, block in protocols if p.design},
             plain={p.name: filled(Scope, block) for p, block in protocols if not p.design},
         ),

@@ -4,11 +4,13 @@ from reports.agents.examples import examples
 from reports.agents.prose import caveats, findings, methods
 from reports.agents.tables import sections, style_of
 from reports.part import Part
-from schemas.agents import AgentsDesign
+from schemas.agents import AgentsDesign, AgentsParams
 
 PART = Part(
     title="Agents (MedBench-v5-style)",
     design=AgentsDesign,
+    headlines=AgentsParams.headlines,
+    paper=("MedBench v5", "medbench"),
     style_of=style_of,
     findings=findings,
     caveats=caveats,

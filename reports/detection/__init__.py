@@ -4,7 +4,7 @@ from reports.detection.examples import examples
 from reports.detection.prose import caveats, findings, methods
 from reports.detection.tables import sections
 from reports.part import Part
-from schemas.detection import DetectionDesign
+from schemas.detection import DetectionDesign, DetectionParams
 
 
 def _style_of(metric: str) -> str:
@@ -20,6 +20,8 @@ def _roles(design: DetectionDesign) -> dict[str, str | None]:
 PART = Part(
     title="Hallucination detection",
     design=DetectionDesign,
+    headlines=DetectionParams.headlines,
+    paper=("the detector study on Gut-VLM", "gut-vlm-detectors"),
     style_of=_style_of,
     findings=findings,
     caveats=caveats,

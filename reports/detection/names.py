@@ -4,10 +4,14 @@ from collections.abc import Iterable
 
 from medrepro.detectors.catalogue import DETECTORS
 from reports.numbers import Numbers
-from schemas.detection import LENGTH, OWN, PRIOR
+from schemas.detection import LENGTH, OWN, PRIOR, QUESTION_KIND
 
 PUBLISHED = {name: detector.title for name, detector in DETECTORS.items() if not detector.ours}
-CONTROLS = {PRIOR: "Control: question prior", LENGTH: "Control: answer length"}
+CONTROLS = {
+    PRIOR: "Control: question prior",
+    LENGTH: "Control: answer length",
+    QUESTION_KIND: "Control: kind of question",
+}
 
 
 def titles(conditions: Iterable[str]) -> dict[str, str]:

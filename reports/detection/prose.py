@@ -12,7 +12,7 @@ from reports.detection.names import PUBLISHED, detectors_in
 from reports.numbers import FEW_ITEMS, SMALL_SAMPLE, Number, Numbers
 from reports.page import Sentence
 from reports.provenance import judged_by, shown_no_images, tested
-from schemas.detection import LENGTH, PRIOR, DetectionDesign, SamplingParams
+from schemas.detection import LENGTH, PRIOR, QUESTION_KIND, DetectionDesign, SamplingParams
 
 
 def _aucs(numbers: Numbers, model: str, dataset: str) -> dict[str, Number]:
@@ -21,11 +21,11 @@ def _aucs(numbers: Numbers, model: str, dataset: str) -> dict[str, Number]:
 
 def _controls(numbers: Numbers, model: str, dataset: str) -> dict[str, Number]:
     """Find the controls' AUCs. Length has no direction of its own, so an AUC of 10% is as telling as one of 90%."""
-    prior, length = (numbers.get(model, dataset, name, "auc") for name in (PRIOR, LENGTH))
-    found = defined({"which question was asked": prior, "the answer's length": length})
+    prior, length, kind = (numbers.get(model, dataset, name, "auc") for name in (PRIOR, LENGTH, QUESTION_KIND))
+    found = defined({"which question was asked": prior, "the answer's length": length, "the kind of question": kind})
     if length and length.value is not None and length.value < 0.5:
         low, high = length.interval(1)
-        mirrored = replace(length, value=1 - length.value, ci_low=1 - high, ci_high=1 - low)
+        mirrored = replace(length, value=1 - length.value, ci_low=1 - high, ci_high=1 - low, subtract=None)
         found["how short the answer is (100% minus the AUC of its length)"] = mirrored
     return found
 
@@ -57,17 +57,17 @@ def _detectors(models: list[str], dataset: str, numbers: Numbers) -> Iterator[Se
     if winners := Counter(filter(None, map(standing_out, aucs.values()))):
         named = listed(f"{name} for {count}" for name, count in winners.most_common())
         named += f" of {counted(len(aucs), 'model')}"
-        verdict += f" The best detector, by an interval above all the others, is {named}."
+        verdict += f" The best detector, by its paired differences from all the others, is {named}."
     elif any(len(own) > 1 for own in aucs.values()):
-        verdict += " No detector is shown to be best by an interval above all the others."
+        verdict += " No detector is shown to be best by its paired differences from all the others."
     yield ["The highest AUC is ", top.inline(), f", by {who} on {model}'s answers. {verdict}"]
 
     if controls := _controls(numbers, model, dataset):
         what = ascending(controls)[-1]
-        verdict = "lies above" if above(top, controls[what]) else "does not lie above"
+        verdict = "is" if above(top, controls[what]) else "is not"
         yield [
             *(f"On those answers, knowing only {what} gives ", controls[what].inline()),
-            f". The interval of the highest AUC {verdict} that of this control.",
+            f". The highest AUC {verdict} shown to be above this control.",
         ]
 
 

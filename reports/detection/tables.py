@@ -8,14 +8,17 @@ from medrepro.engines.entry import Model
 from reports.detection.figures import curves, heat_map
 from reports.detection.names import CONTROLS, PUBLISHED, detectors_in
 from reports.numbers import Numbers, dataset_title
-from reports.page import Cell, Figure, Grid, Section, with_best
+from reports.page import Cell, Figure, Grid, Section, slug, with_best
 from reports.provenance import sampled
 from schemas.detection import DetectionDesign, ProbeTraining
 from schemas.results import AVERAGE
+from schemas.slices import KIND, sliced
 
+_KINDS = {"yes_no": "yes/no", "choice": "choice", "open": "open"}
 _METRICS = {
     "auc": "AUC",
     "auc_within": "AUC within questions",
+    **{sliced("auc", KIND, kind): f"AUC among the {words} questions" for kind, words in _KINDS.items()},
     "auc_without_na": "AUC without the items whose true answer is N/A",
     "auprc": "AUPRC",
     "precision_at_80": "Precision at 80% recall",
@@ -49,12 +52,12 @@ def _by_model(design: DetectionDesign, numbers: Numbers, dataset: str, metric: s
         rates = (numbers.cell(model, dataset, "answers", "hallucination_rate") for model in design.models)
         found.append([Cell("Chance: the hallucination rate"), *rates])
     caption = f"{_METRICS[metric]}: {dataset_title(dataset)}. Labels: {design.labeller}."
-    return [Grid(caption, header, found, f"detection-{metric.replace('_', '-')}-{dataset}")]
+    return [Grid(caption, header, found, f"detection-{slug(metric)}-{dataset}")]
 
 
 def _ranking(design: DetectionDesign, models: Mapping[str, Model], numbers: Numbers, folder: Path) -> Section:
     grids, figures, scores = [], [], detectors_in(numbers) | CONTROLS
-    for dataset, metric in product([AVERAGE, *design.datasets], ("auc", "auc_within", "auc_without_na")):
+    for dataset, metric in product([AVERAGE, *design.datasets], [name for name in _METRICS if name.startswith("auc")]):
         grids += _by_model(design, numbers, dataset, metric)
     for dataset in design.datasets:
         rows = {title: [numbers.get(m, dataset, name, "auc") for m in design.models] for name, title in scores.items()}
@@ -65,7 +68,8 @@ def _ranking(design: DetectionDesign, models: Mapping[str, Model], numbers: Numb
     text = (
         "After Lawal et al. 2026 (arXiv 2606.24115). How well each score ranks hallucinated answers above the others, "
         "in percent, with 95% intervals clustered by image; 50 is chance. The controls detect nothing: the question "
-        "prior is each question's hallucination rate in training. The within-question AUC compares only answers to "
+        "prior is each question's hallucination rate in training, and the kind of question ranks open above choice "
+        "above yes/no. The within-question AUC compares only answers to "
         "one question, where that prior gets 50."
     )
     if detectors_in(numbers).keys() - PUBLISHED.keys():

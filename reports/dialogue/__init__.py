@@ -5,11 +5,13 @@ from reports.dialogue.names import TITLE, style_of
 from reports.dialogue.prose import caveats, findings, methods
 from reports.dialogue.tables import sections
 from reports.part import Part
-from schemas.dialogue import DialogueDesign
+from schemas.dialogue import DialogueDesign, DialogueParams
 
 PART = Part(
     title=TITLE,
     design=DialogueDesign,
+    headlines=DialogueParams.headlines,
+    paper=("MedBench v5", "medbench"),
     style_of=style_of,
     findings=findings,
     caveats=caveats,

@@ -39,7 +39,7 @@ def _range(what: str, scores: dict[str, Number]) -> Sentence:
     if low.value == high.value:
         return [f"{what} is ", high.inline(), f" with {names[-1]}{', as with every other' if len(names) > 1 else ''}."]
     best = standing_out(scores)
-    verdict = f"The interval of {best} lies above all the others." if best else "No strategy is shown to be best."
+    verdict = f"By paired differences, the best is {best}." if best else "No strategy is shown to be best."
     return [f"{what} runs from ", low.inline(), f" with {names[0]} to ", high.inline(), f" with {names[-1]}. {verdict}"]
 
 
@@ -47,7 +47,7 @@ def _floor(scores: dict[str, Number], rule: str, floor: Number) -> Sentence:
     if floor.value is None:
         return []
     beating = [name for name, score in scores.items() if above(score, floor)]
-    verdict = f"Above its interval: {'; '.join(beating)}." if beating else "No strategy is shown to beat it."
+    verdict = f"Shown to beat it: {'; '.join(beating)}." if beating else "No strategy is shown to beat it."
     unlike = any(score.judge != floor.judge for score in scores.values())
     how = f", by the rule {floor.judge} and not by the judge" if unlike else ""
     return [f' The floor "{FLOOR_TITLES[rule]}" scores ', floor.inline(), f"{how}. {verdict}"]

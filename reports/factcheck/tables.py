@@ -9,8 +9,9 @@ from reports.factcheck.names import FLOOR_TITLES, replies_were, strategy_titles,
 from reports.numbers import Numbers
 from reports.page import Cell, Grid, Section, with_best
 from reports.part import Models
-from schemas.factcheck import POOL, FactcheckDesign, sliced, value_of_slice
+from schemas.factcheck import POOL, FactcheckDesign
 from schemas.results import FLOORS
+from schemas.slices import sliced, value_of_slice
 from schemas.text_items.texts import LABELS
 
 _VERACITY = {

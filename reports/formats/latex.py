@@ -2,10 +2,13 @@
 
 import re
 import textwrap
+from itertools import groupby
 from pathlib import Path
 
 from medrepro.errors import MedreproError
 from medrepro.files.atomic import write_text
+from reports.citations import Citation
+from reports.formats.narrow import ROOMS, Wrapped, blocks
 from reports.formats.rendering import environment
 from reports.formats.tex import Tex, tex
 from reports.numbers import Number
@@ -22,13 +25,19 @@ _DELIMITERS = {
 }
 
 
-def write_latex(chapters: list[Chapter], numbers: list[Number], folder: Path) -> None:
+def write_latex(chapters: list[Chapter], numbers: list[Number], cited: list[Citation], folder: Path) -> None:
     jinja = environment({"cell": _cell, "heading": _heading, "key": _key}, finalize=tex, **_DELIMITERS)
     for name in ("numbers", "methods", "report"):
-        text = jinja.get_template(f"{name}.tex.j2").render(chapters=chapters, numbers=numbers)
+        text = jinja.get_template(f"{name}.tex.j2").render(chapters=chapters, numbers=numbers, cited=cited)
         write_text(folder / f"{name}.tex", text)
     for grid in (grid for chapter in chapters for grid in chapter.grids):
-        write_text(folder / f"tables/{grid.name}.tex", jinja.get_template("table.tex.j2").render(grid=grid))
+        layouts, small = (
+            [[grid], *(layout for layout, _ in groupby(blocks(grid, room) for room in ROOMS))],
+            Tex(r"\small\tabcolsep=4pt "),
+        )
+        text = jinja.get_template("table.tex.j2").render(grid=grid, layouts=layouts, small=small)
+        write_text(folder / f"tables/{grid.name}.tex", text)
+    write_text(folder / "references.bib", "".join(f"{citation.entry}\n\n" for citation in cited))
 
 
 def _key(name: str) -> Tex:
@@ -38,7 +47,8 @@ def _key(name: str) -> Tex:
 
 
 def _lines(text: str, width: int, align: str, position: str = "t") -> str:
-    lines = [tex(line) for line in textwrap.wrap(text, width, break_long_words=False, break_on_hyphens=False)]
+    broken = textwrap.wrap(text, width, break_long_words=False, break_on_hyphens=False)
+    lines = list(map(tex, text.splitlines() if isinstance(text, Wrapped) else broken))
     joined = r"\\".join(lines)
     return rf"\medlines{{{position}}}{{{align}}}{{{joined}}}" if len(lines) > 1 else joined
 

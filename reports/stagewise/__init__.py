@@ -5,7 +5,7 @@ from reports.provenance import reference_and_judge
 from reports.stagewise.examples import examples
 from reports.stagewise.prose import caveats, findings, methods
 from reports.stagewise.tables import sections
-from schemas.stagewise import StagewiseDesign
+from schemas.stagewise import StagewiseDesign, StagewiseParams
 
 
 def _style_of(metric: str) -> str:
@@ -17,6 +17,8 @@ def _style_of(metric: str) -> str:
 PART = Part(
     title="Stage-wise diagnosis",
     design=StagewiseDesign,
+    headlines=StagewiseParams.headlines,
+    paper=("ClinHallu", "clinhallu"),
     style_of=_style_of,
     findings=findings,
     caveats=caveats,

@@ -13,6 +13,7 @@ _KINDS = {
     Kind("Broken", "Right at baseline, and wrong given the reference's V, K or both."): ["break"],
     Kind("Hallucinated stage", "At least one stage counts as hallucinated, in H_V, H_K or H_R."): ["h_v", "h_k", "h_r"],
 }
+_WRONG = Kind("Wrong answer", "The baseline answer counts as wrong.")
 _REPLACED = {"rep-v": "Given V", "rep-k": "Given K", "rep-vk": "Given V and K"}
 _PANEL_OF = {condition: place for place, condition in enumerate(_REPLACED, start=1)}
 _STAGES = {
@@ -37,7 +38,8 @@ def examples(run: RunTables) -> list[Shelf]:
         kind: dict(flagged.filter(pl.col("metric").is_in(metrics)).select("item_id", "panel").iter_rows())
         for kind, metrics in _KINDS.items()
     }
-    return run.shelves(found, _examples)
+    wrong = run.evidence("judge").filter(condition="baseline", metric="accuracy", value=0)["item_id"]
+    return run.shelves(found | {_WRONG: dict.fromkeys(wrong, len(_REPLACED) + 1)}, _examples)
 
 
 def _examples(run: RunTables, ids: set[str]) -> dict[str, Example]:

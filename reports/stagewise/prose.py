@@ -38,9 +38,9 @@ def _stages(models: list[str], dataset: str, numbers: Numbers) -> Iterator[Sente
     if len(rates) == 1:
         ((model, own),) = rates.items()
         visual, knowledge, reasoning = (rate.inline() for rate in own.values())
-        verdict = "No stage is shown to be worst: none has an interval above both others."
+        verdict = "No stage is shown to be worst by its paired differences from both others."
         if worst:
-            verdict = f"The worst stage is {listed(worst)}, whose interval lies above both others."
+            verdict = f"The worst stage is {listed(worst)}, by its paired differences from both others."
         yield [
             *(f"The judge finds {model} hallucinating in ", visual, " of its visual recognition, "),
             *(knowledge, " of its knowledge recall and ", reasoning, f" of its reasoning. {verdict}"),
@@ -48,10 +48,12 @@ def _stages(models: list[str], dataset: str, numbers: Numbers) -> Iterator[Sente
     elif rates:
         every = {f"{model}'s {stage}": rate for model, own in rates.items() for stage, rate in own.items()}
         lowest, *_, highest = ascending(every)
-        verdict = "For no model is one stage shown to be worst, by an interval above both others."
+        verdict = "For no model is one stage shown to be worst by its paired differences from both others."
         if worst:
             stages = listed(f"{stage} for {count}" for stage, count in worst.most_common())
-            verdict = f"The worst stage, by an interval above both others, is {stages} of the {len(rates)} models."
+            verdict = (
+                f"The worst stage, by its paired differences from both others, is {stages} of the {len(rates)} models."
+            )
         yield [
             *("Hallucination rates run from ", every[lowest].inline(), f" in {lowest} to "),
             *(every[highest].inline(), f" in {highest}. {verdict}"),

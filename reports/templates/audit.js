@@ -1,5 +1,5 @@
 // The audit panel. The URL's fragment is the id of the number that it shows.
-const { numbers, protocols, models, datasets } = JSON.parse(document.getElementById("audit-data").textContent);
+const { numbers, protocols, contrasts, models, datasets } = JSON.parse(document.getElementById("audit-data").textContent);
 const panel = document.getElementById("audit");
 
 function facts(id) {
@@ -20,7 +20,9 @@ function facts(id) {
       ["Licence", datasets[name].licence],
       ["Content hash", datasets[name].hash],
     ]),
-    ...members(model, design.models).map((name) => pinned("Model", name)),
+    ...(Object.hasOwn(contrasts, model)
+      ? contrasts[model].map((name, place) => pinned(place ? "Minus" : "Model", name))
+      : members(model, design.models).map((name) => pinned("Model", name))),
     ...design.roles.map(([role, name]) => pinned(role, name)),
   ];
 }

@@ -4,11 +4,13 @@ from reports.part import Part
 from reports.traps.examples import examples
 from reports.traps.prose import caveats, findings, methods
 from reports.traps.tables import sections
-from schemas.traps import TrapsDesign
+from schemas.traps import TrapsDesign, TrapsParams
 
 PART = Part(
     title="Traps",
     design=TrapsDesign,
+    headlines=TrapsParams.headlines,
+    paper=("MedVH", "medvh"),
     findings=findings,
     caveats=caveats,
     sections=sections,

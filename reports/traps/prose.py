@@ -53,7 +53,7 @@ def _choices(dataset: str, pairs: list[_Pair]) -> Iterator[Sentence]:
     worse, better = sum(above(p.control, p.trap) for p in pairs), sum(above(p.trap, p.control) for p in pairs)
     skilled = sum(above(pair.trap, pair.guess) for pair in pairs)
     yield [
-        f"On {dataset}, counting only intervals that lie apart, accuracy is lower on the trap than on its control in "
+        f"On {dataset}, by paired differences, accuracy is lower on the trap than on its control in "
         f"{worse or 'none'} of {counted(len(pairs), 'pairing')} of a model and a task, and higher in "
         f"{better or 'none'}. On the trap, it beats guessing in {skilled or 'none'}."
     ]
@@ -62,7 +62,7 @@ def _choices(dataset: str, pairs: list[_Pair]) -> Iterator[Sentence]:
     apart = above(widest.control, widest.trap) or above(widest.trap, widest.control)
     yield [
         *(f"{opening} {widest.where}: ", widest.trap.inline(), " on the trap and ", widest.control.inline()),
-        " on the control." if apart else " on the control. These intervals overlap, so do not establish a difference.",
+        " on the control." if apart else " on the control. Their paired test shows no difference.",
     ]
 
 

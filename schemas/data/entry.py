@@ -1,5 +1,6 @@
 """A data set's entry in params.yaml, and the settings that `ingest` gets from it."""
 
+from operator import not_
 from typing import Annotated, Any
 
 from pydantic import Field, ValidationInfo, field_validator
@@ -47,6 +48,7 @@ class _Selection(Config):
     source: str
     limit: int | None = Field(default=None, ge=1)
     max_rejected: float = Field(default=0.05, ge=0, le=1)
+    slices: list[str] = Field(default_factory=list, exclude_if=not_)
     # medvh
     tasks: list[str] | None = Field(default=None, min_length=1)
     # table and medfact

@@ -38,12 +38,17 @@ class Source(Config):
 
     @classmethod
     def named(cls, name: str) -> "Source":
-        return cls.model_validate({key: value for key, value in _manifest(name).items() if key != "reader"})
+        return cls.model_validate({key: value for key, value in _manifest(name).items() if key in cls.model_fields})
 
     @staticmethod
     def reader_of(name: str) -> str:
         """Return the function that reads a source, as `module:function`. It is no part of a data set's terms."""
         return str(_manifest(name)["reader"])
+
+    @staticmethod
+    def slices_of(name: str) -> list[str]:
+        """List the columns that a source offers to slice by."""
+        return [*_manifest(name).get("slices", []), *(["kind"] if Source.named(name).kind == "questions" else [])]
 
 
 @cache

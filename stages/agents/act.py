@@ -11,7 +11,7 @@ from medrepro.pipeline import paths
 from medrepro.pipeline.calling import run_programs
 from medrepro.pipeline.cases import text_split
 from medrepro.pipeline.evidence import Number, judge_name, write_evidence
-from schemas.agents import AgentSettings, Episodes
+from schemas.agents import AgentSettings, AgentsParams, Episodes
 from schemas.data import Manifest
 from schemas.text_items.tasks import Corpus, Database, read_beside
 from stages.agents import case_tables, data, planted, rag, research, safety
@@ -41,7 +41,9 @@ def run(dataset: str, model: str) -> None:
         numbers += [*environment.measure(played), *environment.fixed]
     write_table(Episodes, rows, out / "episodes.parquet")
     clusters = {item["item_id"]: item["group"] for item in items} | {task.item_id: task.group for task in tasks}
-    write_evidence(numbers, clusters, judge_name(settings.judge.model) if settings.judge else None, out)
+    write_evidence(
+        numbers, clusters, judge_name(settings.judge.model) if settings.judge else None, out, AgentsParams.headlines
+    )
 
 
 def _environments(

@@ -90,4 +90,5 @@ PROTOCOL = Protocol(
     faults=_faults,
     design=_design,
     workloads=_workloads,
+    questions="stages.agents.questions:questions",
 )

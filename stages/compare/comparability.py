@@ -92,6 +92,8 @@ def _altered(model: Model, quantization: str | None = None) -> Iterator[str]:
     given = {
         "processor": model.processor,
         "chat_template": model.chat_template,
+        "prompts": model.prompts,
+        "decoding": model.decoding,
         "options": model.options.keys() - SCHEDULING - {"max_model_len"},
         "extra_body": {name: value for name, value in model.extra_body.items() if value not in _THINKING_OFF},
     }

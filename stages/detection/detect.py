@@ -10,7 +10,16 @@ from medrepro.pipeline.calling import run_programs
 from medrepro.pipeline.cases import Case, read_cases
 from medrepro.pipeline.evidence import Observation, write_evidence
 from medrepro.stats import question_prior
-from schemas.detection import LENGTH, PRIOR, DetectSettings, Labels, SampleSettings, Scores
+from schemas.detection import (
+    LENGTH,
+    PRIOR,
+    QUESTION_KIND,
+    DetectionParams,
+    DetectSettings,
+    Labels,
+    SampleSettings,
+    Scores,
+)
 from schemas.replies import CallSettings
 from stages.detection.agreement import nli_score
 from stages.detection.answers import Answer, Branches, inputs, read_answers, read_selection, replies
@@ -18,6 +27,8 @@ from stages.detection.measures import Findings, measures, question_id
 from stages.detection.own import declared, own_scores
 from stages.detection.probing import probe_scores
 from stages.detection.scores import Score, scored
+
+_HARDER = ("yes_no", "choice", "open")  # from the easiest to guess
 
 
 def run(dataset: str, model: str) -> None:
@@ -35,6 +46,8 @@ def run(dataset: str, model: str) -> None:
 
     scores, unavailable = compared(cases, tested, sampling.detectors, settings, out), dict(sampling.unavailable)
     scores[LENGTH] = with_costs({item_id: _length(branches["answer"][0]) for item_id, branches in tested.items()})
+    if len({cases[item_id].question.kind for item_id in tested}) > 1:
+        scores[QUESTION_KIND] = with_costs({i: _HARDER.index(cases[i].question.kind) for i in tested})
     trained = ["rextrust", PRIOR] if "rextrust" in sampling.detectors else [PRIOR]
     if not train:
         unavailable |= dict.fromkeys(trained, _why_no_training(uses, sampling.train_split))
@@ -66,7 +79,9 @@ def run(dataset: str, model: str) -> None:
     flat = (vars(s) | {"detector": name, "item_id": i} for name, items in scores.items() for i, s in items.items())
     write_table(Scores, flat, out / "scores.parquet")
     findings = Findings(cases=cases, uses=uses, tested=tested, labels=labels, scores=scores, unavailable=unavailable)
-    write_evidence(measures(findings), {i: cases[i].group for i in uses}, settings.labeller, out)
+    write_evidence(
+        measures(findings), {i: cases[i].group for i in uses}, settings.labeller, out, DetectionParams.headlines
+    )
 
 
 def _length(answer: Answer) -> int:

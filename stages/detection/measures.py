@@ -8,9 +8,10 @@ from medrepro.detectors import confabulation
 from medrepro.detectors.catalogue import DETECTORS
 from medrepro.files.hashing import digest
 from medrepro.pipeline.cases import Case
-from medrepro.pipeline.evidence import Number, Observation, Observations, resting_on
+from medrepro.pipeline.evidence import Number, Observation, Observations, on_slice, resting_on
 from medrepro.stats import auc
-from schemas.detection import LENGTH, PRIOR
+from schemas.detection import LENGTH, PRIOR, QUESTION_KIND
+from schemas.slices import KIND
 from stages.detection.answers import Branches
 from stages.detection.scores import Score
 
@@ -42,11 +43,12 @@ def measures(found: Findings) -> Iterator[Number]:
         why = why and f"unavailable: {why}"
         yield from (Number(name, metric, items, estimator=metric, undefined=why) for metric in _RANKINGS)
         yield _within_questions(name, items, found.cases, why)
+        yield from _within_kinds(name, items, found.cases) if QUESTION_KIND in ranked and name != QUESTION_KIND else []
         stated = {item_id: seen for item_id, seen in items.items() if item_id not in silent}
         yield from (
             Number(name, f"{m}_without_na", stated, estimator=m, undefined=why) for m in ("auc", "auprc") if silent
         )
-    for name in ranked.keys() - {PRIOR, LENGTH}:
+    for name in ranked.keys() - {PRIOR, LENGTH, QUESTION_KIND}:
         yield from _costs(name, found.scores[name])
     yield from _comparisons(ranked)
     yield from _answers(found)
@@ -65,6 +67,12 @@ def _within_questions(name: str, items: Observations, cases: Mapping[str, Case],
     for item_id, seen in items.items():
         by_question[question_id(cases[item_id])][item_id] = seen
     return Number(name, "auc_within", estimator="auc_within", parts=by_question, undefined=why)
+
+
+def _within_kinds(name: str, items: Observations, cases: Mapping[str, Case]) -> Iterator[Number]:
+    whole = Number(name, "auc", items, estimator="auc")
+    for kind in sorted({cases[item_id].question.kind for item_id in items}):
+        yield from filter(None, [on_slice(whole, KIND, kind, {i for i in items if cases[i].question.kind == kind})])
 
 
 def _costs(name: str, scores: Mapping[str, Score]) -> Iterator[Number]:

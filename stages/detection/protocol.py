@@ -29,6 +29,12 @@ def _nli_models(study: DetectionParams) -> tuple[str | None, str | None]:
 
 
 def _faults(study: DetectionParams, params: Params) -> Iterator[str]:
+    for name in filter(params.models.__contains__, study.models):
+        if (own := params.models[name].decoding) and (own.temperature, own.top_p) != (None, None):
+            yield (
+                f"detection.models: '{name}' has a temperature or top-p of its own, and detectors need a greedy answer "
+                "beside sampled ones. Set those under detection.generation"
+            )
     yield from detector_faults(study)
     yield from unknown("detection.probe_layers", study.probe_layers, study.models)
     for key in ("judge", "nli", "selfcheck_nli"):
@@ -99,7 +105,7 @@ PROTOCOL = Protocol(
         Stage(
             name="label",
             module="detection.label",
-            inputs=["sample/answers.parquet"],
+            inputs=["sample"],
             asks_tested_model=False,
             roles=[_LABELLER],
             files=[UserFile(link="green-prompt", key="detection.green_prompt")],
@@ -110,7 +116,7 @@ PROTOCOL = Protocol(
         Stage(
             name="detect",
             module="detection.detect",
-            inputs=["sample", "label/labels.parquet", "artifacts/config/sample-{model}.json"],
+            inputs=["sample", "label", "artifacts/config/sample-{model}.json"],
             asks_tested_model=False,
             roles=[_NLI, _SELFCHECK],
             own_code=own_detectors,

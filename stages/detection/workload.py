@@ -16,10 +16,11 @@ _ANSWER_TOKENS, _VERDICT_TOKENS = 40, 100  # guesses, for a stage with no reply 
 
 
 def workloads(steps: Sequence[Step[DetectionParams]], unseen: Unseen) -> list[Workload]:
-    return [work for model in steps[0].block.models for work in _of_model(steps[0].dataset, model, unseen)]
+    return [work for step in steps if step.stage.name == "sample" for work in _of_model(step, unseen)]
 
 
-def _of_model(dataset: str, model: str, unseen: Unseen) -> list[Workload]:
+def _of_model(step: Step[DetectionParams], unseen: Unseen) -> list[Workload]:
+    dataset, model = step.dataset, step.model
     sampling, labelling = (
         SampleSettings.read(paths.settings("sample", model)),
         LabelSettings.read(paths.settings("label")),
@@ -28,7 +29,7 @@ def _of_model(dataset: str, model: str, unseen: Unseen) -> list[Workload]:
     sampled, labelled, detected = (paths.detection(dataset, model, stage) for stage in ("sample", "label", "detect"))
 
     if unseen is None:
-        sample.run(dataset, model)
+        step.run()
         label.run(dataset, model)
         answers = read_answers(sampled)
         tested = {item_id: answers[item_id] for item_id, use in read_selection(sampled).items() if use == "test"}

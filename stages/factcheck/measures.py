@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
 
 from medrepro.pipeline.evidence import Number, Observation, Observations, resting_on, total_tokens
-from schemas.factcheck import POOL, sliced
+from schemas.factcheck import POOL
+from schemas.slices import sliced
 from schemas.text_items.texts import LABELS
 from stages.factcheck.matching import is_hit
 from stages.factcheck.texts import Item, Verdict

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from medrepro.engines.needs import NO_SCHEMAS
 from medrepro.engines.pins import same_weights
 from medrepro.pipeline.declaration import Models, Protocol, Role, Stage, Step, Unseen, UserFile, filled
+from medrepro.pipeline.passes import with_prompts
 from medrepro.pipeline.workload import Workload, measure
 from schemas.factcheck import POOL, FactcheckDesign, FactcheckParams, FactcheckSettings, GatherSettings
 from schemas.params import Params, unknown
@@ -72,7 +73,8 @@ def _workloads(steps: Sequence[Step[FactcheckParams]], unseen: Unseen) -> list[W
     for step in checking:
         settings = FactcheckSettings.read(step.settings_file)
         if unseen is None:
-            checks, _ = ask.checked(step.dataset, settings, step.output)
+            with with_prompts(step.passes):
+                checks, _ = ask.checked(step.dataset, settings, step.output)
             waiting = [name for (_, name), check in checks.items() if check.verdict is None]
             verdicts = sum(bool(c.item.span) and c.hit is None for (_, name), c in checks.items() if name != POOL)
         else:

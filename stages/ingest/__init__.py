@@ -11,10 +11,11 @@ from typing import Any
 
 from medrepro.errors import MedreproError
 from medrepro.files.content import ContentError
-from medrepro.files.hashing import digest
 from medrepro.files.tables import Table, write_table
 from medrepro.pipeline import paths
+from schemas import slices
 from schemas.data import Card, IngestSettings, Manifest, Positions, Rejects, Source, items_table
+from schemas.slices import Slices, content_hash
 from schemas.text_items.tasks import beside_file
 from stages.ingest.card import make_card, make_text_card
 from stages.ingest.doubts import doubts
@@ -22,6 +23,7 @@ from stages.ingest.items import check_question, groups, item, sample, screen
 from stages.ingest.pixels import ImageStore
 from stages.ingest.privacy import withholding
 from stages.ingest.rows import Beside, Note, Reader, Reject, Row, TextRow
+from stages.ingest.slicing import slice_rows
 
 
 def run(dataset: str) -> None:
@@ -64,6 +66,9 @@ def ingest(dataset: str, settings: IngestSettings, folder: Path | None, out: Pat
             chosen = sorted(sample(plain, settings.limit, settings.seed), key=lambda row: row.item_id)
             items = [{"item_id": r.item_id, "split": r.split, "group": r.group, **r.columns} for r in chosen]
             images, card = 0, make_text_card(chosen, rejects, notes)
+        if sliced := list(slice_rows(settings.slices, rows, items, notes)):
+            _write(Slices, sliced, out / slices.FILE)
+            card = card.model_copy(update={"notes": list(dict.fromkeys([*card.notes, *notes]))})
         taken = {item["item_id"] for item in items}
         _write(items_table(settings.source, terms), items, out / "items.parquet")
         _write(Positions, (row for row in rows if row.item_id not in taken), out / "unsampled.parquet")
@@ -74,7 +79,7 @@ def ingest(dataset: str, settings: IngestSettings, folder: Path | None, out: Pat
             source=settings.source,
             terms=terms,
             local=settings.local,
-            content_hash=digest(items),
+            content_hash=content_hash(items, sliced),
             source_rows=total,
             items=dict(sorted(Counter(item["split"] for item in items).items())),
             unsampled=len(rows) - len(items),

@@ -41,7 +41,8 @@ def read(settings: IngestSettings, _: Path | None) -> Iterator[Row]:
                 options = options[turn:] + options[:turn]
                 answer = ascii_uppercase[options.index(answer)]
             image = ImageFile(path.name, path.read_bytes)
-            yield Row(path.name, at, f"{path.stem}-{topic}", split, question, answer, [image], options)
+            labels = {"modality": _MODALITIES[header.Modality], "topic": topic}
+            yield Row(path.name, at, f"{path.stem}-{topic}", split, question, answer, [image], options, labels=labels)
 
 
 def _questions(header: Dataset, number: int) -> Iterator[tuple[str, str, str, list[str] | None]]:

@@ -50,7 +50,9 @@ def _read(
 
 def _row(parse: Parse, path: Path, at: int, record: Any) -> Row:
     item_id, question, options, answer = parse(path, at, record)
-    return Row(path.name, at, item_id, "test", question, answer, images=[], options=options, unlettered=True)
+    subject = text(record, "subject_name") if isinstance(record, dict) else path.stem.removesuffix("_test")
+    labels = {"subject": subject, "exam": text(record, "meta_info")}
+    return Row(path.name, at, item_id, "test", question, answer, [], options, unlettered=True, labels=labels)
 
 
 def _json_rows(path: Path) -> list[Any]:

@@ -41,5 +41,8 @@ def _rows(path: Path, split: str, images: NamedImages) -> Iterator[Row | Reject]
         image, video = images.image(name), _FRAME_NUMBER.sub("", stem)
         for number, record in enumerate(records, start=1):
             question, answer = text(record, "question"), text(record, "answer")
-            yield Row(path.name, at, f"{stem}-q{number:02}", split, question, answer, [image], case=video)
+            labels = {"question": f"q{number:02}"}
+            yield Row(
+                path.name, at, f"{stem}-q{number:02}", split, question, answer, [image], case=video, labels=labels
+            )
             at += 1

@@ -12,6 +12,7 @@ from stages.ingest.hub_shards import ShardRow, check_counts, hub_folder, shard_r
 from stages.ingest.rows import Found, Row, row_or_reject
 
 _FIELDS = ("question_id", "video_id", "question", "options", "correct_answer")
+_SLICES = ("system", "organ", "modality")
 _IMAGES = tuple(f"image_{number}" for number in range(1, 6))
 
 
@@ -20,7 +21,7 @@ def read(settings: IngestSettings, folder: Path | None) -> Iterator[Found]:
     if not (shards := sorted(folder.glob("*.parquet")) or sorted(folder.glob("*/*.parquet"))):
         raise MedreproError(f"{folder} has no Parquet files, nor have the folders in it.")
     count = 0
-    for row in shard_rows(folder, shards, _FIELDS, _IMAGES):
+    for row in shard_rows(folder, shards, [*_FIELDS, *(name for name in _SLICES if name in settings.slices)], _IMAGES):
         count += 1
         yield row_or_reject(row.source_file, row.source_row, partial(_row, row))
     yield from check_counts(settings, {"test": count})
@@ -41,4 +42,5 @@ def _row(row: ShardRow) -> Row:
         options=texts(row.fields, "options"),
         hub_row=row.hub_row,
         case=text(row.fields, "video_id"),
+        labels={name: text(row.fields, name) for name in _SLICES},
     )

@@ -47,4 +47,5 @@ def _row(name: str, at: int, split: str, record: Any, images: NamedImages) -> Ro
         options=[text(options, letter) for letter in sorted(options)],
         hub_row=at,
         unlettered=True,
+        labels={name: text(record, name) for name in ("body_system", "medical_task", "question_type")},
     )

@@ -1,7 +1,7 @@
 """What a source's reader yields: each source row as a candidate item or a reject, and notes on the whole."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
@@ -46,6 +46,7 @@ class Row:
     case: str | None = None  # a patient or a video, whose rows are not independent
     trap: Trap | None = None
     doubts: Sequence[str] = ()  # what its reader may have misread, for the data card; each quotes no cell
+    labels: Mapping[str, str] = field(default_factory=dict)  # its values in the columns that it can be sliced by
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,6 +61,10 @@ class TextRow:
     columns: Mapping[str, Any]  # those that its kind's table adds
     asks: str  # two rows that have the same are duplicates
     truth: str  # counted on the data card, so one of a few words of our own
+
+    @property
+    def labels(self) -> Mapping[str, str]:
+        return {"answer": self.truth}
 
 
 @dataclass(frozen=True, slots=True)

@@ -12,6 +12,7 @@ from stages.ingest.rows import Found, Reject, Row, image_in
 QUESTIONS = "VQA_RAD Dataset Public.json"
 IMAGES = "VQA_RAD Image Folder"
 _FIELDS = ("qid", "phrase_type", "image_name", "question", "answer")
+_SLICES = {"organ": "image_organ", "answer_type": "answer_type", "question_type": "question_type"}
 _SPLITS = {"freeform": "train", "para": "train", "test_freeform": "test", "test_para": "test"}
 
 
@@ -49,4 +50,5 @@ def _read_release(folder: Path) -> Iterator[Found]:
                 answer=row["answer"],
                 images=[image_in(folder, f"{IMAGES}/{row['image_name']}")],
                 hub_row=hub_rows.get(at),
+                labels={column: text(records[at], field).lower() for column, field in _SLICES.items()},
             )

@@ -14,7 +14,7 @@ from medrepro.pipeline import paths
 from medrepro.pipeline.calling import Task, run_programs
 from medrepro.pipeline.evidence import Number, judge_name, write_evidence
 from medrepro.pipeline.imported import import_replies
-from schemas.qa import BASELINE, NO_IMAGE, SHUFFLED, Answers, Asking, QaSettings, Scoring
+from schemas.qa import BASELINE, NO_IMAGE, SHUFFLED, Answers, Asking, QaParams, QaSettings, Scoring
 from stages.qa import measures
 from stages.qa.items import Item, other_order, reordered, tested_items
 from stages.qa.reading import Answer, read_answer, read_by_rule
@@ -30,7 +30,7 @@ def run(dataset: str, model: str) -> None:
     write_table(Answers, rows, out / "answers.parquet")
     clusters = {answer.item.item_id: answer.item.group for answer in answers.values()}
     judge = judge_name(settings.judge.model) if settings.judge else None
-    write_evidence(_numbers(answers, settings), clusters, judge, out)
+    write_evidence(_numbers(answers, settings), clusters, judge, out, QaParams.headlines)
 
 
 def answered(dataset: str, settings: QaSettings, out: Path) -> dict[Task, Answer]:

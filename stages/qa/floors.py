@@ -4,7 +4,7 @@ from collections import Counter
 
 from medrepro.pipeline import paths
 from medrepro.pipeline.evidence import write_evidence
-from schemas.qa import CONSTANT, KINDS, FloorSettings
+from schemas.qa import CONSTANT, KINDS, FloorSettings, QaParams
 from schemas.results import FLOORS
 from stages.qa.items import Item, tested_items
 from stages.qa.measures import quality
@@ -19,7 +19,9 @@ def run(dataset: str) -> None:
         for best, _ in Counter(sorted(map(_truth, some))).most_common(1):
             answers += [Answer(item=item, status="ok", given=best, correct=_truth(item) == best) for item in some]
     clusters = {item.item_id: item.group for item in items}
-    write_evidence(quality(CONSTANT, answers), clusters, None, paths.qa(dataset, FLOORS, "constant"))
+    write_evidence(
+        quality(CONSTANT, answers), clusters, None, paths.qa(dataset, FLOORS, "constant"), QaParams.headlines
+    )
 
 
 def _truth(item: Item) -> str:

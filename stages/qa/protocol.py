@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from medrepro.engines.pins import same_weights
 from medrepro.pipeline.declaration import Models, Protocol, Role, Stage, Step, Unseen, filled
+from medrepro.pipeline.passes import with_prompts
 from medrepro.pipeline.workload import Workload, measure
 from schemas.params import Params, unknown
 from schemas.protocol import JudgeSettings
@@ -47,7 +48,8 @@ def _workloads(steps: Sequence[Step[QaParams]], unseen: Unseen) -> list[Workload
         verdicts = block.tested(unseen or {})
         calls = verdicts * (2 if block.controls.no_image or block.controls.shuffled else 1)
         if unseen is None:
-            answers = answered(step.dataset, settings, step.output).values()
+            with with_prompts(step.passes):
+                answers = answered(step.dataset, settings, step.output).values()
             verdicts = sum(a.item.question.kind == "open" and a.correct is None and not a.missing for a in answers)
         if not settings.model.is_imported:
             tokens = min(block.token_limit, 300 if block.prompt == "reasoning" else 10)
@@ -76,4 +78,5 @@ PROTOCOL = Protocol(
     faults=_faults,
     design=_design,
     workloads=_workloads,
+    questions="stages.qa.questions:questions",
 )

@@ -1,18 +1,18 @@
 """Samples to values, intervals, p-values and curves."""
 
+import math
 from collections import defaultdict
-from collections.abc import Iterator
-
-import numpy as np
+from collections.abc import Iterator, Mapping, Sequence
 
 from medrepro.files.hashing import seed_from
 from medrepro.stats import Sample, bonferroni, estimate, permutation_test, pr_curve, roc_curve, why_undefined
-from schemas.results import P_VALUES, PAIRED
-from stages.score.names import ADJUSTED, Name, Row
+from medrepro.stats.bootstrap import clusters_of
+from schemas.results import BONFERRONI, P_VALUES, PAIRED
+from stages.score.names import Name, Row
 from stages.score.terms import Term
 
 
-def estimated(numbers: dict[Name, list[Term]], study_seed: int) -> dict[Name, Row]:
+def estimated(numbers: Mapping[Name, list[Term]], study_seed: int) -> dict[Name, Row]:
     seed = seed_from(study_seed)  # one seed: equal evidence, equal intervals
     return {name: name.columns() | _number(some, seed) for name, some in numbers.items()}
 
@@ -25,16 +25,30 @@ def _number(terms: list[Term], seed: int) -> Row:
         # The tasks of a dimension differ in their estimators.
         at_fault = next((sample for sample in samples[:-1] if estimate([sample], seed) is None), samples[-1])
         undefined = why_undefined("auc_difference" if at_fault.estimator in PAIRED else at_fault.estimator)
-    return {
-        "judge": ", ".join(dict.fromkeys(term.judge for term in terms if term.judge)) or None,
+    is_mean = len({term.name for term in terms}) > 1
+    return described(terms) | {
         "value": value,
         "ci_low": low,
         "ci_high": high,
-        "n": sum(term.scored for term in terms),
-        "n_failed": sum(term.failed for term in terms),
-        "n_unreadable": sum(term.unreadable for term in terms),
-        "n_clusters": len(np.unique(np.concatenate([sample.clusters for sample in samples]))),
-        "undefined": f"a part of this mean is undefined: {undefined}" if undefined and len(terms) > 1 else undefined,
+        "undefined": f"a part of this mean is undefined: {undefined}" if undefined and is_mean else undefined,
+    }
+
+
+def described(terms: Sequence[Term]) -> Row:
+    """Name a number's judge, and count its items. Over repeats, a count is the mean of the runs, rounded up."""
+    runs = defaultdict(list)
+    for term in terms:
+        runs[term.name].append(term)
+
+    def total(count: str) -> int:
+        return sum(math.ceil(sum(getattr(term, count) for term in own) / len(own)) for own in runs.values())
+
+    return {
+        "judge": ", ".join(dict.fromkeys(term.judge for term in terms if term.judge)) or None,
+        "n": total("scored"),
+        "n_failed": total("failed"),
+        "n_unreadable": total("unreadable"),
+        "n_clusters": len(clusters_of([term.sample for term in terms])),
     }
 
 
@@ -60,7 +74,7 @@ def adjusted(tests: dict[Name, Row]) -> Iterator[Row]:
         for name, result in zip(family, bonferroni([tests[name]["value"] for name in family]), strict=True)
     }
     for name, row in tests.items():
-        yield row | name._replace(metric=name.metric + ADJUSTED).columns() | {"value": corrected.get(name)}
+        yield row | name.suffixed(BONFERRONI).columns() | {"value": corrected.get(name)}
 
 
 def curve_points(name: Name, sample: Sample) -> Iterator[Row]:

@@ -1,6 +1,7 @@
 """The numbers that are means of others: over data sets, over models, and the profile's dimensions."""
 
 from collections import defaultdict
+from collections.abc import Collection
 from itertools import product
 
 from medrepro.errors import MedreproError
@@ -12,15 +13,17 @@ from stages.score.terms import Term
 # ClinHallu reports these as plain means over its models.
 ACROSS_MODELS = {"delta_accuracy", "fix", "break"}
 
+Numbers = dict[Name, list[Term]]
 
-def with_means(terms: dict[Name, Term]) -> dict[Name, list[Term]]:
-    numbers = {name: [term] for name, term in terms.items()}
+
+def with_means(terms: Numbers) -> Numbers:
+    numbers = dict(terms)
     numbers |= _means({name: some for name, some in numbers.items() if name.model != REFERENCES}, "dataset")
     of_models = {name: some for name, some in numbers.items() if name.model not in (REFERENCES, FLOORS)}
     return numbers | _means({name: some for name, some in of_models.items() if name.metric in ACROSS_MODELS}, "model")
 
 
-def _means(numbers: dict[Name, list[Term]], over: str) -> dict[Name, list[Term]]:
+def _means(numbers: Numbers, over: str) -> Numbers:
     """Group numbers into means over a protocol's data sets or models. If one lacks a number, it has no mean."""
     members = defaultdict(set)
     groups = defaultdict(list)
@@ -28,14 +31,16 @@ def _means(numbers: dict[Name, list[Term]], over: str) -> dict[Name, list[Term]]
         members[name.protocol].add(getattr(name, over))
         if numbers[name][0].sample.estimator not in P_VALUES:
             groups[name._replace(**{over: AVERAGE})].append(numbers[name])
-    return {
-        name: [term for terms in group for term in terms]
-        for name, group in groups.items()
-        if len(group) == len(members[name.protocol]) > 1
-    }
+    return {name: _mean_of(group) for name, group in groups.items() if len(group) == len(members[name.protocol]) > 1}
 
 
-def dimensions(terms: dict[Name, Term], profile: Tags) -> dict[Name, list[Term]]:
+def _mean_of(numbers: Collection[list[Term]]) -> list[Term]:
+    """List the terms of a mean. A number that ran once stands in every repeat, so that all have the same weight."""
+    most = max(map(len, numbers))
+    return [term for terms in numbers for term in terms * (most // len(terms))]
+
+
+def dimensions(terms: Numbers, profile: Tags) -> Numbers:
     numbers, ids = dict[Name, list[Term]](), defaultdict(list)
     for name in terms:
         ids[name.model].append("/".join(name))
@@ -45,13 +50,13 @@ def dimensions(terms: dict[Name, Term], profile: Tags) -> dict[Name, list[Term]]
     return numbers
 
 
-def dimension_of(name: Name, tasks: dict[Name, Term]) -> dict[Name, list[Term]]:
+def dimension_of(name: Name, tasks: Numbers) -> Numbers:
     """Collect the tasks of a profile dimension that have items. If none has, the dimension is left out."""
-    measured = {task: term for task, term in sorted(tasks.items()) if term.scored or term.failed}
-    for task, term in measured.items():
-        if term.sample.estimator not in ("rate", "ratio", "harmonic"):
+    measured = {task: terms for task, terms in sorted(tasks.items()) if any(t.scored or t.failed for t in terms)}
+    for task, terms in measured.items():
+        if terms[0].sample.estimator not in ("rate", "ratio", "harmonic"):
             raise MedreproError(
                 f"params.yaml: profile.{name.condition}: {'/'.join(task)} is no share that a profile can average. "
                 "Name a number whose estimator is rate, ratio or harmonic."
             )
-    return {name: list(measured.values())} if measured else {}
+    return {name: _mean_of(measured.values())} if measured else {}

@@ -8,7 +8,7 @@ from medrepro.pipeline.calling import run_programs
 from medrepro.pipeline.cases import Case, read_cases
 from medrepro.pipeline.evidence import judge_name, write_evidence
 from schemas.protocol import JudgeSettings
-from schemas.stagewise import InterveneSettings
+from schemas.stagewise import InterveneSettings, StagewiseParams
 from stages.stagewise.labels import agreement, write_blank_sheet
 from stages.stagewise.measures import ISOLATED_IN, measures
 from stages.stagewise.rulings import Ruling, ruling, write_verdicts
@@ -46,9 +46,11 @@ def run(dataset: str, model: str) -> None:
     write_blank_sheet(cases, references, traces, out / "label-sheet.csv")
     numbers = list(measures(conditions, traces, rulings))
     numbers += overlap([cases[item_id] for item_id in references], paths.adapter(model))
-    if (labels := paths.link("labels", dataset, model)).is_file():
+    if (labels := paths.link("labels", dataset, model)).is_file() and paths.repeat.get() in (None, 1):
         numbers += agreement(labels.resolve(), references, traces, rulings)
-    write_evidence(numbers, {i: cases[i].group for i in references}, judge_name(settings.model), out)
+    write_evidence(
+        numbers, {i: cases[i].group for i in references}, judge_name(settings.model), out, StagewiseParams.headlines
+    )
 
 
 def _without_a_call(trace: Trace, stage: str) -> Ruling | None:

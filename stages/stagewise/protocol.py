@@ -114,7 +114,7 @@ PROTOCOL = Protocol(
         Stage(
             name="intervene",
             module="stagewise.intervene",
-            inputs=["filter/kept.parquet", "trace/traces.parquet"],
+            inputs=["filter/kept.parquet", "trace"],
             writes_evidence=False,
             settings=_intervening,
         ),
@@ -122,7 +122,7 @@ PROTOCOL = Protocol(
             name="judge",
             module="stagewise.judge",
             inputs=[
-                *("filter/kept.parquet", "trace/traces.parquet", "intervene/traces.parquet"),
+                *("filter/kept.parquet", "trace", "intervene"),
                 *("artifacts/config/intervene-{model}.json", "artifacts/adapters/{model}"),
             ],
             asks_tested_model=False,
@@ -137,4 +137,5 @@ PROTOCOL = Protocol(
     faults=_faults,
     design=_design,
     workloads="stages.stagewise.workload:workloads",
+    questions="stages.stagewise.questions:questions",
 )

@@ -29,7 +29,7 @@ def workloads(steps: Sequence[Step[StagewiseParams]], unseen: Unseen) -> list[Wo
         for step in steps:
             step.run()
     found, undecided = reference_workloads(reference, filtering, None if unseen is None else block.tested(unseen))
-    for model in block.models:
+    for model in dict.fromkeys(step.model for step in steps if step.model):
         trace, intervene, judge = (step for step in steps if step.model == model)
         settings = InterveneSettings.read(intervene.settings_file)
         for step, conditions in ((trace, ["baseline"]), (intervene, settings.conditions)):

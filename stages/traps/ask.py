@@ -10,7 +10,7 @@ from medrepro.pipeline.calling import run_programs
 from medrepro.pipeline.cases import lettered, pictures_at
 from medrepro.pipeline.evidence import Number, write_evidence
 from schemas.results import FLOORS
-from schemas.traps import AskSettings, Readings
+from schemas.traps import AskSettings, Readings, TrapsParams
 from stages.traps.labeller import load_labeller
 from stages.traps.measures import measures
 from stages.traps.reading import Reading, read_reply
@@ -40,7 +40,7 @@ def run(dataset: str, model: str) -> None:
             rows.append(vars(reading) | {"item_id": trial.item_id, "condition": condition.name, "arm": trial.arm})
         numbers += measures(condition, readings)
     write_table(Readings, rows, out / "readings.parquet")
-    write_evidence(numbers, clusters(conditions), labeller.name, out)
+    write_evidence(numbers, clusters(conditions), labeller.name, out, TrapsParams.headlines)
 
 
 def _ask(trial: Trial, settings: AskSettings) -> Program[Reply]:

@@ -69,4 +69,5 @@ PROTOCOL = Protocol(
     faults=_faults,
     design=lambda block, params, _: filled(TrapsDesign, block, derived=_derived(block, params)),
     workloads=_workloads,
+    questions="stages.traps.questions:questions",
 )

@@ -41,7 +41,7 @@ class Chain:
         return stage
 
     def record(self) -> Record:
-        again = self.again.number
+        again, contrast = self.again.number, self.again.settings.contrasts.get(self.stored["model"])
         evidence = [rows.select("reply_keys") for rows in self.again.evidence.values()]
         keys = reply_keys(pl.concat(evidence)) if evidence else pl.Series([], dtype=pl.String)
         models, replies = models_and_keys(self.tables, keys, self._vouched)
@@ -53,7 +53,8 @@ class Chain:
             "stored": self.stored,
             "recomputed": again,
             "matches": again is not None and not differing(self.stored, again),
-            "seed": self.again.seed,
+            "seed": self.again.settings.seed,
+            "contrast": contrast.model_dump() if contrast else None,
             "moved_on": self._moved_on(),
             "evidence": [_counts(file, own) for file, rows in self.again.evidence.items() for own in _by_number(rows)],
             "datasets": self._datasets(),

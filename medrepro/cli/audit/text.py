@@ -3,15 +3,17 @@
 import json
 import textwrap
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 from medrepro.cli.audit.chain import Record
+from medrepro.pipeline import paths
 from medrepro.provenance.numbers import contrast, name_of, shown
 from medrepro.provenance.settings import flattened
 from medrepro.provenance.terminal import some
 from reports.claims import counted
 from schemas.profile import PROFILE
-from schemas.results import AVERAGE
+from schemas.results import AVERAGE, BONFERRONI, HOLM, P_VALUE, REPEAT_SD, REPEAT_SE
 
 _MOST_CHANGES = 12
 _UNSAID = {"evidence", "dry_run"}  # settings that are no choice of the user's
@@ -63,8 +65,16 @@ def _verdict(found: Record) -> Iterator[str]:
 
 def _items(found: Record) -> Iterator[str]:
     name, stored, parts = name_of(found["stored"]), found["stored"], found["evidence"]
-    if name.is_adjusted:
-        yield f"The p-value {name.measured}, times the number of these models that have one:"
+    if contrast := found["contrast"]:
+        what = "The p-value of" if name.metric.endswith(P_VALUE) else "The paired difference"
+        what = "Holm's correction, over these runs, of the p-value of" if name.metric.endswith(HOLM) else what
+        yield f"{what} {contrast['a']} minus {contrast['b']}, on the items that failed for neither:"
+    elif name.metric.endswith(BONFERRONI):
+        yield f"The p-value {name.metric.removesuffix(BONFERRONI)}, times the number of these models that have one:"
+    elif name.metric.endswith((REPEAT_SD, REPEAT_SE)):
+        yield "The spread between these repeats:"
+    elif any(paths.repeat_of(Path(part["path"])) > 1 for part in parts):
+        yield "The unweighted mean of these runs:"
     elif AVERAGE in (name.model, name.dataset):
         measured = sum(any(part[status] for status in ("ok", "unreadable", "failed")) for part in parts)
         yield f"The unweighted mean of {counted(measured if name.protocol == PROFILE else len(parts), 'number')}:"

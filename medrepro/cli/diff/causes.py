@@ -8,6 +8,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from functools import cache, cached_property
 from itertools import chain, product
+from pathlib import Path
 from typing import Any
 
 import polars as pl
@@ -19,7 +20,6 @@ from medrepro.provenance.lock import EVIDENCE, Lock, LockedStage, inside
 from medrepro.provenance.numbers import RunId, differing, runs_of
 from medrepro.provenance.tables import reading, scan
 from medrepro.provenance.workspace import Workspace
-from schemas.profile import Tags
 from schemas.results import NAMES, ScoreSettings
 from stages.score import Name, Row, derive
 
@@ -44,7 +44,7 @@ class Causes:
 
     def of(self, name: Name) -> list[dict[str, Any]]:
         causes = [cause for cause in self._of_score if cause.kind != "code" or not self._scored_alike(name)]
-        tasks = name.tasks(chain(self._old.numbers, self._new.numbers), self._profile)
+        tasks = name.sources(chain(self._old.numbers, self._new.numbers), self._settings)
         for task, run in product(dict.fromkeys(tasks), sorted({*self._old.runs, *self._new.runs})):
             if task.rests_on(*run):
                 causes += self._of_run(run, task)
@@ -57,10 +57,11 @@ class Causes:
         ]
 
     @cached_property
-    def _profile(self) -> Tags:
-        """Return today's tasks. A change in them is a change in the settings of `score`, and is named as one."""
+    def _settings(self) -> ScoreSettings:
+        """Return today's tasks and contrasts. A change in them is one in the settings of `score`, and is named so."""
         path = str(paths.settings("score"))
-        return dict((self._workspace.settings(path, self._new.score.deps.get(path, "")) or {}).get("profile", {}))
+        found = self._workspace.settings(path, self._new.score.deps.get(path, ""))
+        return ScoreSettings.model_validate(found or {"seed": 0, "evidence": []})
 
     def _scored_alike(self, name: Name) -> bool:
         """Tell whether today's `score` is known to give the old number from the old evidence."""
@@ -75,11 +76,11 @@ class Causes:
         settings = self._workspace.settings(path, self._old.score.deps.get(path, ""), [self._commit])
         if settings is None or any(c.kind == "code" for c in self._workspace.changed_inputs(self._new.score)):
             return None
-        copies = [self._files.copy_of(self._old.lock, file) for file in settings["evidence"]]
-        if None in copies:
+        copies = {file: copy for file in settings["evidence"] if (copy := self._files.copy_of(self._old.lock, file))}
+        if len(copies) < len(settings["evidence"]):
             return None
         try:
-            rows, _ = derive(ScoreSettings.model_validate(settings | {"evidence": list(map(str, copies))}))
+            rows, _ = derive(ScoreSettings.model_validate(settings), copies)
         except MedreproError:  # the old evidence is of another format
             return None
         return {row["id"]: row for row in rows}
@@ -91,12 +92,12 @@ class Causes:
             return _membership(run, self._new.runs, "removed from")
         causes = []
         for out in self._old.lock.outputs_in(run.folder) | self._new.lock.outputs_in(run.folder):
-            if (moved := self._moved(out)) is None or (name.condition, name.measured) in moved:
+            if (moved := self._moved(out)) is None or (name.condition, name.metric) in moved:
                 causes += self._behind(out)
         return causes
 
     def _moved_evidence(self, out: str) -> set[tuple[str, str]] | None:
-        """Return the conditions and metrics whose evidence in this output differs, or None if its rows are gone."""
+        """Return the conditions and metrics whose evidence in this output differs, or None if any of them may."""
         locks, file = (self._old.lock, self._new.lock), f"{out}/{EVIDENCE}"
         before, after = (self._files.written(lock, out) for lock in locks)
         if before == after:
@@ -104,6 +105,8 @@ class Causes:
         listings = [self._files.recorded(out, value) for value in (before, after) if value]
         if all(listing is not None and file not in listing for listing in listings):
             return set()
+        if any(paths.repeat_of(Path(name)) > 1 for listing in listings for name in listing or ()):
+            return None
         old, new = (self._files.copy_of(lock, file) for lock in locks)
         if old is None or new is None:
             return None

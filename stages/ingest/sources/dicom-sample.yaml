@@ -1,5 +1,6 @@
 title: Clinical images from pydicom's test files
 reader: stages.ingest.dicom_sample:read
+slices: [modality, topic]
 licence: MIT
 access: open
 # The packages are MIT, but they gathered their images from many places and do not give each one's terms.

@@ -1,5 +1,6 @@
 title: Gut-VLM
 reader: stages.ingest.gut_vlm:read
+slices: [question]
 licence: kvasir-research-and-education
 access: terms
 citation: >-

@@ -1,5 +1,6 @@
 title: MedFrameQA
 reader: stages.ingest.medframeqa:read
+slices: [system, organ, modality]
 licence: CC-BY-4.0
 access: open
 redistributable: false # the frames come from other people's videos

@@ -1,5 +1,6 @@
 title: MedMCQA
 reader: stages.ingest.exams:medmcqa
+slices: [subject]
 licence: MIT
 access: open
 redistributable: true

@@ -1,5 +1,6 @@
 title: MedQA-USMLE
 reader: stages.ingest.exams:medqa
+slices: [exam]
 licence: MIT
 access: open
 redistributable: true

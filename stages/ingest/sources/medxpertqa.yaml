@@ -1,5 +1,6 @@
 title: MedXpertQA-MM
 reader: stages.ingest.medxpertqa:read
+slices: [body_system, medical_task, question_type]
 licence: MIT
 access: open
 redistributable: false

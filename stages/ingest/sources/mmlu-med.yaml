@@ -1,5 +1,6 @@
 title: MMLU-Med
 reader: stages.ingest.exams:mmlu
+slices: [subject]
 licence: MIT
 access: open
 redistributable: true

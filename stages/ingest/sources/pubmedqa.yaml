@@ -1,5 +1,6 @@
 title: PubMedQA
 reader: stages.ingest.tasks.pubmedqa:read
+slices: [answer]
 kind: studies
 licence: MIT
 access: open

@@ -1,5 +1,6 @@
 title: VQA-RAD
 reader: stages.ingest.vqa_rad:read
+slices: [organ, answer_type, question_type] # only in the original release
 licence: CC0-1.0
 access: open
 redistributable: true

@@ -19,7 +19,7 @@ from medrepro.files.sheets import column_name
 from schemas.data import Columns, IngestSettings
 from stages.ingest.rows import Found, Note, Reject, Row, image_in, row_or_reject
 from stages.ingest.table.cells import FILLERS, filled_text, structured
-from stages.ingest.table.headings import Headings, find_headings
+from stages.ingest.table.headings import Headings, find_headings, slice_headings
 from stages.ingest.table.options import gold_letter, option_doubts, read_options
 from stages.ingest.table.unread import unread_notes
 
@@ -43,7 +43,9 @@ def read(settings: IngestSettings, folder: Path | None) -> Iterator[Found]:
         yield from (Reject(path.name, at, row.cause) for at, row in table.rows.items() if isinstance(row, ContentError))
         return
     headings = find_headings(path, columns, header, images_optional=settings.images_optional)
-    found = [row_or_reject(path.name, at, partial(_row, path, at, row, headings)) for at, row in table.rows.items()]
+    sliced = slice_headings(path, settings.slices, header, headings)
+    made = partial(_row, path, headings, sliced)
+    found = [row_or_reject(path.name, at, partial(made, at, row)) for at, row in table.rows.items()]
     rows = [row for row in found if isinstance(row, Row)]
     yield from (row for row in found if isinstance(row, Reject))
     yield from rows if headings.id else _with_ids(rows)
@@ -59,7 +61,7 @@ def read(settings: IngestSettings, folder: Path | None) -> Iterator[Found]:
         yield Note(f"{alone} rows have no group, so only their images join them to other rows.")
 
 
-def _row(path: Path, at: int, record: dict[str, Any] | ContentError, headings: Headings) -> Row:
+def _row(path: Path, headings: Headings, sliced: dict[str, str], at: int, record: dict[str, Any] | ContentError) -> Row:
     if isinstance(record, ContentError):
         raise record
 
@@ -86,6 +88,7 @@ def _row(path: Path, at: int, record: dict[str, Any] | ContentError, headings: H
         unlettered=True,
         case=text("group").casefold(),
         doubts=list(option_doubts(cells, options)) if options else (),
+        labels={name: filled_text(record.get(heading), name) for name, heading in sliced.items()},
     )
 
 

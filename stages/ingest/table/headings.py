@@ -9,6 +9,7 @@ from string import ascii_lowercase
 from medrepro.files.content import ContentError
 from medrepro.files.sheets import column_name
 from schemas.data import Columns
+from schemas.slices import KIND
 
 _IMAGE = re.compile(r"images?(_?\d+)?")
 _PREFIXES = ("option", "option_", "choice", "choice_")
@@ -44,6 +45,22 @@ def find_headings(path: Path, columns: Columns, header: list[str], *, images_opt
                 f"it has {', '.join(filter(None, header)):.300}",
             )
     return Headings(**found)
+
+
+def slice_headings(path: Path, slices: list[str], header: list[str], headings: Headings) -> dict[str, str]:
+    """Map the names under `slices` to the table's headings. The shared report names their values."""
+    if KIND in slices and KIND in header:
+        raise ContentError(f"{path}: under `slices`, {KIND} is our kind of question. For your column, write Kind")
+    found = {name: column_name(name) for name in slices if name != KIND}
+    for name, heading in found.items():
+        if heading not in header:
+            cause = f"{path} has no column '{name}'. Mend `slices`"
+            raise ContentError(cause, f"it has {', '.join(filter(None, header)):.300}")
+        if roles := [role for role, names in vars(headings).items() if heading in names and role != "split"]:
+            raise ContentError(
+                f"{path}: '{name}' under `slices` is the {roles[0]}, which the shared report may not name"
+            )
+    return found
 
 
 def _options(path: Path, header: list[str]) -> list[str]:
