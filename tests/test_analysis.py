@@ -12,17 +12,23 @@ from zipfile import ZipFile
 
 import polars as pl
 import pytest
+from ruamel.yaml import YAML
 
 import medrepro
+from medrepro.cli.run import prepare
 from medrepro.errors import MedreproError
+from medrepro.pipeline import paths
+from medrepro.provenance.items import evidence_of, item_table
 from medrepro.study.dry_run import dry_run
 from medrepro.study.protocols import read_params
 from medrepro.study.settings import resolved_models, stage_settings
+from schemas.results import ScoreSettings
+from stages.score import Name
 from tests.locked import Locked
 from tests.packs import replayed
 from tests.scripted import ScriptedEngine, number_of, plausible, text_of
 from tests.shortcuts import few_draws
-from tests.study import entry
+from tests.study import ROOT, entry, release_rows, write_release
 
 # Of 32 items, both get 1 to 18 right, only `big` 19 to 27, and only `small` 28. The first 20 are of the liver.
 RIGHT = {"big": {*range(1, 28)}, "small": {*range(1, 19), 28}}
@@ -228,8 +234,6 @@ def test_repeats_draw_only_the_tested_models_sampled_replies_again(study):
 
 def test_the_kind_of_question_is_a_control_for_detectors(study):
     """Of 4 yes/no answers 1 is wrong, and of 4 open ones 3. So 9 of 16 pairs are in order, and 6 are ties."""
-    from tests.study import release_rows, write_release
-
     write_release(study.source, [row | {"answer": "liver"} if row["qid"] > 4 else row for row in release_rows(8)])
     study.only("detection", judge="examiner", detectors=["avgprob"])
 
@@ -247,6 +251,34 @@ def test_the_kind_of_question_is_a_control_for_detectors(study):
     assert "AUC among the open questions" in study.report()[1]
 
 
+def test_every_protocol_has_repeats_contrasts_and_items(study):
+    """The contrast is of a model with a copy of itself, which gets the same replies in each repeat."""
+    tour = YAML(typ="safe").load(ROOT / "studies/tour.yaml")
+    study.params |= {"datasets": tour["datasets"], "repeats": 2, "contrasts": {"none": {"a": "copy", "b": "small"}}}
+    study.params["models"]["copy"] = {"like": "small", "decoding": {"max_tokens": 99}}
+    protocols = ("detection", "traps", "factcheck", "dialogue", "agents")
+    study.stagewise.update(models=[], datasets=[])
+    study.params |= {name: tour[name] | {"models": ["small", "copy"], "limit": 2} for name in protocols}
+    study.params["detection"] |= {"judge": "examiner", "nli": None, "detectors": ["avgprob"], "limit": 6}
+
+    def script(call):
+        if call.request.role == "judge":
+            return plausible(call)
+        draw = len(text_of(call.request)) + call.request.sample + (call.request.repeat or 0)
+        return {"text": ["yes", "no", "A"][draw % 3], "logprobs": [-(draw % 7) / 5]}
+
+    study.script = script
+    study.run()
+    found, settings = numbers(), ScoreSettings.read(paths.CONFIG / "score.json")
+    for protocol in protocols:
+        contrasts = [name for name in found if name.startswith(f"{protocol}/none/") and f"{name}_p" in found]
+        contrasts = [name for name in contrasts if found[name]["value"] is not None]
+        assert {found[name]["value"] for name in contrasts} == {0}
+        for name in {name.split("/")[3]: name for name in contrasts if "/average/" not in name}.values():
+            items = item_table(evidence_of(Name(*name.split("/")), found, settings))
+            assert (set(items["model"]), items["question"].is_in(["", None]).any()) == ({"small", "copy"}, False), name
+
+
 @pytest.fixture(scope="module")
 def finished(tmp_path_factory):
     """A study under DVC with a contrast and slices in qa, and repeats in the stage-wise diagnosis."""
@@ -261,8 +293,6 @@ def finished(tmp_path_factory):
         project.stagewise |= stagewise | {"models": ["tested"], "reference": "examiner"}
         project.load_engine = lambda model: by_name(model) if model.name in RIGHT else ScriptedEngine(plausible)
         project.save()
-        from medrepro.cli.run import prepare
-
         prepare()
         project.repro()
         yield project
@@ -311,6 +341,14 @@ def test_the_wrong_answers_are_listed_without_a_join(project):
     assert all('"hallucinated": 0' in reply for reply in study.items(rate)["judge_reply"])
     with pytest.raises(MedreproError, match=f"The nearest is {name}"):
         study.items(name + "x")
+
+
+def test_credentialed_items_are_listed_only_on_request(project, monkeypatch):
+    monkeypatch.setattr("medrepro.provenance.loading.credentialed", lambda _params: ["ward"])
+    with pytest.raises(MedreproError, match="may quote ward, which is credentialed"):
+        project.medrepro("items", GAIN)
+    assert "Is finding 19 present?" in project.medrepro("items", GAIN, "--private")[1]
+    assert project.medrepro("items", "stagewise/tested/rad/baseline/accuracy")[0] == 0
 
 
 def test_items_of_a_study_that_has_moved_on_are_refused(project):
