@@ -223,6 +223,8 @@ def test_repeats_draw_only_the_tested_models_sampled_replies_again(study):
     assert found[f"{name}_repeat_sd"]["value"] == pytest.approx(statistics.stdev(means))
     shares = [sum(item) / 3 for item in zip(*runs, strict=True)]
     assert found[f"{name}_repeat_se"]["value"] == pytest.approx(sum(p * (1 - p) * 3 / 2 for p in shares) ** 0.5 / 10)
+    never = "stagewise/small/rad/rep-k/h_v"  # 0 in every run, on the same 10 items
+    assert found[never]["ci_high"] == pytest.approx(once[never]["ci_high"], abs=0.005)
     greedy = "stagewise/greedy/rad/baseline/accuracy"
     assert (found[greedy], f"{greedy}_repeat_sd" in found) == (once[greedy], False)
     gain = found["stagewise/gain/rad/baseline/accuracy"]["value"]

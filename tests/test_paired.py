@@ -1,10 +1,11 @@
 """Paired differences, against SciPy's exact tests and values worked out by hand."""
 
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
 import pytest
-from scipy.stats import binom, binomtest
+from scipy.stats import beta, binom, binomtest
 
 from medrepro.stats import Sample, estimate
 from medrepro.stats.paired import detectable_difference, difference, holm
@@ -94,3 +95,16 @@ def test_the_detectable_difference_has_the_power_that_is_stated(items, share):
         power += binom.pmf(count, items, share) * binom.pmf(wins, count, (1 + gap / share) / 2)[shown].sum()
     assert 0.79 < power < 0.86
     assert detectable_difference(12, 0.3) is None
+
+
+def test_equal_repeats_add_no_certainty():
+    found = estimate([replace(sample([0] * 12), number="a")] * 3, 0)
+    assert found.high == pytest.approx(beta.ppf(0.975, 0.5, 12.5), abs=0.003)
+
+
+@pytest.mark.parametrize("estimator", ["rate", "auc"])
+def test_equal_repeats_have_the_intervals_of_one_run(estimator):
+    rows = ([0, 0, 0, 1, 1, 1], [0, 1, 0, 1, 0, 1])
+    a, b = (replace(sample(each, estimator, truth=rows[0]), number=name) for name, each in zip("ab", rows, strict=True))
+    assert vars(estimate([a] * 3, 0)) == pytest.approx(vars(estimate([a], 0)), abs=0.01)
+    assert vars(difference([a] * 3, [b] * 3, 0)) == pytest.approx(vars(difference([a], [b], 0)), abs=0.01)

@@ -9,7 +9,7 @@ import numpy as np
 from medrepro.stats.arrays import Bools, Floats, Ints
 from medrepro.stats.confound import in_mixed_strata
 from medrepro.stats.ranking import Ranking, Statistic, unweighted
-from medrepro.stats.sample import Sample
+from medrepro.stats.sample import Sample, numbers_of
 
 # The pseudo-clusters: each class, at either end of the ranking.
 _EXTREME_LABELS = np.array([True, True, False, False])
@@ -45,7 +45,7 @@ def point(sample: Sample) -> float | None:
 
 def draws(samples: Sequence[Sample], clusters: Ints, random: np.random.Generator) -> list[Floats]:
     padded = [_Padded(sample, clusters) for sample in samples]
-    return _drawn([sample.statistic for sample in padded], clusters, random)
+    return _drawn([sample.statistic for sample in padded], numbers_of(samples), clusters, random)
 
 
 def draws_of_difference(
@@ -57,17 +57,20 @@ def draws_of_difference(
         return ours.statistic(weights, prior) - theirs.statistic(weights, prior[[1, 0, 3, 2]])
 
     pairs = ((_Padded(one, clusters), _Padded(other, clusters)) for one, other in zip(a, b, strict=True))
-    return _drawn([partial(gap, ours, theirs) for ours, theirs in pairs], clusters, random)
+    return _drawn([partial(gap, ours, theirs) for ours, theirs in pairs], numbers_of(a), clusters, random)
 
 
 def _drawn(
-    statistics: Sequence[Callable[[Floats, Floats], Floats]], clusters: Ints, random: np.random.Generator
+    statistics: Sequence[Callable[[Floats, Floats], Floats]],
+    numbers: list[int],
+    clusters: Ints,
+    random: np.random.Generator,
 ) -> list[Floats]:
     size = (10_000 if len(clusters) < 100 else 1000) // _BATCHES  # unlike a sum, a draw costs a pass over the rows
-    batches = []
+    batches, count = [], max(numbers) + 1
     for _ in range(_BATCHES):
         weights = random.standard_exponential((len(clusters), size))
-        priors = random.standard_gamma(_PRIOR / len(statistics), (len(statistics), len(_EXTREME_LABELS), size))
+        priors = random.standard_gamma(_PRIOR / count, (count, len(_EXTREME_LABELS), size))[numbers]
         batches.append([statistic(weights, prior) for statistic, prior in zip(statistics, priors, strict=True)])
     return list(np.hstack(batches))
 

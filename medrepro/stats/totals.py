@@ -1,14 +1,16 @@
 """Estimators that are functions of sums over rows, and their draws."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import groupby
+from operator import itemgetter
 
 import numpy as np
 
 from medrepro.stats.arrays import Floats, Ints
 from medrepro.stats.counts import contrast, ends_of_contrast, ends_of_count, ends_of_position, ratios_by_part
-from medrepro.stats.sample import Sample
+from medrepro.stats.sample import Sample, numbers_of
 
 _DRAWS, _FEWEST_DRAWS, _WEIGHTS = 10_000, 2000, 2_500_000
 _DRAWS_AT_ONCE = 1000
@@ -117,13 +119,31 @@ def statistic(sample: Sample, totals: Floats) -> Floats:
 
 
 def draws(samples: Sequence[Sample], clusters: Ints, random: np.random.Generator) -> list[Floats]:
-    totals, results = [_cluster_totals(sample, clusters) for sample in samples], []
-    for sample, total, column in zip(samples, totals, _weighted(totals, random), strict=True):
-        extremes = ESTIMATORS[sample.estimator].extremes(total)
-        # The samples share the half pseudo-cluster: its pull towards the middle would not average out.
-        prior = random.standard_gamma(0.5 / len(samples), (len(column), len(extremes))) @ extremes
-        results.append(statistic(sample, column + prior))
-    return results
+    totals = [_cluster_totals(sample, clusters) for sample in samples]
+    columns, extremes = _weighted(totals, random), list(map(_extremes, samples, totals))
+    priors = _priors(samples, extremes, len(columns[0]), random)
+    return [
+        statistic(sample, column + prior @ ends)
+        for sample, column, prior, ends in zip(samples, columns, priors, extremes, strict=True)
+    ]
+
+
+def _extremes(sample: Sample, totals: Floats) -> Floats:
+    return ESTIMATORS[sample.estimator].extremes(totals)
+
+
+def _priors(
+    samples: Sequence[Sample], extremes: Sequence[Floats], size: int, random: np.random.Generator
+) -> Iterator[Floats]:
+    """Draw the weights of each sample's pseudo-clusters.
+
+    The numbers of a mean share the half pseudo-cluster, as its pull towards the middle would not average out.
+    """
+    numbers = numbers_of(samples)
+    for _, runs in groupby(zip(numbers, extremes, strict=True), itemgetter(0)):
+        widths = [len(ends) for _, ends in runs]
+        weights = random.standard_gamma(0.5 / (max(numbers) + 1), (size, max(widths)))
+        yield from (weights[:, :width] for width in widths)
 
 
 def draws_of_difference(
@@ -132,9 +152,9 @@ def draws_of_difference(
     """Draw each difference on shared weights. A pseudo-cluster is at one extreme in `a`, and at the other in `b`."""
     totals = [side for pair in zip(a, b, strict=True) for side in paired_totals(*pair, clusters)]
     columns, results = _weighted(totals, random), []
-    for sample, at in zip(a, range(0, len(totals), 2), strict=True):
-        ours, theirs = map(ESTIMATORS[sample.estimator].extremes, totals[at : at + 2])
-        weights = random.standard_gamma(0.5 / len(a), (len(columns[at]), len(ours)))
+    priors = _priors(a, list(map(_extremes, a, totals[::2])), len(columns[0]), random)
+    for sample, weights, at in zip(a, priors, range(0, len(totals), 2), strict=True):
+        ours, theirs = (_extremes(sample, side) for side in totals[at : at + 2])
         opposite = theirs[np.arange(len(theirs)) ^ 1]  # the extremes come in pairs
         sides = columns[at] + weights @ ours, columns[at + 1] + weights @ opposite
         results.append(statistic(sample, sides[0]) - statistic(sample, sides[1]))

@@ -89,7 +89,7 @@ def term_of(name: Name, rows: pl.DataFrame, repeat: int, parts: pl.Series | None
     return Term(
         name=name,
         repeat=repeat,
-        sample=sample,
+        sample=replace(sample, number=name),
         scored=count,
         failed=failed,
         unreadable=unreadable,
