@@ -286,3 +286,15 @@ def test_nothing_overflows_a_phone(page):
         assert page.evaluate("document.documentElement.scrollWidth") <= 375, kind
     page.locator("a.number").first.click()
     assert page.locator("#audit").evaluate("panel => panel.open && panel.scrollWidth <= panel.clientWidth")
+
+
+def test_a_wrong_answer_is_shown_beside_its_control(chromium, study):
+    study.params["qa"] = {}
+    study.only("qa")
+    study.script = lambda _call: "no"
+    study.run()
+    page = chromium.new_page(offline=True)
+    page.set_content(study.report()[0])
+    asked, control = page.locator(".card").first.locator(".column").all_inner_texts()
+    page.close()
+    assert (asked.startswith("As asked"), control.startswith("Without the image")) == (True, True)

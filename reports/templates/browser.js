@@ -48,7 +48,7 @@ function card({ shelf, example, opens }) {
     { className: "card", tabIndex: -1 },
     make("h3", {}, item.title, " ", make("small", {}, `${shelf.model} on ${shelf.dataset}`)),
     make("div", { className: "item" }, ...contents(item)),
-    make("div", { className: "columns" }, column([first], 0), ...(others.length ? [column(others, opens - 1)] : [])),
+    make("div", { className: "columns" }, column([first], 0), ...(others.length ? [column(others, Math.max(opens - 1, 0))] : [])),
   );
 }
 
