@@ -22,6 +22,8 @@ from medrepro.provenance.items import evidence_of, item_table
 from medrepro.study.dry_run import dry_run
 from medrepro.study.protocols import read_params
 from medrepro.study.settings import resolved_models, stage_settings
+from reports.formats.narrow import blocks
+from reports.page import Cell, Grid
 from schemas.results import ScoreSettings
 from stages.score import Name
 from tests.locked import Locked
@@ -403,3 +405,11 @@ def test_every_table_fits_the_line(project, tmp_path, options):
     log = subprocess.run(["pdflatex", "-interaction=nonstopmode", "a"], cwd=tmp_path, capture_output=True, text=True)
     assert (log.returncode, re.findall(r"Overfull \\hbox.*", log.stdout)) == (0, [])
     assert subprocess.check_output(["pdftotext", "a.pdf", "-"], cwd=tmp_path, text=True).count("+25.0") == 1
+
+
+def test_a_block_that_is_taller_than_a_page_is_split_and_loses_no_row():
+    """A row has two lines and the header one, so 23 rows fill the 48 lines of a page."""
+    rows = [[Cell(f"model {n}"), Cell("1.0", detail="n=9")] for n in range(30)]
+    found = blocks(Grid(name="tall", caption="", header=["Model", "Value"], rows=rows), 220)
+    assert [len(block.rows) for block in found] == [23, 7]
+    assert [row[0].text for block in found for row in block.rows] == [row[0].text for row in rows]

@@ -1,6 +1,7 @@
 """A table as narrower blocks of columns, for a page or a column that it does not fit. LaTeX chooses among them."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import replace
 
 from reports.page import Cell, Grid
@@ -8,6 +9,7 @@ from reports.page import Cell, Grid
 # In points: the lines of LaTeX's `article` with one column and with two, less a margin for our estimates.
 ROOMS = (335, 220)
 _LABEL, _TEXT, _NUMBER, _GAP = 80, 125, 62, 6
+_LINES = 48  # of small type on such a page
 
 
 class Wrapped(str):
@@ -31,7 +33,26 @@ def blocks(grid: Grid, room: float) -> list[Grid]:
         found[-1].append(column)
         used += _width_of(column)
     tables = [[list(row) for row in zip(*columns, strict=True)] for columns in found]
-    return [replace(grid, header=[cell.text for cell in header], rows=rows) for header, *rows in tables]
+    return [
+        replace(grid, header=[cell.text for cell in header], rows=page)
+        for header, *rows in tables
+        for page in _pages(rows, _LINES - _height(header))
+    ]
+
+
+def _pages(rows: list[list[Cell]], lines: int) -> Iterator[list[list[Cell]]]:
+    """Split rows that wrapping has made taller than a page."""
+    page: list[list[Cell]] = []
+    for row in rows:
+        if page and sum(map(_height, [*page, row])) > lines:
+            yield page
+            page = []
+        page.append(row)
+    yield page
+
+
+def _height(row: list[Cell]) -> int:
+    return max(len(cell.text.splitlines()) + len(cell.detail.splitlines()) for cell in row)
 
 
 def _stacked(cells: list[Cell]) -> Cell:
