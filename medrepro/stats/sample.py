@@ -19,7 +19,7 @@ class Sample:
     value: Floats
     parts: Ints | None = None  # harmonic: which ratio, 0 or 1; auc_within: the stratum; contrast: the cell
     rival: Floats | None = None  # auc_difference: the scores whose AUC is subtracted
-    number: Hashable = None  # if given, neighbouring samples that share it are repeats of one number
+    number: Hashable = None  # if given, the samples that share it are repeats of one number
 
     def part_of_rows(self) -> Ints:
         return np.zeros(len(self.value), dtype=np.int64) if self.parts is None else self.parts

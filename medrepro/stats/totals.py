@@ -1,10 +1,8 @@
 """Estimators that are functions of sums over rows, and their draws."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import groupby
-from operator import itemgetter
 
 import numpy as np
 
@@ -134,16 +132,17 @@ def _extremes(sample: Sample, totals: Floats) -> Floats:
 
 def _priors(
     samples: Sequence[Sample], extremes: Sequence[Floats], size: int, random: np.random.Generator
-) -> Iterator[Floats]:
+) -> list[Floats]:
     """Draw the weights of each sample's pseudo-clusters.
 
     The numbers of a mean share the half pseudo-cluster, as its pull towards the middle would not average out.
     """
     numbers = numbers_of(samples)
-    for _, runs in groupby(zip(numbers, extremes, strict=True), itemgetter(0)):
-        widths = [len(ends) for _, ends in runs]
-        weights = random.standard_gamma(0.5 / (max(numbers) + 1), (size, max(widths)))
-        yield from (weights[:, :width] for width in widths)
+    widths = [0] * (max(numbers) + 1)
+    for number, ends in zip(numbers, extremes, strict=True):
+        widths[number] = max(widths[number], len(ends))  # the repeats of a macro mean can differ in their parts
+    weights = [random.standard_gamma(0.5 / len(widths), (size, width)) for width in widths]
+    return [weights[number][:, : len(ends)] for number, ends in zip(numbers, extremes, strict=True)]
 
 
 def draws_of_difference(
@@ -152,9 +151,10 @@ def draws_of_difference(
     """Draw each difference on shared weights. A pseudo-cluster is at one extreme in `a`, and at the other in `b`."""
     totals = [side for pair in zip(a, b, strict=True) for side in paired_totals(*pair, clusters)]
     columns, results = _weighted(totals, random), []
-    priors = _priors(a, list(map(_extremes, a, totals[::2])), len(columns[0]), random)
-    for sample, weights, at in zip(a, priors, range(0, len(totals), 2), strict=True):
-        ours, theirs = (_extremes(sample, side) for side in totals[at : at + 2])
+    extremes = list(map(_extremes, a, totals[::2]))
+    priors = _priors(a, extremes, len(columns[0]), random)
+    for sample, ours, weights, at in zip(a, extremes, priors, range(0, len(totals), 2), strict=True):
+        theirs = _extremes(sample, totals[at + 1])
         opposite = theirs[np.arange(len(theirs)) ^ 1]  # the extremes come in pairs
         sides = columns[at] + weights @ ours, columns[at + 1] + weights @ opposite
         results.append(statistic(sample, sides[0]) - statistic(sample, sides[1]))
