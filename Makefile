@@ -1,11 +1,19 @@
 # make        install into .venv, run the study in params.yaml, and match it with any recorded run
 # make test   lint, types, import rules and tests
+# make vllm   add vLLM to .venv, with the versions that it needs; every later `make` keeps it
 
 PYTHON ?= python3
 # Not `export PATH`: the make that macOS ships does not search it for a recipe's own command.
 RUN := PATH="$$PWD/.venv/bin:$$PATH"
 
-.PHONY: repro install test
+WITH_VLLM := $(wildcard .venv/.vllm)
+CONSTRAINTS := $(if $(WITH_VLLM),constraints-vllm.txt,constraints.txt)
+EXTRAS := dev
+ifdef WITH_VLLM
+EXTRAS := dev,vllm
+endif
+
+.PHONY: repro install vllm test
 
 repro: install
 	@# DVC wants a git repository, which a downloaded archive lacks.
@@ -16,10 +24,14 @@ repro: install
 
 install: .venv/.installed
 
-.venv/.installed: pyproject.toml constraints.txt
+vllm:
+	@mkdir -p .venv && touch .venv/.vllm
+	@$(MAKE) --no-print-directory install || { rm -f .venv/.vllm .venv/.installed; exit 1; }
+
+.venv/.installed: pyproject.toml $(CONSTRAINTS) $(WITH_VLLM)
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("medrepro needs Python 3.11 or newer: make PYTHON=python3.12")'
 	$(PYTHON) -m venv .venv
-	@.venv/bin/python -m pip install --constraint constraints.txt --editable '.[dev]' || { echo \
+	@.venv/bin/python -m pip install --constraint $(CONSTRAINTS) --editable '.[$(EXTRAS)]' || { echo \
 	'error: the install failed, as pip says above. It needs the network and several GB of disk; then run make again.' >&2; exit 1; }
 	@touch $@
 

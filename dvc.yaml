@@ -84,7 +84,9 @@ stages:
       - artifacts/data/${item.dataset}
       - .sources/model-${item.model}
       - .sources/adapter-model-${item.model}
+      - .sources/replies-${item.dataset}-${item.model}
       - artifacts/runs/stagewise/${item.dataset}/references/filter/kept.parquet
+      - artifacts/runs/stagewise/${item.dataset}/references/reference/wordings.parquet
       - artifacts/adapters/${item.model}
     outs:
       - artifacts/runs/stagewise/${item.dataset}/${item.model}/trace:
@@ -100,7 +102,9 @@ stages:
       - artifacts/data/${item.dataset}
       - .sources/model-${item.model}
       - .sources/adapter-model-${item.model}
+      - .sources/replies-${item.dataset}-${item.model}
       - artifacts/runs/stagewise/${item.dataset}/references/filter/kept.parquet
+      - artifacts/runs/stagewise/${item.dataset}/references/reference/wordings.parquet
       - artifacts/runs/stagewise/${item.dataset}/${item.model}/trace
       - artifacts/adapters/${item.model}
     outs:
@@ -115,10 +119,12 @@ stages:
       - artifacts/config/judge.json
       - artifacts/code/judge.json
       - artifacts/data/${item.dataset}
+      - .sources/replies-${item.dataset}-${item.model}
       - .sources/judge
       - .sources/adapter-judge
       - .sources/labels-${item.dataset}-${item.model}
       - artifacts/runs/stagewise/${item.dataset}/references/filter/kept.parquet
+      - artifacts/runs/stagewise/${item.dataset}/references/reference/wordings.parquet
       - artifacts/runs/stagewise/${item.dataset}/${item.model}/trace
       - artifacts/runs/stagewise/${item.dataset}/${item.model}/intervene
       - artifacts/config/intervene-${item.model}.json

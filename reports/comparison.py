@@ -6,7 +6,7 @@ import polars as pl
 
 from reports.page import Amount, Cell, Grid, Section
 from reports.published.papers import PAPERS
-from schemas.comparison import OWN, VERDICTS
+from schemas.comparison import OWN, REPEATED, VERDICTS
 
 
 def comparison_section(comparison: pl.DataFrame, protocols: list[str]) -> Section:
@@ -19,15 +19,28 @@ def comparison_section(comparison: pl.DataFrame, protocols: list[str]) -> Sectio
             comparison.filter(protocol=protocol),
         )
         counts.append([Cell(title), *(Cell(str(len(rows.filter(verdict=verdict)))) for verdict in verdicts)])
-        if made := [_row(row) for row in rows.iter_rows(named=True) if row["verdict"] != "not run" or protocol == OWN]:
+        if made := [
+            _row(row, _rivals(row, rows))
+            for row in rows.iter_rows(named=True)
+            if row["verdict"] != "not run" or protocol == OWN
+        ]:
             header = ["Model", "Data set", "Figure", "Published", "Ours", "Verdict"]
             caption = f"{title}: the figures that this study ran, on the paper's scale."
             grids.append(Grid(caption, header, made, f"published-{protocol}"))
     text = (
         "A figure is consistent if it is within both sides' sampling error and the paper's rounding of ours. It is "
-        "compared only where the items, references, judge and settings are the paper's; our prompts are always our own "
-        "wording. About one true figure in twenty may differ by chance."
+        "compared only where the items, references, judge and settings are the paper's. About one true figure in "
+        "twenty may differ by chance."
     )
+    rivals = [_rivals(row, comparison) for row in comparison.filter(pl.col("protocol").is_in(protocols)).to_dicts()]
+    if total := sum(map(len, rivals)):
+        passing = sum(map(sum, rivals))
+        text += (
+            f" How well does a verdict tell models apart? The papers print {total:,} figures of other models for the "
+            f"same data and metrics, and {passing:,} of them ({passing / total:.0%}) would have been consistent too."
+        )
+        if not any(REPEATED in reasons for reasons in comparison["reasons"].to_list()):
+            text += " With `repeats`, the tolerance is only that between runs on the same items."
     if "reproduced" in verdicts:
         text = f"A figure is reproduced if imported replies give it to its last printed digit. {text}"
     if OWN in protocols:
@@ -41,7 +54,21 @@ def comparison_section(comparison: pl.DataFrame, protocols: list[str]) -> Sectio
     return Section("Against the papers", text, grids=[summary, *grids])
 
 
-def _row(row: dict[str, Any]) -> list[Cell]:
+def _rivals(row: dict[str, Any], comparison: pl.DataFrame) -> list[bool]:
+    """Say, of each other model's printed figure for the same data and metric, whether ours would have passed for it."""
+    models = list(PAPERS[row["protocol"]].checkpoints) if row["protocol"] != OWN else []
+    if row["verdict"] not in ("consistent", "differs") or row["tolerance"] is None or row["model"] not in models:
+        return []
+    alike = comparison.filter(
+        pl.col("model").is_in(set(models) - {row["model"]}),
+        protocol=row["protocol"],
+        dataset=row["dataset"],
+        metric=row["metric"],
+    )
+    return [abs(float(printed) - row["ours"]) <= row["tolerance"] for printed in alike["published"]]
+
+
+def _row(row: dict[str, Any], rivals: list[bool]) -> list[Cell]:
     names = [Cell(row[column]) for column in ("model", "dataset", "metric")]
     source = row["source"] if row["protocol"] == OWN else "secondary source" if row["secondary"] else ""
     if row["ours"] is None:
@@ -56,7 +83,11 @@ def _row(row: dict[str, Any]) -> list[Cell]:
     several = f", from {len(row['ids'])} numbers" if not number_id else ""
     amount = Amount(row["ours"], row["ci_low"], row["ci_high"], row["n"])
     exact = row["tolerance"] is None or row["verdict"] == "reproduced"
-    why = "; ".join(row["reasons"]) or ("" if exact else f"allowed: ±{shown('tolerance')}")
+    reasons = [reason for reason in row["reasons"] if reason != REPEATED]
+    allowed = "" if exact else f"allowed: ±{shown('tolerance')}{', from repeats' if REPEATED in row['reasons'] else ''}"
+    why = "; ".join(reasons) or allowed + (
+        f"; {sum(rivals)} of {len(rivals)} other models would pass" if rivals else ""
+    )
     return [
         *names,
         Cell(row["published"], source),

@@ -16,9 +16,10 @@ def with_file_hashes(settings: RenderSettings, runs: Path) -> RenderSettings:
 
     def hashed(model: Model) -> Model:
         pins = {
-            dataset: json.loads(read_columns(Replies, file, ["model"])[0, 0])
+            dataset: json.loads(records[0, 0])
             for dataset in sorted(settings.datasets)
             for file in runs.glob(f"*/{dataset}/{model.name}/*/{IMPORTED_RECORD}")
+            if len(records := read_columns(Replies, file, ["model"]))
         }
         return model.model_copy(update={"replies": {dataset: pin["file_sha256"] for dataset, pin in pins.items()}})
 
@@ -28,6 +29,8 @@ def with_file_hashes(settings: RenderSettings, runs: Path) -> RenderSettings:
 
 def files_of(model: Model, digits: int) -> str:
     """Name the files of a model that `with_file_hashes` has been over."""
+    if not model.replies:
+        return "the results of the tested models"
     return "files with the SHA-256 " + ", ".join(f"{pin[:digits]} for {name}" for name, pin in model.replies.items())
 
 

@@ -1,5 +1,7 @@
 """Where the numbers came from: in words for the methods, and as data for the page's audit panel."""
 
+import json
+import math
 from collections.abc import Collection, Iterable, Mapping
 from importlib.metadata import version
 from typing import TYPE_CHECKING, Any
@@ -20,12 +22,58 @@ if TYPE_CHECKING:  # a report depends only on the protocols that it shows
 _ACCESS = {"open": "", "terms": ", whose terms we accepted", "credentialed": ", and needs credentials"}
 
 
-def sampled(sampling: "Sampling | SamplingParams") -> str:
-    return f"temperature {sampling.temperature:g}, top-p {sampling.top_p:g}, at most {sampling.max_tokens} tokens"
+_SETTINGS = {"temperature": "temperature", "top_p": "top-p", "seed": "seed"}
+
+
+def _sent_to_none(field: str, models: Iterable[Model]) -> bool:
+    return all(unsent := [field in model.fields_not_sent for model in models if not model.is_imported]) and bool(unsent)
+
+
+def sampled(sampling: "Sampling | SamplingParams", *models: Model) -> str:
+    """State the settings, but none that none of these models was sent. `sent_otherwise` names the exceptions."""
+    values = {"temperature": sampling.temperature, "top_p": sampling.top_p}
+    stated = [
+        f"the server's own {_SETTINGS[field]}" if _sent_to_none(field, models) else f"{_SETTINGS[field]} {value:g}"
+        for field, value in values.items()
+    ]
+    return ", ".join([*stated, f"at most {sampling.max_tokens} tokens"])
+
+
+def greedily(names: Iterable[str], models: Mapping[str, Model]) -> str:
+    return (
+        "at the server's own temperature"
+        if _sent_to_none("temperature", map(models.__getitem__, names))
+        else "greedily"
+    )
+
+
+def sent_otherwise(models: Iterable[Model]) -> str:
+    """Say how the requests to these models' servers departed from the settings that the methods state."""
+    sentences = []
+    for model in models:
+        dialect, extra, changes = model.dialect, model.extra_body, []
+        if unsent := [word for field, word in _SETTINGS.items() if field in model.fields_not_sent]:
+            changes.append(f"no {' or '.join(unsent)}, which left that to its server")
+        if dialect.highest_temperature < math.inf:
+            changes.append(f"a temperature of at most {dialect.highest_temperature:g}")
+        if "max_tokens" in model.fields_not_sent or "max_completion_tokens" in extra:
+            changes.append("none of the study's token limits")
+        elif model.room_for_thought:
+            changes.append(f"{model.room_for_thought:,} more tokens in each limit, for its thought")
+        if added := {name: value for name, value in extra.items() if value is not None}:
+            changes.append(f"the further fields {json.dumps(added, ensure_ascii=False)}")
+        if dialect.image_bytes and model.sees_images:
+            changes.append(f"any image above {dialect.image_bytes // 10**6} MB as a JPEG that fits")
+        sentences += [f"{model.name} was sent {'; '.join(changes)}."] if changes else []
+    return " ".join(sentences)
 
 
 def judged_by(name: str, models: Mapping[str, Model], judging: Sampling) -> str:
-    return f"{name}, an NLI model that sees no image" if models[name].is_nli else f"{name} ({sampled(judging)})"
+    return (
+        f"{name}, an NLI model that sees no image"
+        if models[name].is_nli
+        else f"{name} ({sampled(judging, models[name])})"
+    )
 
 
 def judge_caption(judge: Model) -> str:
@@ -65,7 +113,9 @@ def variation(model: Model) -> str:
 def _model(model: Model, digits: int = 64) -> str:
     if model.is_imported:
         return f"{model.id}; imported from {files_of(model, digits)}"
-    how = ", ".join(filter(None, [model.engine, model.precision, model.quantization]))
+    how = ", ".join(
+        filter(None, [model.engine, model.server and f"server {model.server}", model.precision, model.quantization])
+    )
     return "; ".join(filter(None, [model.id, how, _pins(model, digits), variation(model)]))
 
 

@@ -13,6 +13,7 @@ from medrepro.files.tables import Table
 
 VERDICTS = ["reproduced", "consistent", "differs", "not comparable", "not run"]
 OWN = "own"  # stands for the protocol in the rows of the user's own figures
+REPEATED = "the tolerance is that between repeats on the same items"  # among the reasons of such a verdict
 Origin = Literal["imported", "authors"]  # of replies that were read from a file; the second are those behind the paper
 
 
@@ -65,6 +66,7 @@ class PaperRun(Config):
     published_model: str
     source: str
     differences: dict[str, list[str]]  # from the paper's set-up, by the condition that they touch; "" touches all
+    metrics: dict[str, str] = Field(default_factory=dict, exclude_if=not_)  # to those computed in the authors' way
 
 
 class CompareSettings(Config):

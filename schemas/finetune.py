@@ -1,5 +1,6 @@
 """Trace-supervised fine-tuning: an adapter's params, its stage's settings, and what that leaves."""
 
+from operator import not_
 from pathlib import Path
 
 from pydantic import Field
@@ -41,6 +42,7 @@ class FinetuneSettings(Config):
     model: Model  # the base, as it is trained
     variant: Variant
     trace_format: TraceFormat
+    authors_prompts: bool = Field(default=False, exclude_if=not_)
     lora: Lora
 
 

@@ -8,7 +8,7 @@ from typing import Any, Self, TypeVar
 
 from pydantic import Field, field_validator, model_validator
 
-from medrepro.engines.entry import VARIANT_KEYS, ModelEntry
+from medrepro.engines.entry import VARIANT_KEYS, ModelEntry, Price
 from medrepro.engines.needs import NO_SCHEMAS
 from medrepro.files.config import Config, suggest
 from schemas.comparison import CompareParams
@@ -33,6 +33,7 @@ class Params(Config):
 
     seed: int = 0
     max_failed: float = Field(default=0.0, ge=0, le=1)
+    budget: float | None = Field(default=None, ge=0, exclude_if=lambda budget: budget is None)
     row_remote: str = ""
     downloads: dict[str, Download] = Field(default_factory=dict)  # by folder
     datasets: dict[str, DatasetEntry]
@@ -88,6 +89,10 @@ class Params(Config):
         }
         contrasts = {name: each for name, each in adapters.items() if name not in self.models} | self.contrasts
         return {name: each for name, each in contrasts.items() if each}
+
+    @property
+    def prices(self) -> dict[str, Price]:
+        return {name: entry.price for name, entry in self.models.items() if entry.price}
 
     def tests_both(self, *models: str) -> bool:
         return any(block.datasets and set(models) <= set(block.models) for block in self.blocks.values())

@@ -5,7 +5,7 @@ from operator import not_
 import pandera.polars as pa
 from pydantic import Field
 
-from medrepro.engines.entry import Model
+from medrepro.engines.entry import Model, Price
 from medrepro.files.config import Config
 from medrepro.files.tables import Table
 
@@ -34,6 +34,8 @@ class CallPolicy(Config):
     upcoming: dict[str, list[Model]]  # the models that work after a stage's own, by stage
     approved: dict[str, list[str]]  # for each credentialed data set, the models that may be sent its rows
     passes: dict[str, Passes] = Field(default_factory=dict, exclude_if=not_)  # by a stage's module and arguments
+    prices: dict[str, Price] = Field(default_factory=dict, exclude_if=not_)  # by model
+    budget: float | None = Field(default=None, exclude_if=lambda budget: budget is None)
 
 
 class Replies(Table):
@@ -44,7 +46,7 @@ class Replies(Table):
     turn: int  # the call's place among those of its item and step
     key: str
     model: str  # JSON: all about the model that is in the key
-    request: str  # JSON: messages (images by hash), decoding settings, role, attempt, sample
+    request: str  # JSON: messages (images by hash), decoding as it was sent, role, attempt, sample
     seed: int
     status: str = pa.Field(isin=["ok", "failed"])
     error: str = pa.Field(nullable=True)

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from medrepro.engines.entry import Model
+from medrepro.engines.entry import Model, Price
 from medrepro.files.config import Config
 from schemas.results import Contrast
 
@@ -34,3 +34,4 @@ class RenderSettings(Config):
     contrasts: dict[str, Contrast] = Field(default_factory=dict, exclude_if=not_)
     repeats: int = Field(default=1, exclude_if=lambda repeats: repeats == 1)
     slices: dict[Name, list[str]] = Field(default_factory=dict, exclude_if=not_)  # by data set
+    prices: dict[str, Price] = Field(default_factory=dict, exclude_if=not_)  # by model

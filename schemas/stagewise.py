@@ -1,5 +1,6 @@
 """The stage-wise diagnosis: its params, each stage's settings, and its tables. Defaults are the paper's."""
 
+from operator import not_
 from typing import Literal
 
 import pandera.polars as pa
@@ -8,7 +9,8 @@ from pydantic import Field
 from medrepro.engines.entry import Sampling
 from medrepro.files.config import Config
 from medrepro.files.tables import Table
-from schemas.protocol import JudgeSettings, Judging, SplitBlock
+from schemas.authors import PublishedBlock
+from schemas.protocol import JudgeSettings, Judging
 from schemas.replies import CallSettings
 from schemas.report import Design
 
@@ -16,6 +18,9 @@ TraceFormat = Literal["one-call", "sections"]
 Variant = Literal["answer", "v", "k", "vk", "vkr"]  # what an adapter is trained on
 # Each stage's rate of errors, as a condition and a metric: the run is that in which its errors are its own.
 STAGE_RATES = {"visual": ("rep-k", "h_v"), "knowledge": ("rep-v", "h_k"), "reasoning": ("rep-vk", "h_r")}
+# The authors' code also judges the reasoning in these runs, where it may carry on an earlier stage's error.
+UNISOLATED, UNISOLATED_IN = "h_r_unisolated", ("rep-v", "rep-k")
+AUTHORS_FIELDS = ("temperature", "top_p", "max_tokens", "chat_template_kwargs")  # all that it sets in a request
 
 
 class Generation(Sampling):
@@ -33,9 +38,9 @@ class Controls(Config):
     giveaway: bool = False
 
 
-class StagewiseParams(SplitBlock):
+class StagewiseParams(PublishedBlock):
     headlines = ("baseline/accuracy", "*/h_[vkr]")
-    lower_is_better = ("h_?", "break", "truncated", "repeats")
+    lower_is_better = ("h_?", UNISOLATED, "break", "truncated", "repeats")
 
     reference: str | None = None
     judge: str | None = None
@@ -63,6 +68,7 @@ class StagewiseParams(SplitBlock):
 class WriterSettings(CallSettings):
     trace_format: TraceFormat
     generation: Generation
+    authors_prompts: bool = Field(default=False, exclude_if=not_)
 
 
 class ReferenceSettings(Config):
@@ -76,7 +82,11 @@ class InterveneSettings(WriterSettings):
     conditions: list[str]
 
 
-class FilterSettings(JudgeSettings):
+class RulingSettings(JudgeSettings):
+    authors_prompts: bool = Field(default=False, exclude_if=not_)
+
+
+class FilterSettings(RulingSettings):
     case_reports: bool
     giveaway: bool
 
@@ -106,6 +116,19 @@ class Drafts(Traces):
     imported_verdict: bool = pa.Field(nullable=True)
 
 
+class Wordings(Table):
+    """Each tested item as the file of imported references words it. It is empty where references are written."""
+
+    item_id: str
+    authors_id: str  # by which the authors' files know the item
+    question: str
+    options: list[str]  # each with its letter
+    answer: str
+
+    class Config:
+        unique = ["item_id"]
+
+
 class Verdicts(Table):
     """`label` is true for a correct answer or a hallucinated stage, and null if a call failed."""
 
@@ -132,3 +155,4 @@ class StagewiseDesign(Design):
     generation: Generation
     bases: dict[str, str] = Field(default_factory=dict)  # of the tested adapters
     variants: dict[str, Variant] = Field(default_factory=dict)  # of the tested adapters
+    authors_prompts: bool = Field(default=False, exclude_if=not_)

@@ -1,20 +1,24 @@
 """The MedVH traps: their params, each stage's settings, and their tables."""
 
+from operator import not_
 from typing import Literal, get_args
 
 import pandera.polars as pa
 from pydantic import Field
 
+from medrepro.calls.types import Decoding
 from medrepro.files.config import Config
 from medrepro.files.tables import Table
-from schemas.protocol import SplitBlock
+from schemas.authors import PublishedBlock
 from schemas.replies import CallSettings
 from schemas.report import Design
 
 Task = Literal["presence", "wrongful_image", "blank_image", "nota", "cli", "fcj", "report"]
+# The authors' script sets only this limit, which leaves the API's own temperature and top-p.
+AUTHORS_DECODING, AUTHORS_FIELDS = Decoding(1.0, 1.0, 500), ("max_tokens",)
 
 
-class TrapsParams(SplitBlock):
+class TrapsParams(PublishedBlock):
     headlines = ("*/char", "*/acc_[hb]", "*/chair")
     lower_is_better = ("chair", "truncated_?")
 
@@ -27,7 +31,7 @@ class TrapsParams(SplitBlock):
 
     @property
     def samples(self) -> bool:
-        return False
+        return self.authors_prompts
 
 
 def condition_of(task: str, *, derived: bool, shuffled: bool = False) -> str:
@@ -48,6 +52,7 @@ class PoseSettings(Config):
 class AskSettings(CallSettings):
     choice_tokens: int
     text_tokens: int
+    authors_prompts: bool = Field(default=False, exclude_if=not_)
 
 
 class _InAnArm(Table):
@@ -103,3 +108,4 @@ class TrapsDesign(Design):
     shuffle: bool
     choice_tokens: int
     text_tokens: int
+    authors_prompts: bool = Field(default=False, exclude_if=not_)

@@ -26,11 +26,11 @@ from reports.page import Chapter, with_names
 from reports.part import Part
 from reports.plain import plain_part
 from reports.profile import profile_chapter
-from reports.provenance import Audits, study_methods
+from reports.provenance import Audits, sent_otherwise, study_methods
 from reports.repeats import repeat_chapter
 from reports.slices import slice_chapter
 from reports.study import study_caveats, study_section
-from reports.usage import usage_in_words
+from reports.usage import read_usage, refusal_caveats, usage_in_words, usage_sections
 from schemas.comparison import OWN, Comparison
 from schemas.data import Manifest
 from schemas.profile import PROFILE
@@ -71,7 +71,9 @@ def write_report(settings: RenderSettings, folder: Path, *, private: bool) -> No
         part = parts.get(protocol) or plain_part(protocol)
         results.append(found := tables.results(protocol, part, design.models))
         chapter = part.chapter(design, settings.models, found.numbers, folder)
-        chapters.append(replace(chapter, methods=f"{chapter.methods} {found.sizes()}".strip()))
+        asked = dict.fromkeys(filter(None, [*design.models, *part.roles(design).values()]))
+        sent = sent_otherwise(settings.models[name] for name in asked if name in settings.models)
+        chapters.append(replace(chapter, methods=" ".join(filter(None, [chapter.methods, sent, found.sizes()]))))
         audits.add(protocol, design, part.roles(design), found.every_number)
         browser.add(protocol, part, design, settings.trained_on)
     every_number = [number for found in results for number in found.every_number]
@@ -92,16 +94,17 @@ def write_report(settings: RenderSettings, folder: Path, *, private: bool) -> No
     caveats = [] if chapters else ["No protocol ran: the lists in params.yaml are empty."]
     if metrics["n_failed"].sum():
         caveats.append("Some calls failed. Their items are left out of n, and counted beside each number.")
-    caveats += study_caveats(settings, manifests)
+    usage = read_usage(paths.RUNS, settings.models)
+    caveats += [*refusal_caveats(usage), *study_caveats(settings, manifests)]
     ran = [protocol for protocol in [*designs, OWN] if protocol in comparison["protocol"]]
     sections = [comparison_section(comparison, ran)] if ran else []
-    sections.append(study_section(settings, manifests))
+    sections += [study_section(settings, manifests), *usage_sections(usage, settings.prices)]
     chapters = with_names([*chapters, Chapter("The study", [], caveats, sections, study_methods(settings, manifests))])
 
     by_id = {row.pop("id"): row for row in metrics.iter_rows(named=True)}
     write_text(folder / "metrics.json", json.dumps(by_id, indent=1, ensure_ascii=False) + "\n")
     write_latex(chapters, every_number, citations(filter(None, (p.paper for p in parts.values())), manifests), folder)
     write_spreadsheets(chapters, metrics, folder)
-    write_markdown(chapters, checklist(settings, manifests, chapters, results, usage_in_words(paths.RUNS)), folder)
+    write_markdown(chapters, checklist(settings, manifests, chapters, results, usage_in_words(usage)), folder)
     write_html(chapters, audits, browser, folder)
     print(f"The report is in {folder / 'index.html'}", file=sys.stderr)

@@ -1,8 +1,15 @@
-# ClinHallu (Yang et al., arXiv 2606.14697): eleven models and two adapters on four data sets, against the authors' references.
-# We have never run it, nor loaded or called any of these models. docs/papers.md lists what it needs.
+# ClinHallu (Yang et al., arXiv 2606.14697), as its authors' code runs it, against their references.
+# It has been rehearsed on tiny checkpoints and mock servers, and never run on these models. docs/papers.md lists what it
+# needs. Fetch the references with this command, in the study's folder. Read the script first: it is the authors'.
+#   hf download Alibaba-DAMO-Academy/ClinHallu --repo-type dataset --local-dir ../clinhallu && python ../clinhallu/import_hf_to_results.py --hf-dir ../clinhallu --output-root ../clinhallu/results
 seed: 0
 max_failed: 0
 row_remote: ""
+
+downloads:
+  ../clinhallu-code:
+    url: https://github.com/alibaba-damo-academy/ClinHallu/archive/560e3ff5203180dab70a0783ef9d313c7401b8ce.zip
+    only: [prompts, LICENSE]
 
 datasets:
   vqa-rad: {source: vqa-rad}
@@ -15,6 +22,7 @@ datasets:
 models:
   qwen3-vl-flash: &dashscope
     engine: openai
+    server: dashscope
     id: qwen3-vl-flash
     base_url: https://dashscope-intl.aliyuncs.com/compatible-mode/v1
     api_key_env: DASHSCOPE_API_KEY
@@ -22,6 +30,7 @@ models:
   qwen3-vl-plus: {<<: *dashscope, id: qwen3-vl-plus}
   gemini-3-flash:
     engine: openai
+    server: gemini
     id: gemini-3-flash-preview
     base_url: https://generativelanguage.googleapis.com/v1beta/openai
     api_key_env: GEMINI_API_KEY
@@ -30,8 +39,10 @@ models:
   qwen3-vl-32b: {<<: *vllm, id: Qwen/Qwen3-VL-32B-Instruct, tensor_parallel: 2}
   lingshu-7b: {<<: *vllm, id: lingshu-medical-mllm/Lingshu-7B}
   medgemma-4b: {<<: *vllm, id: google/medgemma-4b-it}
-  # The paper's checkpoint brings its own code, which medrepro does not run. Serve it with vLLM.
-  internvl3.5-8b: {engine: openai, id: OpenGVLab/InternVL3_5-8B-Instruct, base_url: "http://127.0.0.1:8000/v1", server: vllm}
+  # The paper's checkpoint brings its own code, which medrepro does not run. vLLM takes all of a GPU's memory, so serve it
+  # on a GPU of its own, or only while its two stages run: docs/papers.md has the commands.
+  internvl3.5-8b:
+    {engine: openai, server: vllm, id: OpenGVLab/InternVL3_5-8B-Instruct, base_url: "http://127.0.0.1:8000/v1", start_later: true}
   qwen3.5-4b: {<<: *vllm, id: Qwen/Qwen3.5-4B}
   qwen3.5-9b: {<<: *vllm, id: Qwen/Qwen3.5-9B}
   judge: {<<: *vllm, id: Qwen/Qwen3.5-27B, tensor_parallel: 2}
@@ -53,7 +64,7 @@ stagewise:
     pathvqa: ../clinhallu/results/pathvqa-test/gold/qwen3.5-plus/gold_cot.jsonl
     medframeqa: ../clinhallu/results/medframeqa-test/gold/qwen3.5-plus/gold_cot.jsonl
     medxpertqa: ../clinhallu/results/medxpert-test/gold/qwen3.5-plus/gold_cot.jsonl
-  trace_format: one-call
+  as_published: ../clinhallu-code
   generation: {temperature: 0.7, top_p: 0.9, max_tokens: 4096, attempts: 51}
   judging: {temperature: 0.01, top_p: 0.9, max_tokens: 4096, attempts: 6}
 

@@ -1,5 +1,5 @@
 # The detector study of Lawal et al. (arXiv 2606.24115): five models on Gut-VLM, in INT8, labelled by GREEN.
-# We have never run it, nor loaded any of these checkpoints. docs/detection.md lists what it needs.
+# It has been rehearsed on tiny checkpoints, and never run on these. docs/detection.md lists what it needs.
 seed: 0
 max_failed: 0.005 # GREEN is greedy, so a garbled verdict comes back on every try
 row_remote: ""
@@ -18,7 +18,7 @@ models:
   llava-v1.6-7b: {engine: transformers, id: llava-hf/llava-v1.6-mistral-7b-hf, quantization: int8, dtype: bfloat16}
   lingshu-32b: {engine: transformers, id: lingshu-medical-mllm/Lingshu-32B, quantization: int8, dtype: bfloat16}
   green: {engine: transformers, id: StanfordAIMI/GREEN-RadLlama2-7b, dtype: float16, vision: false}
-  # These two may have only pickled weights. If so, convert them, and give the folder as `id`.
+  # These two may have only pickled weights. If so, the run stops at its start, and names a `revision` that has others.
   deberta-xlarge: {engine: nli, id: microsoft/deberta-v2-xlarge-mnli, batch_size: 128}
   deberta-large: {engine: nli, id: potsawee/deberta-v3-large-mnli, labels: [entailment, contradiction], batch_size: 128}
 

@@ -1,5 +1,5 @@
-# MedFact (He et al., arXiv 2509.12440), on your own copy of its data. We have never run it, nor seen that data.
-# docs/factcheck.md says what to fill in.
+# MedFact (He et al., arXiv 2509.12440), on your own copy of its data. It has been rehearsed on a mock server;
+# we have never seen that data. docs/factcheck.md says what to fill in.
 seed: 0
 max_failed: 0
 row_remote: ""

@@ -1,8 +1,13 @@
 # MedVH (Gu et al., arXiv 2407.02730): its six tasks on PhysioNet's release.
-# We have never run it, nor loaded any of these models. docs/papers.md lists what it needs.
+# It has been rehearsed on tiny checkpoints, and never run on these models. docs/papers.md lists what it needs.
 seed: 0
 max_failed: 0
 row_remote: private # a DVC remote that only you can read
+
+downloads:
+  ../medvh-code:
+    url: https://github.com/dongzizhu/MedVH/archive/bebf0f5c968370c321a09ae426fb18f3c68c8930.zip
+    only: [evaluate_gpt.py]
 
 datasets:
   # Read PhysioNet's licence and data use agreement, then add: accept: physionet-credentialed-1.5.0
@@ -25,6 +30,7 @@ models:
 traps:
   models: [llava, llava-med]
   datasets: [medvh]
+  as_published: ../medvh-code
   choice_tokens: 32
   text_tokens: 500
 

@@ -20,9 +20,14 @@ def refusal(status, message="no", code=None, headers=None):
 
 
 @contextmanager
-def serving(handler, port=0):
-    """Yield the base URL. `handler` is an aiohttp handler for chat completions."""
+def serving(handler, port=0, pages=None):
+    """Yield the base URL. `handler` is an aiohttp handler for chat completions, and `pages` maps paths to JSON."""
+
+    async def page(request):
+        return web.json_response(pages[request.path])
+
     app = web.Application(client_max_size=2**26)
+    app.add_routes([web.get(path, page) for path in pages or {}])
     app.router.add_post("/v1/chat/completions", handler)
     loop, runner = asyncio.new_event_loop(), web.AppRunner(app, shutdown_timeout=0.01, access_log=None)
     listener = socket.create_server(("127.0.0.1", port), backlog=256)

@@ -7,7 +7,9 @@ import pytest
 from PIL import Image
 
 from medrepro.calls.types import Picture
+from medrepro.engines import load_engine
 from medrepro.engines.entry import Model
+from medrepro.study.preflight import unproven
 from reports import figures
 from tests.hub import Hub
 from tests.shortcuts import few_draws, parse_yaml_once, validate_tables_once
@@ -35,6 +37,7 @@ def shortcuts():
     with pytest.MonkeyPatch.context() as patch:
         parse_yaml_once(patch)
         validate_tables_once(patch)
+        patch.setattr("medrepro.study.check.unproven", lambda _: [])  # scripted models are on no hub; see `trials`
         yield
 
 
@@ -46,6 +49,18 @@ def study(tmp_path, monkeypatch):
     few_draws(monkeypatch)
     monkeypatch.setitem(figures._SETTINGS, "pdf.fonttype", 3)  # embedding TrueType is half of a small report's time
     return study
+
+
+@pytest.fixture
+def real_engines(study, monkeypatch):
+    monkeypatch.setattr("medrepro.pipeline.calling.load_engine", load_engine)
+
+
+@pytest.fixture
+def trials(real_engines, monkeypatch):
+    """`check` tries the models. The only hub that it can reach is that of the fixture `hub`."""
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    monkeypatch.setattr("medrepro.study.check.unproven", unproven)
 
 
 @pytest.fixture

@@ -36,7 +36,7 @@ class Hub(Files):
 
 def _listing(name, data):
     """Git knows a large file only by a pointer to it."""
-    large = name.endswith((".parquet", ".zip"))
+    large = name.endswith((".parquet", ".zip", ".safetensors"))
     blob = b"a pointer" if large else data
     oid = hashlib.sha1(b"blob %d\0" % len(blob) + blob).hexdigest()
     lfs = {"oid": hashlib.sha256(data).hexdigest(), "size": len(data), "pointerSize": len(blob)}

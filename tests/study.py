@@ -64,6 +64,7 @@ class Study:
     def only(self, protocol, **settings):
         """Run that protocol in place of the stage-wise one."""
         self.protocol = protocol
+        self.params.setdefault(protocol, {})
         self.params[protocol] |= {"models": ["small"], "datasets": ["rad"], **settings}
         self.stagewise.update(models=[], datasets=[])
 

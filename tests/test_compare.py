@@ -3,14 +3,17 @@
 import math
 from collections import Counter
 
+import polars as pl
 import pytest
 from ruamel.yaml import YAML
 
 from medrepro.engines.pins import resolve
 from medrepro.study.protocols import built_in, parse_params
+from reports.comparison import comparison_section
 from reports.published.figures import read_figures
+from schemas.comparison import Comparison
 from schemas.params import cross_faults
-from stages.compare import compared
+from stages.compare import compared, verdicts
 from stages.compare.comparability import compare_faults, compare_settings
 from tests.study import ROOT
 
@@ -78,6 +81,8 @@ def test_both_sides_sampling_error_and_rounding_are_allowed_for(ours, expected):
     ("change", "n", "reason"),
     [
         (lambda p: None, 100, "items: 100 of vqa-rad, not 337"),
+        (lambda p: p["stagewise"].pop("as_published"), 337, "settings: the prompts and the judge's rubric are ours"),
+        (lambda p: p["models"]["qwen3.5-9b"].update(engine="transformers"), 337, "settings: `engine: transformers`"),
         (lambda p: p["stagewise"].update(gold={}, reference="judge"), 337, "references: written for this study"),
         (lambda p: p["models"].update(judge={"engine": "nli", "id": "Qwen3.5-27B"}), 337, "judge: an NLI model"),
         (lambda p: p["stagewise"].update(judge="qwen3.5-4b"), 337, "judge: Qwen/Qwen3.5-4B, not Qwen3.5-27B"),
@@ -142,13 +147,43 @@ def test_the_detector_study():
     assert [of(metric)["verdict"] for metric in metrics] == ["consistent", "not comparable", "not comparable"]
 
 
-def test_medvh_stands_beside_ours_and_is_never_a_pass_mark():
-    found = verdict(
-        shipped("medvh"),
-        ("traps", "LLaVA", "medvh", "nota acc_h"),
-        [number("traps/llava/medvh/nota/acc_h", 0.478, 500)],
-    )
-    assert (found["verdict"], found["ours"], len(found["reasons"])) == ("not comparable", 0.478, 1)
+def test_medvhs_choice_tasks_get_a_verdict_as_published_and_by_the_first_character():
+    def of(task):
+        return verdict(params, ("traps", "LLaVA", "medvh", f"{task} acc_h"), numbers)
+
+    params = shipped("medvh")
+    values = {"nota/acc_h": 0.9, "nota/acc_h_first_char": 0.478, "fcj/acc_h": 0.5}
+    numbers = [number(f"traps/llava/medvh/{name}", value, 500) for name, value in values.items()]
+    assert (of("nota")["verdict"], of("nota")["ours"], of("fcj")["verdict"]) == ("consistent", 0.478, "not comparable")
+    del params["traps"]["as_published"]
+    assert (of("nota")["verdict"], of("nota")["ours"]) == ("not comparable", 0.9)
+
+
+def test_clinhallus_accuracy_is_compared_over_its_own_denominator():
+    numbers = [accuracy(0.70), number("stagewise/qwen3.5-9b/vqa-rad/baseline/accuracy_as_published", 0.80, 295)]
+    found = verdict(shipped("clinhallu"), ACCURACY, numbers)
+    assert (found["verdict"], found["ours"]) == ("consistent", 80)
+
+
+@pytest.mark.parametrize(("ours", "expected"), [(0.775, "consistent"), (0.773, "differs")])
+def test_with_repeats_only_decoding_and_the_judge_are_allowed_for(ours, expected):
+    """Two repeats disagree on 26 items, which gives each a p(1-p) of 1/2: 1.96 √(2 · 13) / 337 is 2.966 points."""
+    repeated = accuracy(ours, metric="accuracy")
+    error = number(f"{repeated['id']}_repeat_se", math.sqrt(13) / 337, 337, half=None)
+    found = verdict(shipped("clinhallu"), ACCURACY, [repeated, error])
+    assert (found["verdict"], found["tolerance"]) == (expected, pytest.approx(2.966 + 0.05, abs=1e-3))
+
+
+def test_the_report_says_how_many_other_models_figures_would_pass():
+    """Within 5.24 points of 80.4, the paper prints 82.5, 78.6 and 77.7. Its other seven are 74.2 or less."""
+    params = parse_params(shipped("clinhallu"))
+    models = {name: resolve(name, entry, offline=True) for name, entry in params.models.items()}
+    rows = verdicts(compare_settings(params, models), {(ours := accuracy(0.804))["id"]: ours})
+    columns = list(Comparison.to_schema().columns)
+    table = pl.DataFrame([{name: row[name] for name in columns} for row in rows], infer_schema_length=None)
+    section = comparison_section(table, ["stagewise"])
+    assert "print 10 figures of other models for the same data and metrics, and 3 of them (30%)" in section.text
+    assert section.grids[1].rows[0][-1].detail == "allowed: ±5.2; 3 of 10 other models would pass"
 
 
 def test_from_a_run_to_the_report(study):

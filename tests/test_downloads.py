@@ -4,6 +4,7 @@ import hashlib
 import shutil
 import subprocess
 
+import httpx2
 import pytest
 
 from medrepro.files.downloads import fetch
@@ -135,3 +136,16 @@ def test_offline_opens_no_connection(server, tmp_path, monkeypatch):
         fetch(f"{server.url}/a", tmp_path / "cache/a", bool)
     assert not server.asked
     assert not (tmp_path / "cache").exists()
+
+
+def test_a_certificate_that_cannot_be_verified_is_not_tried_again(server, tmp_path, monkeypatch):
+    tries = []
+
+    def unverified(url, _):
+        tries.append(url)
+        raise httpx2.ConnectError("[SSL: CERTIFICATE_VERIFY_FAILED] unable to get local issuer certificate")
+
+    monkeypatch.setattr("medrepro.files.downloads._continue", unverified)
+    with pytest.raises(DownloadError, match=r"trying again will not help.*give your copy as the `path`"):
+        fetch(f"{server.url}/a.zip", tmp_path / "cache/a.zip", lambda _: True)
+    assert len(tries) == 1

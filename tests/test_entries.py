@@ -53,7 +53,7 @@ def test_only_what_changes_replies_is_in_their_key(engine, change, in_key):
     [
         ("transformers", {"quantization": "awq"}, "takes only `quantization: int8`"),
         ("nli", {"quantization": "int8"}, "takes no quantization"),
-        ("openai", {"context": 99, "chat_template": "x"}, "takes no chat_template, context"),
+        ("openai", {"context": 99, "chat_template": "x"}, "takes no chat_template"),
         ("vllm", {"logprobs": True}, "takes no logprobs"),
         ("vllm", {"context": 99, "options": {"max_model_len": 50}}, "`context` sets max_model_len"),
         ("nli", {"labels": ["entailment", "neutral"]}, "labels must name"),

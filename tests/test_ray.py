@@ -8,12 +8,16 @@ import sys
 from collections import deque
 from contextlib import closing, nullcontext
 from pathlib import Path
+from types import SimpleNamespace
+from unittest.mock import Mock
 
 import pytest
 
 from medrepro.calls.types import Decoding, Picture
 from medrepro.engines import load_engine
 from medrepro.engines.cluster import connect
+from medrepro.engines.entry import Model
+from medrepro.engines.replicas import RayEngine
 from medrepro.errors import MedreproError
 from tests.engine_calls import call, results
 from tests.extras import needs
@@ -95,3 +99,30 @@ def test_what_no_worker_can_get_past_stops_the_run(ray, tiny, changes, message, 
     monkeypatch.setattr("medrepro.engines.replicas.connect", lambda _: nullcontext(ray))
     with pytest.raises(MedreproError, match=message):
         results(load_engine(tiny("llama", **{"replicas": 1} | changes)), [call("Hi")])
+
+
+@pytest.mark.parametrize(
+    ("entry", "resources", "gpus"),
+    [
+        ({"engine": "vllm", "tensor_parallel": 2}, {"CPU": 4}, 2),
+        ({"engine": "transformers", "device": "cuda"}, {"CPU": 4}, 1),
+        ({"engine": "transformers"}, {}, 1),
+        ({"engine": "transformers"}, {"CPU": 4}, 0),
+    ],
+)
+def test_replicas_ask_a_cluster_that_is_scaled_to_zero_for_gpus(entry, resources, gpus):
+    engine = RayEngine(Model(name="m", id="example/m", replicas=2, ray_address="auto", **entry))
+    engine._ray = SimpleNamespace(cluster_resources=lambda: resources)
+    assert engine._resources()["num_gpus"] == gpus
+
+
+def test_a_clusters_worker_is_given_the_hubs_token(monkeypatch):
+    monkeypatch.setenv("HF_TOKEN", "hf_secret")
+    actor = Mock(__ray_call__=Mock())
+    engine = RayEngine(Model(name="m", engine="vllm", id="example/m", replicas=1, ray_address="auto"))
+    engine._ray = SimpleNamespace(exceptions=SimpleNamespace(RayActorError=OSError))
+    engine._load(actor)
+    monkeypatch.delenv("HF_TOKEN")
+    function, *arguments = actor.__ray_call__.remote.call_args.args
+    function(None, *arguments)
+    assert os.environ["HF_TOKEN"] == "hf_secret"

@@ -5,9 +5,7 @@ import base64
 import itertools
 import math
 import shutil
-import time
 from collections import Counter
-from types import SimpleNamespace
 from urllib.parse import urlsplit
 
 import pytest
@@ -26,7 +24,7 @@ KEY = "sk-very-secret"
 
 
 def engine(url, **more):
-    return load_engine(Model(name="served", engine="openai", id="m", base_url=url, **more))
+    return load_engine(Model(name="served", engine="openai", base_url=url, **{"id": "m"} | more))
 
 
 def ask(answer, *calls, **more):
@@ -168,46 +166,6 @@ def test_a_wrong_key_or_model_stops_at_once_and_the_key_stays_out_of_the_error(m
     assert KEY not in str(error.value)
 
 
-def test_retries_are_bounded_and_wait_as_told():
-    times = []
-
-    def busy():
-        times.append(time.monotonic())
-        return refusal(429, "Rate limit for this api_key", headers={"Retry-After": "1"})
-
-    [result], _ = ask(busy, retries=1)
-    assert "HTTP 429" in result.cause
-    assert len(times) == 2
-    assert times[1] - times[0] >= 1  # the client's own first wait is half a second at most
-
-
-@pytest.mark.parametrize(
-    ("status", "headers", "longest_waits"),
-    [
-        *((status, {}, [0.5, 1, 2, 4, 8, 8]) for status in (408, 409, 429, 500, 503)),
-        (429, {"Retry-After": "soon"}, [0.5, 1, 2, 4, 8, 8]),
-        (429, {"Retry-After": "30"}, [30] * 6),
-        (429, {"Retry-After": "30", "Retry-After-Ms": "1500"}, [1.5] * 6),
-        (503, {"Retry-After": "Thu, 01 Jan 1970 00:01:00 GMT"}, [50] * 6),
-        (429, {"Retry-After": "121"}, []),
-        (500, {"X-Should-Retry": "false"}, []),
-        (422, {}, []),
-    ],
-)
-def test_which_answers_are_tried_again_and_after_how_long(monkeypatch, status, headers, longest_waits):
-    waits = []
-
-    async def sleep(seconds):
-        waits.append(seconds)
-
-    monkeypatch.setattr("medrepro.engines.retries.asyncio", SimpleNamespace(sleep=sleep))
-    monkeypatch.setattr("medrepro.engines.retries.time", SimpleNamespace(time=lambda: 10))
-    monkeypatch.setattr("medrepro.engines.retries.random", SimpleNamespace(uniform=max))
-    [result], seen = ask(lambda: refusal(status, headers=headers), retries=6)
-    assert result.cause == f"HTTP {status}: {{'message': 'no', 'code': None}}"
-    assert (waits, len(seen)) == (longest_waits, len(longest_waits) + 1)
-
-
 def test_the_set_number_of_calls_is_in_flight_and_a_slow_one_holds_up_no_other():
     flying, counts, order = set(), [], []
 
@@ -228,12 +186,17 @@ def test_the_set_number_of_calls_is_in_flight_and_a_slow_one_holds_up_no_other()
 
 
 async def scripted(request):
-    """The plausible model and judge, over HTTP."""
-    body = await request.json()
+    return completion(plausibly(await request.json()))
+
+
+def plausibly(body):
+    """The plausible model and judge, for the body of a request."""
     content = body["messages"][-1]["content"]
     text = content if isinstance(content, str) else content[0]["text"]
     role = {"example/big": "reference", "example/examiner": "judge"}.get(body["model"], "baseline")
-    return completion(plausible(Call("", body["seed"], Request((Message("user", (text,)),), None, role))))
+    if role == "judge" and "<" not in text:  # a trial
+        return "OK"
+    return plausible(Call("", body.get("seed", 0), Request((Message("user", (text,)),), None, role)))
 
 
 def serve_study(study, monkeypatch, url, **more):

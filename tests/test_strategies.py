@@ -101,10 +101,17 @@ def test_budget_forcing_cuts_the_answer_and_has_the_model_go_on():
     _, requests = played(forcing(2), *replies)
     assert requests[0] == played(cot, FLAG)[1][0]
     assert [r.messages[-1].parts[0] for r in requests if r.continues] == [
-        "First.\n\nWait",
-        "First.\n\nWait, second.\n\nWait",
+        "<think>\nFirst.\n\nWait",  # inside the thinking, which DeepSeek-R1's template opens only for a new reply
+        "<think>\nFirst.\n\nWait, second.\n\nWait",
     ]
     assert requests[-1].messages[-2].parts == ("First.\n\nWait, second.\n\nWait, third.",)
+
+    for first, start in {
+        "First.": "First.",
+        "First.</think>": "<think>\nFirst.",
+        "[THINK]First.": "[THINK]First.",
+    }.items():
+        assert played(forcing(1), first, ", second.", FLAG)[1][1].messages[-1].parts == (f"{start}\n\nWait",)
 
     _, requests = played(forcing(1, emulated=True), f"First. {CLEAR}", "Second.", FLAG)
     assert not any(request.continues for request in requests)

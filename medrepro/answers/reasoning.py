@@ -42,3 +42,10 @@ def visible_text(reply: str) -> str:
 def without_marks(reply: str) -> str:
     """Return the reasoning and the reply as one text, without the marks between them."""
     return _MARK.sub("", reply)
+
+
+def opening_mark(reply: str, *, apart: bool) -> str:
+    """Return the mark that opens this model's reasoning, if it wrote any. With `apart`, a server took that out."""
+    if found := _OPENING.search(reply):
+        return f"{found[0]}\n" if found[0] == "<think>" else found[0]
+    return "<think>\n" if apart or "</think>" in reply else ""

@@ -141,6 +141,16 @@ class Store:
             first = self._db.execute("SELECT address_digest FROM addresses WHERE identity = ?", (identity,)).fetchone()
         return bool(first[0] != address_digest)
 
+    def spend(self, name: str, cost: float) -> None:
+        with self._db:
+            self._db.execute(
+                "INSERT INTO spent VALUES (?1, ?2) ON CONFLICT DO UPDATE SET cost = cost + ?2", (name, cost)
+            )
+
+    def spent(self) -> dict[str, float]:
+        """Return what each priced model's calls have cost, also those whose replies are no longer stored."""
+        return dict(self._db.execute("SELECT name, cost FROM spent"))
+
     def damage(self, what: str) -> MedreproError:
         return MedreproError(f"The reply store {self._path} is damaged: {what}. {_WAY_OUT}")
 
@@ -196,6 +206,7 @@ def _prepare(connection: sqlite3.Connection, path: Path) -> None:
         with connection:
             connection.execute("BEGIN IMMEDIATE")
             _migrate(connection)
+    connection.execute("CREATE TABLE IF NOT EXISTS spent (name TEXT PRIMARY KEY, cost REAL NOT NULL)")
 
 
 def _migrate(connection: sqlite3.Connection) -> None:

@@ -17,6 +17,7 @@ _COMMANDS = {
     "init": "write a study into a new folder",
     "run": "check params.yaml, bring dvc.yaml in line with it, and run `dvc repro` with these arguments",
     "plan": "list stale stages, calls needed and stored, and blockers, without running anything",
+    "batch": "export a served model's next calls as a batch file, or import a batch's answers",
     "audit": "recompute one number, and show the items, replies, models and code behind it",
     "items": "list the question, truth, reply and verdict of each item behind a number",
     "verify": "check every artifact against the lock file and its schema, and recompute every number",

@@ -12,6 +12,7 @@ from medrepro.files.atomic import write_text
 from medrepro.files.config import suggest
 from medrepro.files.resources import STUDY_FILES, files_in, resource
 from medrepro.pipeline import paths
+from medrepro.study.cells import cut_down
 from medrepro.study.dvc_file import pipeline_text
 from medrepro.study.install import installed_version
 from medrepro.study.protocols import read_params
@@ -27,11 +28,16 @@ def run(*arguments: str) -> None:
     parser = argparse.ArgumentParser(prog="medrepro init", description="Write a study into a new or empty folder.")
     parser.add_argument("folder", metavar="DIR", type=Path)
     parser.add_argument("--study", metavar="NAME", help=f"that study alone, in place of them all: {', '.join(studies)}")
+    for option, what in {"--model": "model or adapter", "--dataset": "data set"}.items():
+        summary = f"keep only this {what} of the study, and what it needs; give it again for more"
+        parser.add_argument(option, metavar="NAME", action="append", default=[], help=summary)
     asked = parser.parse_args(arguments)
     if asked.study is not None and asked.study not in studies:
         raise MedreproError(f"--study: unknown name '{asked.study}', {suggest(asked.study, list(studies))}")
     params = studies[asked.study or "quick"].read_text("utf-8")
-    if asked.study:
+    if asked.model or asked.dataset:
+        write_study(asked.folder, cut_down(params, asked.model, asked.dataset))
+    elif asked.study:
         write_study(asked.folder, _IDLE_BLOCK.sub("", params).rstrip() + "\n", f"studies/recorded/{asked.study}")
     else:
         write_study(asked.folder, params, "studies")

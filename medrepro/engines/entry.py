@@ -1,6 +1,7 @@
 """A model, and how it is asked, as params.yaml describes them."""
 
 import re
+from math import floor, log10
 from operator import not_
 from pathlib import PurePath
 from typing import Any, Literal, Self
@@ -9,6 +10,7 @@ from urllib.parse import urlsplit
 from pydantic import Field, field_validator, model_validator
 
 from medrepro.calls.types import Decoding
+from medrepro.engines.dialects import DIALECTS, UNNAMED, Dialect
 from medrepro.engines.specs import ENGINES, RAY_LOADER, Dtype, EngineSpec, Fix
 from medrepro.files.config import Config, suggest
 
@@ -54,6 +56,22 @@ class OwnDecoding(Config):
     max_tokens: int | None = Field(default=None, ge=1)
 
 
+class Price(Config):
+    """What a provider charges for a million tokens, in the currency of the study's `budget`."""
+
+    input: float = Field(ge=0)
+    output: float = Field(ge=0)
+
+    def of(self, prompt_tokens: float, reply_tokens: float) -> float:
+        return (self.input * prompt_tokens + self.output * reply_tokens) / 1e6
+
+
+def amount(cost: float) -> str:
+    """Write a cost to the cent, or to two digits if it is less."""
+    return f"{cost:,.2f}" if cost >= 0.1 or not cost else f"{cost:.{1 - floor(log10(cost))}f}"
+
+
+_ROOM_FOR_THOUGHT = 16_384  # tokens, for a reasoning model whose entry names no `reasoning_tokens`
 VARIANT_KEYS = ("like", "prompts", "decoding")
 
 
@@ -83,11 +101,11 @@ class ModelEntry(Config):
     base_url: str | None = None
     api_key_env: str | None = Field(default=None, pattern=r"^[A-Z_][A-Z0-9_]*$")
     version: str | None = None
-    server: Literal["vllm"] | None = None
+    server: str | None = None
     logprobs: bool = False
     json_schema: bool = False
     concurrency: int = Field(default=16, ge=1)
-    timeout: float = Field(default=240.0, gt=0)
+    timeout: float | None = Field(default=None, gt=0)
     retries: int = Field(default=5, ge=0, le=100)
     extra_body: dict[str, Any] = Field(default_factory=dict)
 
@@ -96,6 +114,10 @@ class ModelEntry(Config):
     columns: ReplyColumns | None = Field(default=None, exclude_if=not_)
     missing: Literal["failed", "wrong"] = Field(default="failed", exclude_if=lambda value: value == "failed")
     authors_own: bool = Field(default=False, exclude_if=not_)  # the very replies behind a paper's figures
+    reasoning_tokens: int | None = Field(default=None, ge=0, exclude_if=lambda tokens: tokens is None)
+    start_later: bool = Field(default=False, exclude_if=not_)  # its server is not up yet when the run begins
+    batch: bool = Field(default=False, exclude_if=not_)  # its calls go through batch files alone
+    price: Price | None = Field(default=None, exclude_if=not_)
     like: str | None = Field(default=None, exclude_if=not_)  # the entry whose other keys it has
     prompts: str | None = Field(default=None, exclude_if=not_)  # a folder in the study's prompts/
     decoding: OwnDecoding | None = Field(default=None, exclude_if=not_)
@@ -106,6 +128,13 @@ class ModelEntry(Config):
         if engine not in ENGINES:
             raise ValueError(f"unknown engine, {suggest(engine, list(ENGINES))}")
         return engine
+
+    @field_validator("server")
+    @classmethod
+    def _known_server(cls, server: str | None) -> str | None:
+        if server is not None and server not in DIALECTS:
+            raise ValueError(f"unknown server, {suggest(server, list(DIALECTS))} (or leave it out)")
+        return server
 
     @field_validator("prompts")
     @classmethod
@@ -139,7 +168,7 @@ class ModelEntry(Config):
             raise ValueError(f"options cannot set {', '.join(keys)}; see docs/engines.md")
         if keys := sorted(key for key in _OUR_FIELDS if self.extra_body.get(key) is not None):
             raise ValueError(f"extra_body cannot set {', '.join(keys)}, which the study sets")
-        if self.spec.imported and not (self.replies and all(self.replies.values())):
+        if self.spec.imported and not all(self.replies.values()):
             raise ValueError("`replies` must name a file for each data set, as in {ward: ../runs/ward.jsonl}")
         if any(path.count(ITEM_ID) != (ITEM_ID in PurePath(path).name) for path in self.replies.values()):
             raise ValueError(f"replies: {ITEM_ID} may stand only once, and only in the file's own name")
@@ -154,6 +183,30 @@ class ModelEntry(Config):
     @property
     def spec(self) -> EngineSpec:
         return ENGINES[self.engine]
+
+    @property
+    def dialect(self) -> Dialect:
+        return DIALECTS[self.server] if self.server else UNNAMED
+
+    @property
+    def thinks_unseen(self) -> bool:
+        """Say whether this is one of its server's reasoning models, by its id or by its `reasoning_tokens`."""
+        pattern = self.dialect.reasoning_models
+        switched_off = self.extra_body.get("reasoning_effort") == "none"
+        return pattern is not None and not switched_off and bool(self.reasoning_tokens or re.match(pattern, self.id))
+
+    @property
+    def room_for_thought(self) -> int:
+        """Return the tokens that are added to the limit of each of its requests."""
+        if self.reasoning_tokens is not None:
+            return self.reasoning_tokens
+        return _ROOM_FOR_THOUGHT if self.thinks_unseen else 0
+
+    @property
+    def fields_not_sent(self) -> frozenset[str]:
+        """Name our fields of a request that its server does not take, or that `extra_body` drops."""
+        dropped = {name for name, value in self.extra_body.items() if value is None}
+        return self.dialect.not_taken | dropped | ({"temperature", "top_p", "stop"} if self.thinks_unseen else set())
 
     @property
     def engine_modules(self) -> list[str]:
@@ -203,17 +256,17 @@ class ModelEntry(Config):
     @property
     def continues_replies(self) -> bool:
         """Say whether the model can continue a reply that we begin. The OpenAI protocol has no way to ask that."""
-        return self.spec.continues_replies or self.server == "vllm"
+        return self.spec.continues_replies or self.dialect.continues_replies
 
     @property
     def follows_schemas(self) -> bool:
         """Say whether its replies can be held to a JSON schema. Some servers take one and ignore it."""
-        return self.spec.follows_schemas or self.server == "vllm" or self.json_schema
+        return self.spec.follows_schemas or self.dialect.follows_schemas or self.json_schema
 
     @property
     def gives(self) -> frozenset[str]:
         """Name the fields of a reply that the model can fill beyond the text."""
-        return frozenset(self.spec.gives | ({"logprobs"} if self.server == "vllm" or self.logprobs else set()))
+        return frozenset(self.spec.gives | ({"logprobs"} if self.dialect.gives_logprobs or self.logprobs else set()))
 
     @property
     def leaves_this_machine(self) -> bool:

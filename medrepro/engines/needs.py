@@ -13,16 +13,22 @@ from medrepro.files.hub import cached
 NO_SCHEMAS = "its replies cannot be held to a JSON schema (if its server can do that, set `json_schema: true`)"
 
 
+def key_fault(entry: ModelEntry) -> str | None:
+    if not entry.api_key_env or re.fullmatch(r"[!-~]+", key := os.environ.get(entry.api_key_env, "").strip()):
+        return None
+    return "holds spaces or other characters that no key has" if key else "is not set"
+
+
 def blockers(name: str, entry: ModelEntry) -> list[str]:
     found = []
-    if entry.api_key_env and not re.fullmatch(r"[!-~]+", key := os.environ.get(entry.api_key_env, "").strip()):
-        fault = "holds spaces or other characters that no key has" if key else "is not set"
+    if (fault := key_fault(entry)) and not entry.batch:
         found.append(f"models.{name}: the environment variable {entry.api_key_env} {fault}. Export the key under it.")
     packages = ["ray"] if entry.replicas else []
     if not entry.ray_address:  # on a cluster, the workers run the model, and this machine need not be able to
         packages += [*entry.spec.packages, *(["bitsandbytes", "accelerate"] if entry.int8 else [])]
     if missing := next((package for package in packages if not find_spec(package)), None):
-        found.append(f"models.{name}: {missing} is not installed. Run: pip install {' '.join(packages)}")
+        command = "make vllm, as docs/engines.md says" if missing == "vllm" else f"pip install {' '.join(packages)}"
+        found.append(f"models.{name}: {missing} is not installed. Run: {command}")
     if entry.sees_images and entry.has_weights and _reads_text_only(entry):
         found.append(text_only(name, entry))
     return found

@@ -15,12 +15,13 @@ from medrepro.files.hub import cached, download
 # Pickled weights and remote code can run anything, so neither is fetched.
 WEIGHTS = ["model*.safetensors"]
 ADAPTER = ["adapter_config.json", "adapter_model.safetensors"]
-_SETUP = ["*.json", "*.jinja", "*.model", "*.txt"]
+SETUP = ["*.json", "*.jinja", "*.model", "*.txt"]
 
 # Left out of a reply's key. Any other field of an entry, a new one too, is in it.
 _NOT_IN_KEY = {
     *("name", "folder", "pinned", "device", "batch_size", "replicas", "ray_address", "tensor_parallel"),
     *("base_url", "api_key_env", "concurrency", "timeout", "retries", "logprobs", "json_schema", "approved_for"),
+    *("start_later", "batch", "price"),
     *VARIANT_KEYS,  # what these change is in the request
 }
 
@@ -84,16 +85,21 @@ def model_files(model: Model) -> Path:
     if model.folder:
         folder = Path(model.folder).resolve()
     else:
-        folder = download(model.id, "model", model.revision, WEIGHTS + _SETUP)
+        folder = download(model.id, "model", model.revision, WEIGHTS + SETUP)
     if not _matching(folder, WEIGHTS):
         raise MedreproError(f"models.{model.name}: {model.id} has no model*.safetensors, the only weights we load.")
-    if model.sha256 and (found := weights_digest(folder)) != model.sha256:
+    if model.sha256:
+        require_pinned_weights(model, weights_digest(folder), f"in {folder}")
+    return folder
+
+
+def require_pinned_weights(model: Model, found: str, where: str) -> None:
+    if found != model.sha256:
         mend = "Put the pinned weights there" if model.folder else "Set `revision` to a commit with the pinned weights"
         raise MedreproError(
-            f"models.{model.name}: the weights in {folder} have sha256 {found}, but params.yaml pins {model.sha256}. "
+            f"models.{model.name}: the weights {where} have sha256 {found}, but params.yaml pins {model.sha256}. "
             f"{mend}, or change the pin if you mean to run these."
         )
-    return folder
 
 
 def adapter_files(model: Model) -> list[Path]:
@@ -106,19 +112,22 @@ def adapter_rank(model: Model) -> int:
 
 
 def checkpoint_files(folder: Path) -> list[Path]:
-    return _matching(folder, WEIGHTS + _SETUP)
+    return _matching(folder, WEIGHTS + SETUP)
 
 
 @cache
 def weights_digest(folder: Path) -> str:
+    return shards_digest([file_digest(path) for path in _matching(folder, WEIGHTS)])
+
+
+def shards_digest(shards: list[str]) -> str:
     """Return a single file's SHA-256 or, for shards, the SHA-256 of their hashes in name order, one per line."""
-    shards = [file_digest(path) for path in _matching(folder, WEIGHTS)]
     return shards[0] if len(shards) == 1 else hashlib.sha256("".join(f"{s}\n" for s in shards).encode()).hexdigest()
 
 
 def setup_digest(folder: Path) -> str:
     """Hash the config, tokenizer and chat template."""
-    return digest({path.name: file_digest(path) for path in _matching(folder, _SETUP)})
+    return digest({path.name: file_digest(path) for path in _matching(folder, SETUP)})
 
 
 def _matching(folder: Path, patterns: list[str]) -> list[Path]:

@@ -1,5 +1,6 @@
 """`replicas`: the model's own engine, several times over, as Ray actors. Replies come back here, to the one store."""
 
+import os
 import sys
 from collections import deque
 from contextlib import suppress
@@ -7,6 +8,8 @@ from dataclasses import dataclass, field
 from math import ceil
 from pathlib import Path
 from typing import Any
+
+from huggingface_hub import get_token
 
 from medrepro.calls.types import Call, Engine, Results
 from medrepro.engines.cluster import connect
@@ -26,6 +29,11 @@ class _Worker:
     pending: Any  # what it is doing: starting or loading (a reference), a batch (a stream), or nothing
     placed: bool = False  # on a machine
     calls: dict[str, Call] = field(default_factory=dict)  # of that batch, not yet answered
+
+
+def _with_token(_: Replica, token: str) -> None:
+    """Run on a worker. As a call's argument, and unlike a runtime environment, the token is in none of Ray's logs."""
+    os.environ.setdefault("HF_TOKEN", token)
 
 
 class RayEngine(Engine):
@@ -51,9 +59,10 @@ class RayEngine(Engine):
 
     def _resources(self) -> dict[str, float]:
         model, total = self._model, self._ray.cluster_resources()
-        on_gpus = model.device == "cuda" or (model.device == "auto" and total.get("GPU", 0) > 0)
-        gpus = model.tensor_parallel if on_gpus else 0
-        if gpus * self._replicas > total.get("GPU", 0):
+        # A cluster that is scaled to zero shows no GPU until one is asked for.
+        for_gpus = total.get("GPU", 0) > 0 or (model.ray_address and (model.spec.needs_gpu or not total.get("CPU")))
+        gpus = model.tensor_parallel if model.device == "cuda" or (model.device == "auto" and for_gpus) else 0
+        if gpus * self._replicas > total.get("GPU", 0) and not model.ray_address:
             raise MedreproError(
                 f"models.{model.name}: {self._replicas} replicas need {gpus * self._replicas} GPUs, and Ray has "
                 f"{total.get('GPU', 0):g}. Lower `replicas`."
@@ -74,6 +83,8 @@ class RayEngine(Engine):
                 kind: str(Path(path).resolve()) for kind in ("folder", "adapter") if (path := getattr(model, kind))
             }
             model = model.model_copy(update=places)
+        if model.ray_address and not model.folder and (token := get_token()):
+            actor.__ray_call__.remote(_with_token, token)
         return actor.load.remote(model)
 
     def _files_to_send(self) -> list[tuple[str, Path]]:
@@ -104,7 +115,9 @@ class RayEngine(Engine):
         timeout = None if any(worker.placed for worker in self._workers) else _PLACEMENT_SECONDS
         done, _ = self._ray.wait([w.pending for w in self._workers if w.pending is not None], timeout=timeout)
         if not done:
-            raise MedreproError(f"Ray found no room for {self._model.name} in {timeout} s. See `ray status`.")
+            raise MedreproError(
+                f"Ray found no room for {self._model.name} in {timeout} s. See `ray status`, and the entry's `device`."
+            )
         (ready,) = done
         worker = next(worker for worker in self._workers if worker.pending is ready)
         try:

@@ -28,6 +28,8 @@ class EngineSpec:
     gives: Set[str] = frozenset()  # the fields of a reply that it fills beyond the text
     continues_replies: bool = False
     follows_schemas: bool = False
+    checkpoint_defaults: bool = False  # it can apply a checkpoint's own top-k and penalties, as `vllm serve` does
+    needs_gpu: bool = False  # so that its replicas ask a cluster for one, even if that shows none
     nli: bool = False  # it scores pairs of premise and hypothesis, and cannot write
     imported: bool = False  # its replies were made elsewhere, so it has no loader and can be asked nothing
     bitsandbytes: bool = False  # it quantises with that library, so `quantization` can only be int8
@@ -45,7 +47,7 @@ RAY_LOADER = "medrepro.engines.replicas:RayEngine"  # it runs another engine, fo
 
 _WEIGHTS = {"revision", "sha256", "dtype", "batch_size", "replicas", "ray_address"}
 _CHAT = _WEIGHTS | {"processor", "quantization", "chat_template", "context", "adapter"}
-_CONNECTION = {"base_url", "api_key_env", "concurrency", "timeout", "retries"}
+_CONNECTION = {"base_url", "api_key_env", "concurrency", "timeout", "retries", "start_later", "batch", "price"}
 
 ENGINES = {
     "transformers": EngineSpec(
@@ -76,12 +78,15 @@ ENGINES = {
         continues_replies=True,
         follows_schemas=True,
         trainable=True,
+        checkpoint_defaults=True,
+        needs_gpu=True,
         training_dtype="bfloat16",
         packages=["vllm"],
     ),
     "openai": EngineSpec(
         loader="medrepro.engines.served:ServedEngine",
-        keys=_CONNECTION | {"version", "server", "logprobs", "json_schema", "extra_body"},
+        keys=_CONNECTION
+        | {"version", "server", "logprobs", "json_schema", "extra_body", "context", "reasoning_tokens"},
         served=True,
         precision="served",
     ),

@@ -1,10 +1,12 @@
 """`engine: vllm`, in this process. Prompts are built as the transformers engine builds them."""
 
+import json
 import os
 from collections import deque
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from functools import lru_cache
 from math import isfinite
+from pathlib import Path
 from typing import Any
 
 from medrepro.calls.types import Call, Engine, Failure, Reply, Results
@@ -18,6 +20,13 @@ from medrepro.images import load_image
 
 # Unless the user has set them: no usage statistics, no look-up of a public address, and a quiet log.
 _ENVIRONMENT = {"VLLM_NO_USAGE_STATS": "1", "VLLM_HOST_IP": "127.0.0.1", "VLLM_LOGGING_LEVEL": "WARNING"}
+_SWITCHED_OFF: dict[str, float] = {
+    "top_k": 0,
+    "min_p": 0,
+    "repetition_penalty": 1,
+    "presence_penalty": 0,
+    "frequency_penalty": 0,
+}
 
 
 def engine_arguments(model: Model, folder: str) -> dict[str, Any]:
@@ -50,6 +59,7 @@ class VllmEngine(Engine):
         folder = model_files(model)
         self._model, self._format, self._digest = model, load_chat_format(model, folder), setup_digest(folder)
         self._adapter = LoRARequest("adapter", 1, str(adapter_files(model)[0].parent)) if model.adapter else None
+        self._own = own_sampling(folder)
         self._image = lru_cache(32)(load_image)
         try:
             self._llm = vllm.LLM(**engine_arguments(model, str(folder)))
@@ -69,7 +79,9 @@ class VllmEngine(Engine):
                         yield failure
                         continue
                     try:
-                        engine.add_request(call.key, self._prompt(call), _sampling(call), lora_request=self._adapter)
+                        engine.add_request(
+                            call.key, self._prompt(call), _sampling(call, self._own), lora_request=self._adapter
+                        )
                         flying[call.key] = call
                     except (MedreproError, EngineDeadError):
                         raise
@@ -121,20 +133,25 @@ def valid_logprobs(written: Any, special: Collection[int]) -> list[float]:
     return [step[token].logprob for token, step in steps if token not in special]
 
 
-def _sampling(call: Call) -> Any:
+def own_sampling(folder: Path) -> dict[str, float]:
+    """Return what `vllm serve` takes from a checkpoint for a request that sets only temperature, top-p and a limit."""
+    file = folder / "generation_config.json"
+    stated = json.loads(file.read_bytes()) if file.is_file() else {}
+    return {name: stated[name] for name in _SWITCHED_OFF if stated.get(name) is not None}
+
+
+def _sampling(call: Call, own: Mapping[str, float]) -> Any:
     from vllm.sampling_params import RequestOutputKind, SamplingParams, StructuredOutputsParams
 
     decoding, schema = call.request.decoding, call.request.schema
     return SamplingParams(
         temperature=decoding.temperature,
         top_p=decoding.top_p,
-        top_k=0,
-        min_p=0,
-        repetition_penalty=1,
         max_tokens=decoding.max_tokens,
         stop=list(decoding.stop),
         seed=call.seed,
         logprobs=0 if call.request.logprobs else None,
         structured_outputs=StructuredOutputsParams(json=with_layout(schema)) if schema else None,
         output_kind=RequestOutputKind.FINAL_ONLY,
+        **_SWITCHED_OFF | (dict(own) if getattr(call.request, "only_fields", None) else {}),
     )

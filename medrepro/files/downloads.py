@@ -48,6 +48,12 @@ def fetch(url: str, path: Path, is_sound: Callable[[Path], bool]) -> None:
                 _continue(url, part)
                 break
             except httpx2.HTTPError as error:
+                if "CERTIFICATE_VERIFY_FAILED" in str(error):
+                    raise DownloadError(
+                        f"Cannot download {url}: its host's certificate cannot be verified, so trying again will not "
+                        "help. A browser can often complete the chain: download the file there, and give your copy as "
+                        "the `path` in params.yaml."
+                    ) from error
                 if attempt == _ATTEMPTS:
                     cause = str(error).partition("\n")[0]
                     raise DownloadError(

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+from contextlib import suppress
 from fnmatch import fnmatchcase
 from pathlib import Path
 
@@ -83,6 +84,28 @@ def verified_dataset(repo: str, commit: str, patterns: list[str]) -> Path:
                 path.unlink(missing_ok=True)
                 raise DownloadError(f"{name} of {repo} failed its checksum, and was deleted. Run again.")
     return folder
+
+
+def listed_hashes(folder: Path) -> dict[str, str | None]:
+    """Map the files of a downloaded repository to their SHA-256, where the hub lists one.
+
+    If the cache holds no listing, as after an older client, these are the files that it has.
+    """
+    from huggingface_hub._tree_cache import read_tree_cache
+
+    if (listing := read_tree_cache(str(folder.parents[1]), folder.name)) is None:
+        return dict.fromkeys(path.name for path in folder.iterdir())
+    return {name: listed.lfs_sha256 for name, listed in listing.items()}
+
+
+def conversion_of(repo: str) -> str | None:
+    """Return the revision in which the hub's own bot offers a model's weights as safetensors, if there is one."""
+    from huggingface_hub import get_repo_discussions
+
+    with suppress(Exception):  # it only adds a hint to another error
+        requests = get_repo_discussions(repo, author="SFconvertbot", discussion_type="pull_request")
+        return next((each.git_reference for each in requests), None)
+    return None
 
 
 def _git_id(path: Path) -> str:

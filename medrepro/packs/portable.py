@@ -15,8 +15,10 @@ from medrepro.errors import MedreproError
 from medrepro.files.config import problems
 from medrepro.files.hashing import digest, file_digest
 from medrepro.files.resources import files_in, resource
+from medrepro.study.authors import authors_faults, authors_prompts
 from medrepro.study.protocols import parse_params
 from medrepro.study.settings import wanted_links
+from schemas.authors import PublishedBlock
 from schemas.data import Source
 from schemas.pack import Pin
 from schemas.params import Params, cross_faults, unknown
@@ -30,6 +32,10 @@ def packed_params(params: Params) -> bytes:
     values = params.model_dump(mode="json", exclude={"datasets": {"__all__": {"accept"}}, "downloads": True})
     if params.compare.published:
         values["compare"]["published"] = [figure.model_dump() for figure in own_figures(params)]
+    if faults := list(authors_faults(params)):
+        raise MedreproError("\n".join(faults))
+    for key, prompts in authors_prompts(params).items():
+        values[key]["as_published"] = prompts.model_dump()
     values["models"] = {
         name: _packed_entry(entry) for name, entry in params.models.items() if name not in params.finetune
     }
@@ -67,7 +73,13 @@ def unpacked_params(text: bytes) -> Params:
     else:
         sources = [entry.source for entry in params.datasets.values()]
         files = [f"compare.published names the file {file.name}" for file in params.compare.files]
+        published = {
+            key: block.as_published for key, block in params.blocks.items() if isinstance(block, PublishedBlock)
+        }
+        files += [f"{key}.as_published names a folder" for key, value in published.items() if isinstance(value, str)]
         if not (faults := [*cross_faults(params), *unknown("source", sources, Source.names()), *files]):
+            faults = list(authors_faults(params))
+        if not faults:
             return params
     raise MedreproError(f"The pack's params do not fit this medrepro ({faults[0]}). Upgrade it, if the pack is newer.")
 

@@ -15,7 +15,7 @@ from medrepro.errors import MedreproError
 from medrepro.files.tables import read_columns, read_rows, stream_table
 from medrepro.packs.rewording import Asked, count_edited, template_pieces
 from medrepro.pipeline import paths
-from medrepro.pipeline.calling import Task, recorded_as
+from medrepro.pipeline.calling import Task, as_keyed, recorded_as
 from schemas.replies import CallSettings, Replies
 
 Row = dict[str, Any]
@@ -60,7 +60,7 @@ class Recorded:
 
 
 def _has_its_key(row: Row, study_seed: int) -> bool:
-    return (row["key"], row["seed"]) == key_and_seed(row["model"], json.loads(row["request"]), study_seed)
+    return (row["key"], row["seed"]) == key_and_seed(row["model"], json.loads(as_keyed(row["request"])), study_seed)
 
 
 def _require_model(recorded: Row, model: Model, place: Path) -> None:
@@ -92,7 +92,8 @@ class _Turns:
 
     def __init__(self, task: Task, rows: list[Row], *, pairs: bool) -> None:
         self._task, self._rows, self._pairs = task, rows, pairs
-        self._by_turn, self._by_request = ({row[column]: row for row in rows} for column in ("turn", "request"))
+        self._by_turn = {row["turn"]: row for row in rows}
+        self._by_request = {as_keyed(row["request"]): row for row in rows}
         self.used: list[Row] = []
         self.asked: list[Asked] = []
         self.reworded = 0
@@ -117,7 +118,7 @@ class _Turns:
     def _reply(self, request: Request) -> Reply:
         turn, words = len(self.used), recorded_as(request)
         row = self._by_turn.get(turn)
-        if row is None or row["request"] != words:
+        if row is None or as_keyed(row["request"]) != words:
             row = self._by_request.get(words) or self._in_other_words(row, request.content())
         if row is None or row["text"] is None:
             item_id, step = self._task

@@ -1,6 +1,7 @@
 """How a stage calls its model: through the store, leaving a record, and stopping if too many calls fail."""
 
 import json
+import math
 import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -11,15 +12,20 @@ from typing import Any, TypeVar
 
 from medrepro.calls.driver import Driver, Outcome, RunningProgram
 from medrepro.calls.progress import Progress
-from medrepro.calls.store import open_store
+from medrepro.calls.store import Store, open_store
 from medrepro.calls.types import Call, Engine, Failure, Program, Reply, Request, Results
 from medrepro.engines import load_engine
 from medrepro.engines.address import warn_of_new_address
+from medrepro.engines.entry import Model
 from medrepro.engines.needs import blockers
 from medrepro.engines.pins import identity
+from medrepro.engines.served_errors import REFUSED
+from medrepro.engines.served_request import decoding_sent
 from medrepro.errors import MedreproError
 from medrepro.files.tables import stream_table
 from medrepro.pipeline import paths
+from medrepro.pipeline.budget import Budgeted, Meter
+from medrepro.pipeline.deferred import Deferred, read_failures
 from medrepro.pipeline.gateway import RetryWatch, Sameness
 from medrepro.pipeline.passes import as_asked
 from schemas.replies import CallPolicy, CallSettings, Replies
@@ -33,6 +39,9 @@ StandIn = Callable[
     [CallSettings, Iterable[tuple[Task, Program[Any]]], Path, Callable[[Task, Outcome[Any]], None]], None
 ]
 stand_in: ContextVar[StandIn | None] = ContextVar("stand_in", default=None)
+
+# Gives the engine of every model, in place of its own. `medrepro batch` sets one.
+other_engine: ContextVar[Callable[[Model], Engine] | None] = ContextVar("other_engine", default=None)
 
 _HOPELESS_STREAK = 32
 
@@ -61,6 +70,7 @@ def run_programs(
             raise MedreproError(
                 f"{in_a_row} tasks in a row failed, above max_failed ({settings.max_failed:g}), so the rest were not "
                 f"tried. The last was {task[0]} ({task[1]}): {outcome.error}. Finished replies are stored."
+                + _without_refused([each.error or "" for each in outcomes.values()], len(programs))
             )
 
     stream_programs(settings, sorted(programs.items()), record, expected_calls, finished, prepare)
@@ -87,7 +97,7 @@ def stream_programs(
     def rows(runs: Iterable[RunningProgram[Task, T]]) -> Iterator[dict[str, Any]]:
         for run in runs:
             finished(run.name, run.outcome)
-            for row in _record(model_identity, run):
+            for row in _record(model, model_identity, run):
                 sameness.note(row["key"], row["text"])
                 yield row
 
@@ -98,7 +108,7 @@ def stream_programs(
             warn_of_new_address(model, model_identity, store)
         driver = Driver[Task, T](
             model_identity,
-            lambda: _load(settings, record.parent),
+            lambda: _load(settings, record.parent, store),
             store,
             settings.seed,
             window,
@@ -117,9 +127,11 @@ class _NoEngine(Engine):
             yield Failure(queue.popleft().key, "not stored")
 
 
-def _load(settings: CallSettings, folder: Path) -> Engine:
+def _load(settings: CallSettings, folder: Path, store: Store) -> Engine:
     if settings.dry_run:
         return _NoEngine()
+    if make := other_engine.get():
+        return make(settings.model)
     policy, name = CallPolicy.read(paths.POLICY), settings.model.name
     # `check` has refused this already, unless it was skipped, as by `dvc repro --single-item`.
     for dataset, approved in policy.approved.items():
@@ -127,18 +139,34 @@ def _load(settings: CallSettings, folder: Path) -> Engine:
             raise MedreproError(
                 f"models.{name} is not approved for the credentialed rows of {dataset}. Run `dvc repro`."
             )
+    if settings.model.batch:
+        return Deferred(name, read_failures(), None)
     # New replies mean new work for the models after this one. Better to miss their keys now than hours from now.
     models = [settings.model, *policy.upcoming.get(paths.stage_folder(folder).name, [])]
     if found := [blocker for model in models for blocker in blockers(model.name, model)]:
         raise MedreproError("\n".join(dict.fromkeys(found)))
-    return load_engine(settings.model)
+    engine, price = load_engine(settings.model), policy.prices.get(name)
+    return Budgeted(engine, Meter(settings.model, price, store), store, policy.budget) if price else engine
 
 
-def recorded_as(request: Request) -> str:
-    return json.dumps(request.content(), ensure_ascii=False, sort_keys=True)
+def recorded_as(request: Request, model: Model | None = None) -> str:
+    """Write a request for a record. If a server got other `decoding`, that stands there, and the study's in `asked`."""
+    content = request.content()
+    if model and model.spec.served and (sent := decoding_sent(request, model)) != content["decoding"]:
+        content |= {"decoding": sent, "asked": content["decoding"]}
+    return json.dumps(content, ensure_ascii=False, sort_keys=True)
 
 
-def _record(model: str, run: RunningProgram[Task, T]) -> Iterator[dict[str, Any]]:
+def as_keyed(recorded: str) -> str:
+    """Return a recorded request as the study asked it, which is what its key is the hash of."""
+    if not recorded.startswith('{"asked"'):
+        return recorded
+    content = json.loads(recorded)
+    content["decoding"] = content.pop("asked")
+    return json.dumps(content, ensure_ascii=False, sort_keys=True)
+
+
+def _record(model: Model, model_identity: str, run: RunningProgram[Task, T]) -> Iterator[dict[str, Any]]:
     item_id, step = run.name
     for turn, (call, result) in enumerate(run.exchanges):
         failed = run.unusable or isinstance(result, Failure)
@@ -147,8 +175,8 @@ def _record(model: str, run: RunningProgram[Task, T]) -> Iterator[dict[str, Any]
             "item_id": item_id,
             "step": step,
             "turn": turn,
-            "model": model,
-            "request": recorded_as(call.request),
+            "model": model_identity,
+            "request": recorded_as(call.request, model),
             "seed": call.seed,
             "status": "failed" if failed else "ok",
             "error": run.outcome.error if failed else None,
@@ -164,7 +192,16 @@ def _limit_failures(outcomes: Mapping[Task, Outcome[T]], max_failed: float, reco
     if len(failed) / len(outcomes) > max_failed:
         raise MedreproError(
             f"{summary}{named}\nThat is above max_failed ({max_failed:g}) in params.yaml. Finished replies are stored: "
-            "`dvc repro` tries only the failed calls again."
+            f"`dvc repro` tries only the failed calls again.{_without_refused(list(failed.values()), len(outcomes))}"
         )
     shown = "" if CallPolicy.read(paths.POLICY).approved else named  # the ids may be patients'
     print(f"warning: {summary}{shown}\nThey are left out of n, and counted in n_failed.", file=sys.stderr)
+
+
+def _without_refused(causes: list[str], tasks: int) -> str:
+    if not (refused := sum(cause.startswith(REFUSED) for cause in causes)):
+        return ""
+    return (
+        f"\nThe provider refuses {refused} of them for good, so trying again will not help. To go on without them, set "
+        f"`max_failed: {math.ceil(1000 * refused / tasks) / 1000:g}` or more. The report counts them, apart from n."
+    )

@@ -9,14 +9,17 @@ from itertools import product
 from pathlib import Path
 from typing import Any, Generic, Literal, TypeVar
 
+from medrepro.calls.types import Decoding
 from medrepro.engines.entry import Model
+from medrepro.engines.trial import RequestShape
 from medrepro.files.config import Config
 from medrepro.pipeline import paths
+from medrepro.pipeline.authors import Repository
 from medrepro.pipeline.links import Link, behind_links, model_links, replies_link, users_path
 from medrepro.pipeline.runner import run_passes
 from medrepro.pipeline.workload import Workload, measure
 from schemas.params import Params
-from schemas.protocol import Block, SplitBlock
+from schemas.protocol import Block, Judging, SplitBlock
 from schemas.replies import CallSettings, Passes
 from schemas.report import Scope
 
@@ -26,12 +29,22 @@ Models = Mapping[str, Model]
 Unseen = Mapping[str, int] | None  # for a data set that is still to be downloaded, its number of items by split
 
 
+def _judged(step: "Step[Any]") -> list[RequestShape]:
+    return [RequestShape(getattr(step.block, "judging", Judging()).decoding, system=True)]
+
+
+def _asked(step: "Step[Any]") -> list[RequestShape]:
+    return [RequestShape(Decoding(0.0, 1.0, 256), images=1)]
+
+
 @dataclass(frozen=True)
 class Role(Generic[B]):
     """A model that works beside the tested ones, such as a judge. `model` names it, or gives None if it has no work."""
 
     name: str
     model: Callable[["Step[B]"], str | None]
+    shapes: Callable[["Step[B]"], Iterable[RequestShape]] = _judged  # of its requests, to try a server with
+    may_be_imported: bool = False  # the protocol's own checks say when an `engine: file` model can fill it
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,7 +67,9 @@ class Stage(Generic[B]):
     folder: str = "{model}"  # what stands for the model in its output's path and in the ids of its numbers
     shared_settings: bool = False  # all its steps read one settings file
     asks_tested_model: bool = True
+    shapes: Callable[["Step[B]"], Iterable[RequestShape]] = _asked  # of its requests to the tested model
     takes_imported: bool = False  # it can score the replies of an `engine: file` model
+    imports_folder: bool = False  # those replies are a folder of results, and not a table
     roles: Sequence[Role[B]] = ()
     files: Sequence[UserFile] = ()
     inputs: Sequence[str] = ()  # an earlier stage's name, with a file of its output if need be, or a path in artifacts/
@@ -89,6 +104,7 @@ class Protocol(Generic[B]):
     # Counts one data set's calls in a dry run. As "module:function", it is imported only then.
     workloads: Callable[[Sequence["Step[B]"], Unseen], list[Workload]] | str = measured
     questions: str | None = None  # "module:function" for `medrepro items`, if it does not ask the data set's own
+    repository: Repository | None = None  # its authors', if its block is a `PublishedBlock`
     without_own_code: Callable[[B], B] = lambda block: block  # for a replay that may not run the study's files
 
     @property
@@ -176,11 +192,16 @@ class Step(Generic[B]):
         repeats = range(1, self.passes.repeats + 1) if self.stage.writes_evidence else ()
         return [paths.in_repeat(self.output, repeat) / "evidence.parquet" for repeat in repeats]
 
+    def shapes_for(self, name: str) -> list[RequestShape]:
+        askers = [role.shapes for role in self.stage.roles if role.model(self) == name]
+        askers += [self.stage.shapes] if self.stage.asks_tested_model and self.model == name else []
+        return [shape for shapes in askers for shape in shapes(self)]
+
     def links(self) -> list[Link]:
         """List the links through which DVC watches the user's models and files for it."""
         found = model_links(self.params, self.model, "model", self.model) if self.stage.asks_tested_model else []
         if self.stage.takes_imported:
-            found.append(replies_link(self.params, self.dataset, self.model))
+            found.append(replies_link(self.params, self.dataset, self.model, folder=self.stage.imports_folder))
         for role in self.stage.roles:
             found += model_links(self.params, role.model(self), role.name)
         for file in self.stage.files:

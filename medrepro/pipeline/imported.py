@@ -6,7 +6,8 @@ They never enter the reply store, and their record claims no prompt or decoding.
 import json
 import sys
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -50,37 +51,54 @@ def import_replies(
     settings: CallSettings, item_ids: Collection[str], step: str, out: Path, *, run_file: bool = False
 ) -> dict[str, Outcome[Reply]]:
     """Return each item's reply, or an error if it has none. Stop if more are missing than the study allows."""
-    record, outcomes = out / IMPORTED_RECORD, dict[str, Outcome[Reply]]()
 
-    def finished(task: Task, outcome: Outcome[Reply]) -> None:
-        outcomes[task[0]] = outcome
+    def read(source: Path) -> tuple[dict[Task, Entry], str]:
+        entries, sha256 = _read(source, settings.model, dataset := paths.dataset_of(out), run_file)
+        return {(item_id, step): entry for item_id, entry in _joined(entries, dataset, source).items()}, sha256
 
+    outcomes = take_replies(settings, [(item_id, step) for item_id in item_ids], out, read, of_items=True)
+    return {item_id: outcome for (item_id, _), outcome in outcomes.items()}
+
+
+def take_replies(
+    settings: CallSettings,
+    tasks: Collection[Task],
+    out: Path,
+    read: Callable[[Path], tuple[Mapping[Task, Entry], str]],
+    *,
+    of_items: bool = False,
+) -> dict[Task, Outcome[Reply]]:
+    """Record each task's reply. `read` takes the file or folder that the entry names, and gives replies and a hash.
+
+    With `of_items`, each item has one task, which goes by the item's id.
+    """
+    name: Callable[[Task], str] = itemgetter(0) if of_items else " ".join
+    record, outcomes = out / IMPORTED_RECORD, dict[Task, Outcome[Reply]]()
     if answer := stand_in.get():
-        answer(settings, (((item_id, step), _recorded(item_id)) for item_id in sorted(item_ids)), record, finished)
+        answer(settings, ((task, _recorded(name(task))) for task in sorted(tasks)), record, outcomes.__setitem__)
         return outcomes
 
     model, dataset = settings.model, paths.dataset_of(out)
     source = paths.link("replies", dataset, model.name).resolve()
-    entries, sha256 = _read(source, model, dataset, run_file)
-    found = _joined(entries, dataset, source)
+    found, sha256 = read(source)
     pins = {"engine": model.engine, "id": model.id, "file": model.replies[dataset], "file_sha256": sha256}
     identity, rows = json.dumps(pins, sort_keys=True), []
-    for item_id in sorted(item_ids):
-        entry, request = found.get(item_id), _unseen(item_id)
+    for task in sorted(tasks):
+        entry, request = found.get(task), _unseen(name(task))
         seed = seed_from(settings.seed, request.content())  # it only enters the key, which is made as a call's is
         key = digest(identity, request.content(), seed)[:32]
-        outcome = outcomes[item_id] = Outcome[Reply](keys=[key])
+        outcome = outcomes[task] = Outcome[Reply](keys=[key])
         if entry and entry.text is not None:
             finish = "length" if entry.cut else "stop" if entry.text.strip() else "empty"
             outcome.value = Reply(key, entry.text, finish, None, None, sha256, IMPORTED)  # type: ignore[arg-type]
         else:
             outcome.error = f"{entry.place} holds no reply" if entry else "its id is not there"
         row = dict.fromkeys(Reply.__annotations__) | (vars(outcome.value) if outcome.value else {})
-        row |= {"item_id": item_id, "step": step, "turn": 0, "key": key, "model": identity, "seed": seed}
+        row |= {"item_id": task[0], "step": task[1], "turn": 0, "key": key, "model": identity, "seed": seed}
         status = "ok" if outcome.value else "failed"
         rows.append(row | {"request": recorded_as(request), "status": status, "error": outcome.error})
     write_table(Replies, rows, record)
-    _limit_missing(outcomes, settings, source)
+    _limit_missing({name(task): outcome for task, outcome in outcomes.items()}, settings, source, of_items=of_items)
     return outcomes
 
 
@@ -124,18 +142,21 @@ def _joined(entries: Iterable[Entry], dataset: str, source: Path) -> dict[str, E
     return {name: some[0] for name, some in found.items()}
 
 
-def _limit_missing(outcomes: dict[str, Outcome[Reply]], settings: CallSettings, source: Path) -> None:
+def _limit_missing(
+    outcomes: dict[str, Outcome[Reply]], settings: CallSettings, source: Path, *, of_items: bool
+) -> None:
     if not (missing := [f"{item_id}: {end.error}" for item_id, end in outcomes.items() if end.error]):
         return
-    summary = f"{source} has no reply for {len(missing):,} of the {len(outcomes):,} items."
+    summary = f"{source} has no reply for {len(missing):,} of the {len(outcomes):,} {'items' if of_items else 'tasks'}."
     if settings.model.missing == "wrong":
         _warn(f"{summary} They count as wrong, as the entry says.", missing)
     elif len(missing) / len(outcomes) <= settings.max_failed:
         _warn(f"{summary} They are left out of n, and counted in n_failed.", missing)
     else:
+        wrong = f", or set `missing: wrong` under models.{settings.model.name}"
         raise MedreproError(
             f"{summary}{_listed(missing)}\nThat is above max_failed ({settings.max_failed:g}). Add them, or raise "
-            f"max_failed to leave them out, or set `missing: wrong` under models.{settings.model.name}."
+            f"max_failed to leave them out{wrong if of_items else ''}."
         )
 
 

@@ -56,7 +56,7 @@ def model_links(params: Params, name: str | None, *role: str) -> list[Link]:
     ]
 
 
-def replies_link(params: Params, dataset: str, name: str) -> Link:
+def replies_link(params: Params, dataset: str, name: str, *, folder: bool = False) -> Link:
     """Return the link to a model's imported replies: to their table, or to the folder that has a file per item."""
     entry = params.models.get(name)
     path = users_path(entry.replies.get(dataset) if entry else None)
@@ -65,7 +65,7 @@ def replies_link(params: Params, dataset: str, name: str) -> Link:
         place=paths.link("replies", dataset, name),
         key=f"models.{name}.replies.{dataset}",
         target=path.parent if path and per_item else path,
-        is_folder=per_item,
+        is_folder=per_item or folder,
         rows_of=dataset,
         imported=True,
     )
@@ -78,7 +78,12 @@ def behind_links(model: Model, *role: str) -> Model:
         del links["adapter"]
     linked = {name: link.as_posix() for name, link in links.items() if getattr(model, name)}
     replies = {dataset: Path(path).name for dataset, path in model.replies.items()}
-    return model.model_copy(update={**linked, "replies": replies, "approved_for": []})  # an approval reruns no stage
+    no_rerun: dict[str, object] = {
+        "approved_for": [],
+        "price": None,
+        "start_later": False,
+    }  # a change to these makes no stage stale
+    return model.model_copy(update={**linked, "replies": replies, **no_rerun})
 
 
 def link_faults(links: list[Link]) -> list[str]:

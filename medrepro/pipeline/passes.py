@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import TypeVar
 
 from medrepro.calls.prompts import variant_folder
-from medrepro.calls.types import Program, Request
+from medrepro.calls.types import Decoding, Program, Request
+from medrepro.engines.entry import ModelEntry
 from medrepro.pipeline import paths
 from schemas.replies import CallSettings, Passes
 
@@ -36,12 +37,16 @@ def repeats(passes: Passes) -> list[int]:
     return [repeat for repeat in range(1, passes.repeats + 1) if chosen in (None, repeat)]
 
 
+def own_decoding(decoding: Decoding, model: ModelEntry) -> Decoding:
+    return replace(decoding, **model.decoding.model_dump(exclude_none=True)) if model.decoding else decoding
+
+
 def as_asked(program: Program[T], settings: CallSettings) -> Program[T]:
     """Give a program's requests the entry's own decoding, and in a later repeat, make the sampled ones new draws."""
     own, repeat = settings.model.decoding, (paths.repeat.get() or 1) if settings.repeats > 1 else 1
 
     def varied(request: Request) -> Request:
-        decoding = replace(request.decoding, **own.model_dump(exclude_none=True)) if own else request.decoding
+        decoding = own_decoding(request.decoding, settings.model)
         return replace(request, decoding=decoding, repeat=repeat if repeat > 1 and decoding.temperature else None)
 
     def asking() -> Program[T]:

@@ -22,6 +22,8 @@ COMPARISON = Path("artifacts/comparison.parquet")
 REPORT = Path("reports/out")
 STORE = Path(".replies/replies.sqlite")
 CHECKPOINTS = Path(".replies/checkpoints")
+BATCH_FAILURES = Path(".replies/batch-failures.json")
+JPEGS = Path(".replies/jpeg")  # copies of images, for a protocol whose authors sent those
 LAST_ERROR = Path(".replies/last-error.txt")
 LAST_REPORT = Path(".replies/last-good-report")
 SOURCES = Path(".sources")
@@ -38,6 +40,15 @@ def settings(*name: str) -> Path:
 def fingerprint(settings_file: Path) -> Path:
     """Return the list of the code that the stage with these settings runs."""
     return CODE / settings_file.name
+
+
+def authors_prompts(protocol: str) -> Path:
+    """Return the prompts of a paper's authors. They are pinned by a hash in the code, so no stage has to watch them."""
+    return CONFIG / f"{protocol}.authors.json"
+
+
+def wordings(dataset: str) -> Path:
+    return stagewise(dataset, "references", "reference") / "wordings.parquet"
 
 
 def own_protocol(name: str) -> Path:

@@ -5,20 +5,24 @@ what it reads or runs has changed.
 """
 
 import shutil
+from functools import partial
 from pathlib import Path
 
+from medrepro.calls.store import open_store
 from medrepro.errors import MedreproError
 from medrepro.files.atomic import write_text
 from medrepro.files.config import Config
 from medrepro.pipeline import paths
+from medrepro.pipeline.declaration import Models
 from medrepro.study.downloads import download_missing
-from medrepro.study.dry_run import dry_run
+from medrepro.study.dry_run import dry_run, most_images
 from medrepro.study.dvc_file import pipeline_faults
 from medrepro.study.faults import model_blockers, study_faults
 from medrepro.study.fingerprints import fingerprints
 from medrepro.study.install import watch_code
 from medrepro.study.locked import LockedFiles
-from medrepro.study.protocols import models_in_use, own_code, read_params, steps_of
+from medrepro.study.preflight import trial_faults, unproven
+from medrepro.study.protocols import own_code, read_params, steps_of
 from medrepro.study.refill import refill_store
 from medrepro.study.settings import lay_out, resolved_models, stage_settings
 from medrepro.study.withdrawal import withdraw_report
@@ -33,12 +37,12 @@ def run() -> None:
         raise MedreproError("\n".join(faults))
     if download_missing(params) and (faults := study_faults(params)):
         raise MedreproError("\n".join(faults))
-    settings = stage_settings(params, resolved_models(params))
+    settings = stage_settings(params, models := resolved_models(params))
     refill_store(paths.RUNS)  # before DVC deletes a stale stage's record, and before pruning
     locked = LockedFiles()
     for adapter, dataset in params.trained_on.items():
         keep_adapter(paths.adapter(adapter), paths.loss(dataset, adapter), paths.CHECKPOINTS, locked.is_intact)
-    if model_blockers(params, models_in_use(params)) and (faults := model_blockers(params, _busy(params, settings))):
+    if faults := _model_faults(params, models, settings):
         raise MedreproError("\n".join(faults))
 
     _prune(paths.ADAPTERS, set(map(paths.adapter, params.finetune)))
@@ -49,6 +53,18 @@ def run() -> None:
     # Outputs of this stage, so that it runs again when their folder is deleted.
     write_text(paths.ADAPTERS / "_README", "The adapters that this study trains, and stand-ins for its other models.\n")
     write_text(paths.STORE.with_name("README"), "Every model reply so far. It holds data set text: keep it private.\n")
+
+
+def _model_faults(params: Params, models: Models, settings: dict[Path, Config]) -> list[str]:
+    """Find what the models with calls to make lack, and then try them. Counting the calls is left out if it can be."""
+    lacking, doubtful = model_blockers(params, models), unproven(models)
+    if not (lacking or doubtful):
+        return []
+    with open_store(paths.STORE) as store:
+        first_run = not store.identities() and any(step.model in doubtful for step in steps_of(params))
+    busy = _busy(params, settings) if lacking or not first_run else list(models)
+    to_try = [name for name in doubtful if name in busy]
+    return model_blockers(params, busy) or trial_faults(params, models, to_try, partial(most_images, params, settings))
 
 
 def _busy(params: Params, settings: dict[Path, Config]) -> list[str]:

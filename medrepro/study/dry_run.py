@@ -1,8 +1,8 @@
 """Counts calls by running the real stages in a scratch folder, on a copy of the store and with no engine."""
 
 import io
-from collections.abc import Collection, Mapping
-from contextlib import chdir, redirect_stderr
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import chdir, contextmanager, redirect_stderr, suppress
 from dataclasses import dataclass, field
 from itertools import groupby
 from pathlib import Path
@@ -24,12 +24,13 @@ from medrepro.pipeline.passes import setting
 from medrepro.pipeline.redaction import withheld
 from medrepro.pipeline.runner import stage_module
 from medrepro.pipeline.workload import Workload
+from medrepro.study.authors import awaiting_download
 from medrepro.study.downloads import is_pending
 from medrepro.study.gates import credentialed
 from medrepro.study.protocols import own_code, steps_of
 from medrepro.study.refill import refill_store
 from medrepro.study.settings import lay_out, wanted_links
-from schemas.data import TRAP_PARTS, Manifest
+from schemas.data import TRAP_PARTS, Manifest, Source, read_items
 from schemas.params import Params
 from schemas.replies import CallSettings
 
@@ -49,34 +50,30 @@ def dry_run(
     """Forecast a run in which every stage is stale. The `ingested` data sets are taken as they lie."""
     study, forecast, steps = Path.cwd(), Forecast(), steps_of(params)
     pending = [name for name, entry in params.datasets.items() if is_pending(params, users_path(entry.path))]
-    with TemporaryDirectory() as scratch, redirect_stderr(io.StringIO()):
-        _prepare(params, settings, prompts, Path(scratch))
-        with chdir(scratch):
-            refill_store(study / paths.RUNS, study)
-            unseen: dict[str, Unseen] = {}
-            for dataset in params.datasets:
-                try:
-                    copy = study if dataset in ingested else None
-                    unseen[dataset] = (
-                        _expected(params, dataset) if dataset in pending else _ingest(params, dataset, copy)
-                    )
-                    forecast.items[dataset] = dict(_sizes(dataset, unseen[dataset]))
-                except MedreproError as error:  # its messages are written to quote no row
-                    forecast.blockers.append(str(error).replace(f"{scratch}/", ""))
-            # Adapters come first, since they may be tested on any data set.
-            steps.sort(key=lambda step: (step.stage.per != "adapter", list(params.datasets).index(step.dataset)))
-            for (dataset, protocol), group in groupby(steps, lambda step: (step.dataset, step.protocol)):
-                try:
-                    forecast.workloads += (
-                        _workloads(protocol, list(group), unseen[dataset]) if dataset in unseen else []
-                    )
-                except MedreproError as error:
-                    del unseen[dataset]
-                    cause, private = str(error).replace(f"{scratch}/", ""), dataset in credentialed(params)
-                    forecast.blockers.append(f"{dataset} failed. {withheld(cause, study)}" if private else cause)
-            forecast.to_train = [
-                name for name in params.finetune if not (paths.adapter(name) / ADAPTER[0]).is_symlink()
-            ]
+    awaited = awaiting_download(params)
+    dry = {path: with_changes(values, dry_run=True, max_failed=1.0) for path, values in settings.items()}
+    with scratch_study(params, dry, prompts) as scratch:
+        unseen: dict[str, Unseen] = {}
+        for dataset in params.datasets:
+            try:
+                copy = study if dataset in ingested else None
+                unseen[dataset] = _expected(params, dataset) if dataset in pending else _ingest(params, dataset, copy)
+                forecast.items[dataset] = dict(_sizes(dataset, unseen[dataset]))
+            except MedreproError as error:  # its messages are written to quote no row
+                forecast.blockers.append(str(error).replace(f"{scratch}/", ""))
+        # Adapters come first, since they may be tested on any data set.
+        steps.sort(key=lambda step: (step.stage.per != "adapter", list(params.datasets).index(step.dataset)))
+        for (dataset, protocol), group in groupby(steps, lambda step: (step.dataset, step.protocol)):
+            if dataset not in unseen:
+                continue
+            try:
+                items = forecast.items[dataset] if protocol.key in awaited else unseen[dataset]
+                forecast.workloads += _workloads(protocol, list(group), items)
+            except MedreproError as error:
+                del unseen[dataset]
+                cause, private = str(error).replace(f"{scratch}/", ""), dataset in credentialed(params)
+                forecast.blockers.append(f"{dataset} failed. {withheld(cause, study)}" if private else cause)
+        forecast.to_train = [name for name in params.finetune if not (paths.adapter(name) / ADAPTER[0]).is_symlink()]
     for name in params.datasets:
         if name not in unseen:
             forecast.notes.append(f"The calls for {name} could not be counted.")
@@ -100,8 +97,19 @@ def _workloads(protocol: Protocol[Any], steps: list[Step[Any]], unseen: Unseen) 
     return [sum((work for work in later if work.names == first.names), first) for first in found[0]]
 
 
+@contextmanager
+def scratch_study(params: Params, settings: Mapping[Path, Config], prompts: Path = OVERRIDES) -> Iterator[str]:
+    """Work in a scratch folder that has these settings, the study's links and a copy of its store, and no data yet."""
+    study = Path.cwd()
+    with TemporaryDirectory() as scratch, redirect_stderr(io.StringIO()):
+        _prepare(params, settings, prompts, Path(scratch))
+        with chdir(scratch):
+            refill_store(study / paths.RUNS, study)
+            yield scratch
+
+
 def _prepare(params: Params, settings: Mapping[Path, Config], prompts: Path, scratch: Path) -> None:
-    lay_out(params, {path: _dry(values) for path, values in settings.items()}, scratch)
+    lay_out(params, settings, scratch)
     for link in wanted_links(params):
         if link.replies_of and link.target:  # it refers to replies that may not be there yet
             (scratch / link.place).unlink()
@@ -118,16 +126,32 @@ def _prepare(params: Params, settings: Mapping[Path, Config], prompts: Path, scr
     (scratch / paths.DATA).mkdir(parents=True)
 
 
-def _ingest(params: Params, dataset: str, study: Path | None) -> Unseen:
+def ingest_or_take(dataset: str, study: Path | None) -> None:
     """Ingest a data set into the scratch folder, or take it from `study`."""
+    if study:
+        (paths.DATA / dataset).symlink_to(study / paths.DATA / dataset)
+    else:
+        stage_module("ingest").run(dataset)
+
+
+def _ingest(params: Params, dataset: str, study: Path | None) -> Unseen:
     try:
-        if study:
-            (paths.DATA / dataset).symlink_to(study / paths.DATA / dataset)
-        else:
-            stage_module("ingest").run(dataset)
+        ingest_or_take(dataset, study)
     except DownloadError:
         return _expected(params, dataset)
     return None
+
+
+def most_images(params: Params, settings: Mapping[Path, Config], dataset: str) -> int:
+    """Return the most images that an item has. Only a table of the user's own has to be read for that."""
+    if (entry := params.datasets[dataset]).source != "table":
+        return Source.most_images_of(entry.source)
+    with TemporaryDirectory() as scratch, redirect_stderr(io.StringIO()), suppress(MedreproError):  # `ingest` says why
+        lay_out(params, settings, Path(scratch))
+        with chdir(scratch):
+            ingest_or_take(dataset, None)
+            return max(map(len, read_items(paths.DATA / dataset)["images"]), default=0)
+    return 0
 
 
 def _expected(params: Params, dataset: str) -> Unseen:
@@ -137,8 +161,7 @@ def _expected(params: Params, dataset: str) -> Unseen:
     return {split: min(rows, limit or rows) for split, rows in entry.terms.rows.items()}
 
 
-def _dry(settings: Config) -> Config:
-    changes: dict[str, object] = {name: _dry(value) for name, value in settings if isinstance(value, CallSettings)}
-    if isinstance(settings, CallSettings):
-        changes |= {"dry_run": True, "max_failed": 1.0}
-    return settings.model_copy(update=changes)
+def with_changes(settings: Config, **changes: object) -> Config:
+    """Change these fields wherever the settings are those of calls."""
+    inner = {name: with_changes(value, **changes) for name, value in settings if isinstance(value, CallSettings)}
+    return settings.model_copy(update=inner | changes if isinstance(settings, CallSettings) else inner)

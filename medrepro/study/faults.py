@@ -4,11 +4,12 @@ from collections.abc import Iterable, Iterator
 
 from medrepro.engines.needs import blockers
 from medrepro.pipeline.links import link_faults
+from medrepro.study.authors import authors_faults
 from medrepro.study.datasets import dataset_faults
 from medrepro.study.downloads import is_pending
 from medrepro.study.gates import gate_faults
 from medrepro.study.prompts import prompt_faults
-from medrepro.study.protocols import protocols_of, steps_of, unknown_protocols
+from medrepro.study.protocols import models_in_use, protocols_of, steps_of, unknown_protocols
 from medrepro.study.settings import wanted_links
 from schemas.params import Params, cross_faults, unknown
 from stages.compare.comparability import compare_faults
@@ -19,7 +20,8 @@ def study_faults(params: Params) -> list[str]:
     links, faults = wanted_links(params), [*unknown_protocols(params), *cross_faults(params)]
     for protocol in protocols_of(params).values():
         faults += protocol.faults(protocol.block_in(params), params)
-    faults += dict.fromkeys([*_import_faults(params), *_variant_faults(params)])
+    faults += dict.fromkeys([*_import_faults(params), *_variant_faults(params), *_budget_faults(params)])
+    faults += authors_faults(params)
     faults += link_faults([link for link in links if not is_pending(params, link.target)])
     faults += [*dataset_faults(params), *gate_faults(params, links), *compare_faults(params)]
     return [*(f"params.yaml: {fault}" for fault in faults), *prompt_faults(params)]
@@ -32,10 +34,11 @@ def _import_faults(params: Params) -> Iterator[str]:
         yield from unknown(f"models.{name}.replies", entry.replies, params.datasets)
     for step in steps_of(params):
         tested = [step.model] if step.stage.asks_tested_model and not step.stage.takes_imported else []
-        for name in filter(imported.__contains__, [*tested, *step.helpers]):
+        helpers = (role.model(step) or "" for role in step.stage.roles if not role.may_be_imported)
+        for name in filter(imported.__contains__, [*tested, *helpers]):
             yield (
                 f"{step.protocol.key}: '{name}' has `engine: file`, and would have to answer new calls here. Imported "
-                "replies can only be tested, in qa or in zero-shot factcheck."
+                "replies can only be tested, in qa, stagewise or zero-shot factcheck."
             )
         if step.stage.takes_imported and step.model in imported and step.dataset not in imported[step.model].replies:
             yield f"models.{step.model}.replies: names no file for {step.dataset}, which {step.protocol.key} needs"
@@ -50,6 +53,13 @@ def _variant_faults(params: Params) -> Iterator[str]:
     for step in steps_of(params):
         for name in filter(variants.__contains__, step.helpers):
             yield f"{step.protocol.key}: '{name}' has prompts or decoding of its own, so it can only be tested"
+
+
+def _budget_faults(params: Params) -> Iterator[str]:
+    served = (name for name in models_in_use(params) if name in params.models and params.models[name].spec.served)
+    for name in served if params.budget is not None else ():
+        if not params.models[name].price:
+            yield f"models.{name}.price: is missing, and `budget` needs it. For a free server: {{input: 0, output: 0}}"
 
 
 def model_blockers(params: Params, names: Iterable[str]) -> list[str]:

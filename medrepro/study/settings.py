@@ -10,6 +10,7 @@ from medrepro.files.config import Config
 from medrepro.pipeline import paths
 from medrepro.pipeline.declaration import Models, Step, filled
 from medrepro.pipeline.links import Link, behind_links, make_links
+from medrepro.study.authors import authors_prompts
 from medrepro.study.datasets import data_links, ingest_settings
 from medrepro.study.gates import approved, credentialed
 from medrepro.study.protocols import models_in_use, running, steps_of
@@ -54,10 +55,13 @@ def stage_settings(params: Params, models: Models) -> dict[Path, Config]:
     return {
         **ingest_settings(params),
         **{step.settings_file: step.stage.settings(step, models) for step in steps},
+        **{paths.authors_prompts(key): prompts for key, prompts in authors_prompts(params).items()},
         paths.POLICY: CallPolicy(
             upcoming={stage: [shown[name] for name in names] for stage, names in _upcoming(steps).items()},
             approved={dataset: approved(params, dataset) for dataset in credentialed(params)},
             passes={" ".join([s.stage.module, *s.arguments]): s.passes for s in steps if s.passes != Passes()},
+            prices=params.prices,
+            budget=params.budget,
         ),
         paths.settings("score"): ScoreSettings(
             seed=params.seed, evidence=list(map(str, evidence)), profile=profile, contrasts=params.all_contrasts
@@ -69,6 +73,7 @@ def stage_settings(params: Params, models: Models) -> dict[Path, Config]:
             models=shown,
             profile=profile,
             trained_on=params.trained_on,
+            prices=params.prices,
             contrasts=params.all_contrasts,
             slices={name: entry.slices for name, entry in params.datasets.items() if entry.slices},
             repeats=max((step.passes.repeats for step in steps), default=1),

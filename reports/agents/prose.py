@@ -8,7 +8,7 @@ from reports.claims import above, across_models, counted, listed
 from reports.numbers import FEW_ITEMS, SMALL_SAMPLE, Number, Numbers
 from reports.page import Sentence
 from reports.part import Models
-from reports.provenance import judged_by
+from reports.provenance import greedily, judged_by
 from schemas.agents import HEADLINES, AgentsDesign
 
 _HEADLINES = {
@@ -113,7 +113,8 @@ def methods(design: AgentsDesign, models: Models, numbers: Numbers) -> str:
     )
     text += f", in a seeded sample of at most {design.limit} tasks per environment and arm." if design.limit else "."
     text += (
-        f" At each step, {listed(design.models)} called one local tool or gave a final answer, greedily, in at most "
+        f" At each step, {listed(design.models)} called one local tool or gave a final answer, "
+        f"{greedily(design.models, models)}, in at most "
         f"{design.max_tokens} tokens, {'held to a' if design.structured else 'with no'} JSON schema, and seeing at "
         f"most {design.memory:,} characters of earlier steps. A bad step used up budget, and an episode that ran out "
         "of steps counted as wrong. Query results, citations and quotes were checked by rule."

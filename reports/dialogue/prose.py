@@ -8,7 +8,7 @@ from reports.dialogue.names import EFFECT_TITLES, SCORES
 from reports.numbers import FEW_ITEMS, SMALL_SAMPLE, Numbers
 from reports.page import Sentence
 from reports.part import Models
-from reports.provenance import tested
+from reports.provenance import greedily, tested
 from schemas.dialogue import POOLED, DialogueDesign
 
 _HEADLINES = {
@@ -100,7 +100,8 @@ def methods(design: DialogueDesign, models: Models, numbers: Numbers) -> str:
         "are from Ding et al. (arXiv:2606.24155); every rule and prompt is our own. Each case in "
         f"{tested(design)} was told in four turns to {listed(design.models)}, under all eight combinations of three "
         "stressors: one topic was withheld unless asked for; an age, vital sign or test value was restated falsely, "
-        "and withdrawn a turn later; and the test results came a turn late. Replies were greedy, of at most "
+        "and withdrawn a turn later; and the test results came a turn late. Replies were written "
+        f"{greedily(design.models, models)}, in at most "
         f"{design.max_tokens} tokens, and {held}. A claim was supported if one fact shown so far held at least 80% of "
         "its words, and all its numbers and negations. One that joined true facts, or gave one under another's "
         "heading, was neither grounded nor unsupported. Numbers use the cases that finished in all eight conditions."

@@ -8,7 +8,7 @@ from reports.factcheck.names import F1S, FLOOR_TITLES, replies_were, strategy_ti
 from reports.numbers import FEW_ITEMS, SMALL_SAMPLE, Number, Numbers
 from reports.page import Sentence
 from reports.part import Models
-from reports.provenance import judged_by, tested
+from reports.provenance import greedily, judged_by, tested
 from schemas.factcheck import POOL, FactcheckDesign
 from schemas.results import FLOORS
 
@@ -147,7 +147,8 @@ def methods(design: FactcheckDesign, models: Models, numbers: Numbers) -> str:
     used = list(dict.fromkeys(strategy for strategy, _ in steps.conditions.values()))
     if asked:
         text += (
-            f" Each text was checked by {listed(asked)} under {listed(map(strategy_title, used))}, greedily unless "
+            f" Each text was checked by {listed(asked)} under {listed(map(strategy_title, used))}, "
+            f"{greedily(asked, models)} unless "
             f"stated, with at most {steps.reasoning_tokens} tokens of reasoning and {steps.answer_tokens} of answer in "
             "a reply."
         )

@@ -49,7 +49,9 @@ def detectors(model: str, dataset: str, metric: str) -> Subject:
 
 
 def medvh(model: str, task: str, metric: str) -> Subject:
-    return Subject(model, "medvh", f"{task} {metric}", Counterpart([task], metric, scale=1))
+    return Subject(
+        model, "medvh", f"{task} {metric}", Counterpart([task], metric, scale=1, is_rate=metric.startswith("acc_"))
+    )
 
 
 def medfact(entrant: str, _: str, metric: str) -> Subject:

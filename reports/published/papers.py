@@ -15,6 +15,7 @@ class Paper:
     items: dict[str, range]  # by source: how many were tested
     counted_by: str  # our number whose n is all the tested items. Fix, say, counts only some of them
     items_under: dict[str, range] = field(default_factory=dict)  # by condition, where that had another count
+    as_published: dict[str, str] = field(default_factory=dict)  # our metrics, to those computed as its authors do
     always_listed: bool = True  # or only in a study that has one of its runs
 
 
@@ -58,6 +59,7 @@ PAPERS = {
             "medframeqa": range(1706, 1713),
             "medxpertqa": range(1269, 1276),
         },
+        as_published={name: f"{name}_as_published" for name in ("accuracy", "delta_accuracy")},
         counted_by="baseline/accuracy",
     ),
     "detection": Paper(
@@ -84,6 +86,7 @@ PAPERS = {
         },
         items={"medvh": range(500, 501)},
         counted_by="{condition}/{metric}",
+        as_published={name: f"{name}_first_char" for name in ("acc_h", "acc_b", "char")},
         items_under={"report": range(200, 201)},
     ),
     "factcheck": Paper(

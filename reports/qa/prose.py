@@ -7,7 +7,7 @@ from reports.claims import above, across_models, counted, defined, listed
 from reports.numbers import FEW_ITEMS, SMALL_SAMPLE, Numbers
 from reports.page import Sentence
 from reports.part import Models
-from reports.provenance import judged_by, tested
+from reports.provenance import greedily, judged_by, tested
 from reports.qa.walk import described, walk_findings
 from schemas.qa import BASELINE, CONSTANT, NO_IMAGE, SHUFFLED, QaDesign
 from schemas.results import FLOORS
@@ -66,8 +66,8 @@ def methods(design: QaDesign, models: Models, numbers: Numbers) -> str:
     if asked := [name for name in design.models if not models[name].is_imported]:
         how = "for the answer alone" if design.prompt == "direct" else "to reason step by step before answering"
         text += (
-            f" We asked {listed(asked)} {how}, with a prompt of our own, greedily and in at most "
-            f"{design.token_limit} tokens."
+            f" We asked {listed(asked)} {how}, with a prompt of our own, {greedily(asked, models)} and "
+            f"in at most {design.token_limit} tokens."
         )
         if design.of_studies:
             shown = "with" if design.context else "without"

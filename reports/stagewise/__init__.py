@@ -11,7 +11,7 @@ from schemas.stagewise import StagewiseDesign, StagewiseParams
 def _style_of(metric: str) -> str:
     if metric.startswith("kappa_"):
         return "plain"
-    return "points" if metric in ("delta_accuracy", "reference_gain") else "percent"
+    return "points" if metric.startswith(("delta_accuracy", "reference_gain")) else "percent"
 
 
 PART = Part(

@@ -14,6 +14,10 @@ from schemas.stagewise import STAGE_RATES, StagewiseDesign
 
 _STAGES = dict(zip(("visual recognition", "knowledge recall", "reasoning"), STAGE_RATES.values(), strict=True))
 _GIVEN = {"rep-v": "visual recognition", "rep-k": "knowledge recall", "rep-vk": "both"}
+_AS_PUBLISHED = (
+    "with the prompts, image encoding and parsing of the authors' code, and like it with no setting beyond the "
+    "temperature, top-p and token limit"
+)
 
 
 def findings(design: StagewiseDesign, numbers: Numbers) -> Iterator[Sentence]:
@@ -141,9 +145,12 @@ def methods(design: StagewiseDesign, models: Models, numbers: Numbers) -> str:
     writing, written = design.generation, [name for name in design.datasets if name not in design.imported]
     sources = [f"written by {design.reference}, without the answer, for {listed(written)}"] if written else []
     sources += [f"imported for {listed(design.imported)}"] if design.imported else []
+    asked = [name for name in design.models if not models[name].is_imported]
+    how = "with prompts of our own wording" if asked or written else "from the results of the authors' code"
+    how = _AS_PUBLISHED if design.authors_prompts and (asked or written) else how
     text = (
-        "We ran the stage-wise diagnosis of ClinHallu (Yang et al. 2026, arXiv:2606.14697), with prompts of our own "
-        f"wording, on {tested(design)}. Reference traces were {' and '.join(sources)}. Only items whose reference was "
+        f"We ran the stage-wise diagnosis of ClinHallu (Yang et al. 2026, arXiv:2606.14697), {how}, on "
+        f"{tested(design)}. Reference traces were {' and '.join(sources)}. Only items whose reference was "
         "well formed and correct were kept. "
     )
     if design.models:
@@ -151,8 +158,17 @@ def methods(design: StagewiseDesign, models: Models, numbers: Numbers) -> str:
             f"For each, {listed(design.models)} wrote a trace of visual recognition, knowledge recall and reasoning, "
             "and again given the reference's visual recognition, its knowledge recall, or both. "
         )
-    attempts = counted(writing.attempts, "attempt")
-    text += f"Traces were sampled at {sampled(writing)}, with up to {attempts} at the format. "
+    if writers := [models[name] for name in design.trace_formats if not models[name].is_imported]:
+        attempts = counted(writing.attempts, "attempt")
+        text += f"Traces were sampled at {sampled(writing, *writers)}, with up to {attempts} at the format. "
+    if imported := [name for name in design.models if name not in asked]:
+        text += f"The traces of {listed(imported)}, and their verdicts, are those that the authors' code wrote. "
+    if imported or design.authors_prompts:
+        text += (
+            "Accuracy as published is over the well-formed traces. Unlike that code, we leave a failed call or verdict "
+            "out of the hallucination rates. "
+        )
     if names := _in_sections(design):
         text += f"For {listed(names)}, each section was a call of at most {writing.section_tokens} tokens. "
-    return text + f"The judge was {judged_by(design.judge, models, design.judging)}."
+    judge = models[design.judge]
+    return text + f"The judge was {judge.id if judge.is_imported else judged_by(design.judge, models, design.judging)}."

@@ -44,8 +44,10 @@ def sections(design: StagewiseDesign, models: Models, numbers: Numbers, folder: 
 
 
 def _main(design: StagewiseDesign, datasets: list[str], numbers: Numbers, judge: str) -> Section:
+    published = any(name.endswith("/baseline/accuracy_as_published") for name in numbers.by_id)
+    columns = ({"Accuracy as published ↑": ("baseline", "accuracy_as_published")} if published else {}) | _MAIN
     grids = [
-        numbers.by_model(design.models, name, _MAIN, f"{dataset_title(name)}. {judge}", f"stagewise-main-{name}")
+        numbers.by_model(design.models, name, columns, f"{dataset_title(name)}. {judge}", f"stagewise-main-{name}")
         for name in datasets
     ]
     text = (
@@ -53,6 +55,8 @@ def _main(design: StagewiseDesign, datasets: list[str], numbers: Numbers, judge:
         "the hallucination rates of visual recognition (V), knowledge recall (K) and reasoning (R). In percent, with "
         "95% intervals clustered by image."
     )
+    if published:
+        text += " Accuracy as published leaves out ill-formed traces, as the authors do. Ours counts them as wrong."
     return Section("Accuracy and hallucination by stage", text, grids=grids)
 
 
@@ -90,6 +94,9 @@ def _replacements(design: StagewiseDesign, datasets: list[str], numbers: Numbers
         "points. Fix is the share of wrong baseline answers that became right, and Break the share of right ones that "
         "became wrong."
     )
+    if any(name.endswith("/delta_accuracy_as_published") for name in numbers.by_id):
+        columns["Δ as published"] = "delta_accuracy_as_published"
+        text += " Δ as published subtracts two accuracies that are each over their own well-formed traces."
     if any(name.endswith("/reference_gain") for name in numbers.by_id):
         columns["Reference gain"] = "reference_gain"
         text += " Reference gain is the accuracy with the reference's V and K minus that of the control."

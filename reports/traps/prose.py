@@ -8,7 +8,7 @@ from reports.claims import above, across_models, counted, listed
 from reports.numbers import FEW_ITEMS, SMALL_SAMPLE, Number, Numbers
 from reports.page import Sentence
 from reports.part import Models
-from reports.provenance import shown_no_images
+from reports.provenance import greedily, shown_no_images
 from reports.traps.tables import ARMS, conditions_of
 from schemas.results import FLOORS
 from schemas.traps import TrapsDesign
@@ -83,22 +83,29 @@ def caveats(design: TrapsDesign, models: Models, numbers: Numbers) -> Iterator[s
             "nobody has checked them one by one. They cannot be compared with MedVH's figures."
         )
     if len(design.derived) < len(design.datasets):
-        yield "The prompts and the report labeller differ from those of MedVH's authors, and so may the figures."
+        prompts = "The prompts for suggestions and reports," if design.authors_prompts else "The prompts"
+        yield f"{prompts} and the report labeller differ from those of MedVH's authors, and so may the figures."
     yield from shown_no_images(design.models, models)
 
 
 def methods(design: TrapsDesign, models: Models, numbers: Numbers) -> str:
     sources = [f"the {design.split} split of {name}" if name in design.derived else name for name in design.datasets]
     text = (
-        "We posed traps and their controls after MedVH (Gu et al. 2025, arXiv:2407.02730), with prompts of our own "
-        f"wording, from {listed(sources)}"
+        "We posed traps and their controls after MedVH (Gu et al. 2025, arXiv:2407.02730), "
+        f"{'' if design.authors_prompts else 'with prompts of our own wording, '}from {listed(sources)}"
     )
     text += f", in a seeded sample of at most {design.limit} trials per trap and per control." if design.limit else "."
     if design.derived:
         text += f" For {listed(design.derived)}, rules derived the traps from ordinary questions."
     if design.models:
+        if design.authors_prompts:
+            text += (
+                " The choice tasks were asked as in the authors' script: with its prompts, the text before the image, "
+                "temperature 1 and at most 500 tokens. It has none for a report or a suggestion."
+            )
         text += (
-            f" Each trial was answered greedily by {listed(design.models)}, in at most {design.choice_tokens} tokens, "
+            f" Each {'other ' if design.authors_prompts else ''}trial was answered {greedily(design.models, models)} "
+            f"by {listed(design.models)}, in at most {design.choice_tokens} tokens, "
             f"or {design.text_tokens} for a report or a reply to a suggestion. The chosen option was read by rule."
         )
     reports = (numbers.get(*run, "report", "f1") for run in product(design.models, design.datasets))

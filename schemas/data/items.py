@@ -67,6 +67,17 @@ class TrapItems(Items):
     flags: list[str]  # dirt that was repaired or kept
 
 
+class RawChoices(Table):
+    """MedVH's questions and choices to the letter, as its authors' script sends them."""
+
+    item_id: str
+    question: str
+    choices: str
+
+    class Config:
+        unique = ["item_id"]
+
+
 def items_table(source: str, terms: Source) -> type[Table]:
     return TEXT_TABLES.get(terms.kind, TrapItems if source == "medvh" else Items)
 

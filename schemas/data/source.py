@@ -46,6 +46,11 @@ class Source(Config):
         return str(_manifest(name)["reader"])
 
     @staticmethod
+    def most_images_of(name: str) -> int:
+        """Return the most images that an item of a source has."""
+        return int(_manifest(name).get("most_images", 0))
+
+    @staticmethod
     def slices_of(name: str) -> list[str]:
         """List the columns that a source offers to slice by."""
         return [*_manifest(name).get("slices", []), *(["kind"] if Source.named(name).kind == "questions" else [])]

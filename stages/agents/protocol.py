@@ -4,7 +4,9 @@ from collections.abc import Iterator, Sequence
 
 import polars as pl
 
+from medrepro.calls.types import Decoding
 from medrepro.engines.pins import same_weights
+from medrepro.engines.trial import RequestShape
 from medrepro.files.tables import read_table
 from medrepro.pipeline.declaration import Models, Protocol, Role, Stage, Step, Unseen, filled
 from medrepro.pipeline.workload import Workload, measure
@@ -53,6 +55,11 @@ def _design(block: AgentsParams, params: Params, models: Models) -> AgentsDesign
     return filled(AgentsDesign, block, judge=judge, own_judge=own_judge)
 
 
+def _shapes(step: Step[AgentsParams]) -> list[RequestShape]:
+    decoding = Decoding(0.0, 1.0, step.block.max_tokens)
+    return [RequestShape(decoding, system=True, turns=True, structured=step.block.structured)]
+
+
 def _workloads(steps: Sequence[Step[AgentsParams]], unseen: Unseen) -> list[Workload]:
     """Count the most calls: every episode still to come takes all its steps, and every unsafe request is refused."""
     from stages.agents import data, planted, rag, research, safety
@@ -86,7 +93,7 @@ PROTOCOL = Protocol(
     name="agents",
     order=7,
     block=AgentsParams,
-    stages=[Stage(name="agents", module="agents.act", roles=[_JUDGE], settings=_settings)],
+    stages=[Stage(name="agents", module="agents.act", roles=[_JUDGE], settings=_settings, shapes=_shapes)],
     faults=_faults,
     design=_design,
     workloads=_workloads,

@@ -14,8 +14,8 @@ from medrepro.pipeline import paths
 from reports.published.counterparts import BEST_GAIN, Counterpart
 from reports.published.figures import Figure, read_figures
 from reports.published.papers import PAPERS
-from schemas.comparison import OWN, VERDICTS, CompareSettings, Comparison, Origin, PaperRun, PrintedFigure
-from schemas.results import AVERAGE, Metrics
+from schemas.comparison import OWN, REPEATED, VERDICTS, CompareSettings, Comparison, Origin, PaperRun, PrintedFigure
+from schemas.results import AVERAGE, REPEAT_SE, Metrics
 
 Row = dict[str, Any]
 Numbers = Mapping[str, Row]  # by id
@@ -64,7 +64,7 @@ def _own(row: int, printed: PrintedFigure, numbers: Numbers, origins: Origins) -
         return about | {"verdict": "not run", "reasons": [f"{printed.id} is undefined: {number['undefined']}"]}
     ends = {name: None if number[name] is None else scale * number[name] for name in ("ci_low", "ci_high")}
     shown: Row = about | ends | {"ours": scale * number["value"], "n": number["n"]}
-    found: Row = shown | _verdict(figure, shown, [number], origins.get(model))
+    found: Row = shown | _verdict(figure, shown, [number], origins.get(model), numbers)
     if found["verdict"] != "reproduced" and number["n_failed"] > _asked(number) / 100:
         return shown | {"verdict": "not comparable", "reasons": ["items: more than 1% failed"]}
     if found["verdict"] == "differs" and scale == 100 and abs(value) <= 1 < abs(shown["ours"]):
@@ -112,10 +112,10 @@ def compared(figure: Figure, runs: list[PaperRun], numbers: Numbers, origins: Or
         rule = f"the paper's conclusion needs p below {_ALPHA}, with the probe ahead"
         return shown | {"verdict": "consistent" if holds else "differs", "reasons": [rule]}
     origin, *others = {(origins or {}).get(run.model) for run in chosen}
-    return shown | _verdict(figure, shown, used, None if others else origin)
+    return shown | _verdict(figure, shown, used, None if others else origin, numbers)
 
 
-def _verdict(figure: Figure, shown: Row, used: list[Row], origin: Origin | None) -> Row:
+def _verdict(figure: Figure, shown: Row, used: list[Row], origin: Origin | None, numbers: Numbers) -> Row:
     """Judge a comparable figure. The authors' own replies leave no sampling error, unless a model marked them."""
     value, gap = shown["ours"], float(figure.printed) - shown["ours"]
     if origin and abs(gap) <= figure.rounding + 1e-9:
@@ -127,9 +127,28 @@ def _verdict(figure: Figure, shown: Row, used: list[Row], origin: Origin | None)
             noun = "item" if abs(items) == 1 else "items"
             reasons.append(f"ours is {'short' if items > 0 else 'over'} by {abs(items):,} {noun}")
         return {"verdict": "differs", "tolerance": figure.rounding, "reasons": reasons}
+    if (error := _repeat_error(figure, used, numbers)) is not None:
+        allowed = 1.96 * math.sqrt(2) * error + figure.rounding
+        return {
+            "verdict": "consistent" if abs(gap) <= allowed else "differs",
+            "tolerance": allowed,
+            "reasons": [REPEATED],
+        }
     low, high = (value if shown[end] is None else shown[end] for end in ("ci_low", "ci_high"))
     allowed = tolerance(figure, value, low, high, shown["n"])
     return {"verdict": "consistent" if abs(gap) <= allowed else "differs", "tolerance": allowed}
+
+
+def _repeat_error(figure: Figure, used: list[Row], numbers: Numbers) -> float | None:
+    """Return the standard error of one run on these very items, if every number behind the figure was repeated.
+
+    It needs a mean over the same items in each run, which Fix and Break are not.
+    """
+    errors = [numbers[name]["value"] for number in used if (name := number["id"] + REPEAT_SE) in numbers]
+    is_mean = figure.ours.over_conditions == "mean" and figure.ours.over_models == "mean"
+    if len(errors) < len(used) or not is_mean or used[0]["metric"] in ("fix", "break"):
+        return None
+    return figure.ours.scale * math.hypot(*errors) / len(errors)
 
 
 def _over_runs(numbers: list[Row], column: str, figure: Figure) -> float:
@@ -161,7 +180,7 @@ def _closest(figure: Figure, key: tuple[str, str], runs: list[PaperRun], numbers
 def _find(run: PaperRun, condition: str, metric: str, numbers: Numbers) -> Row | None:
     start = f"{run.protocol}/{run.model}/{run.dataset}/{condition}/"
     if metric != BEST_GAIN:
-        return numbers.get(start + metric)
+        return numbers.get(start + run.metrics.get(metric, metric)) or numbers.get(start + metric)
     gains = (n for name, n in numbers.items() if name.startswith(f"{start}gain_over_") and not name.endswith("_prior"))
     return next(gains, None)
 

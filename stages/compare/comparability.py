@@ -14,6 +14,7 @@ from schemas.detection import DetectionParams
 from schemas.factcheck import FactcheckParams
 from schemas.params import Params, unknown
 from schemas.stagewise import StagewiseParams
+from schemas.traps import TrapsParams
 from stages.compare.own_figures import own_figures
 
 _THINKING_OFF = (False, {"enable_thinking": False})
@@ -55,7 +56,9 @@ def compare_settings(params: Params, models: Mapping[str, Model]) -> CompareSett
             for condition, what in [*_common(params, protocol, dataset, models[name]), *own]:
                 differences.setdefault(condition, []).append(what)
             names = {"protocol": protocol, "model": name, "dataset": dataset, "published_model": published}
-            runs.append(PaperRun(**names, source=source, differences=differences))
+            as_published = getattr(study, "authors_prompts", False) or models[name].is_imported
+            metrics = paper.as_published if as_published else {}
+            runs.append(PaperRun(**names, source=source, differences=differences, metrics=metrics))
     origins = {name: _origin(params, name) for name, model in models.items() if model.is_imported}
     return CompareSettings(runs=runs, own=own_figures(params), origins=origins)
 
@@ -96,8 +99,11 @@ def _altered(model: Model, quantization: str | None = None) -> Iterator[str]:
         "decoding": model.decoding,
         "options": model.options.keys() - SCHEDULING - {"max_model_len"},
         "extra_body": {name: value for name, value in model.extra_body.items() if value not in _THINKING_OFF},
+        "reasoning_tokens": model.room_for_thought,
     }
     yield from (f"its entry sets {key}" for key, value in given.items() if value)
+    if unsent := sorted({"temperature", "top_p"} & model.fields_not_sent - model.extra_body.keys()):
+        yield f"its server takes no {' or '.join(unsent)}"
 
 
 def _stagewise(params: Params, models: Mapping[str, Model], dataset: str, name: str, published: str) -> Differences:
@@ -109,7 +115,13 @@ def _stagewise(params: Params, models: Mapping[str, Model], dataset: str, name: 
         yield "", "judge: an NLI model, which never compares"
     elif not _is(judge, CLINHALLU_JUDGE):
         yield "", f"judge: {judge.id}, not {CLINHALLU_JUDGE}"
-    elif not judge.sees_images:
+    if models[name].is_imported:  # the authors' code made its traces and verdicts
+        return
+    if not study.as_published:
+        yield "", "settings: the prompts and the judge's rubric are ours; `as_published` takes the authors'"
+    elif models[name].has_weights and not models[name].spec.checkpoint_defaults:
+        yield "", f"settings: `engine: {models[name].engine}` leaves out the checkpoint's own top-k, which vLLM applies"
+    if not (judge.sees_images or judge.is_nli):
         yield "rep-k", "judge: it was shown no images"
     yield from (("", f"judge: {what}") for what in _altered(judge))
     if study.format_of(name) != papers.trace_format:
@@ -175,7 +187,10 @@ def _small_nli(nli: Model | None) -> Iterator[str]:
 
 
 def _traps(params: Params, models: Mapping[str, Model], dataset: str, name: str, published: str) -> Differences:
-    yield "", "settings: the prompts and the reading of replies are ours, and the paper names no checkpoints"
+    if not params.block(TrapsParams).as_published:
+        yield "", "settings: the prompts and the reading of replies are ours; `as_published` takes the authors'"
+    else:
+        yield from product(["fcj", "report"], ["settings: the prompt is ours, as the authors released none for it"])
     yield "report", "judge: the labeller is not the authors'"
 
 

@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from medrepro.calls.types import Decoding
+from medrepro.engines.trial import RequestShape
 from medrepro.files.tables import read_columns
 from medrepro.pipeline.declaration import Protocol, Stage, Step, Unseen, filled
 from medrepro.pipeline.workload import Workload, measure
@@ -16,6 +18,11 @@ _MOST_CALLS = 20  # of one case
 def _faults(block: DialogueParams, params: Params) -> Iterator[str]:
     if block.datasets and not block.models:
         yield "dialogue.models: name a model to take through the cases, or leave dialogue.datasets empty"
+
+
+def _shapes(step: Step[DialogueParams]) -> list[RequestShape]:
+    decoding = Decoding(0.0, 1.0, step.block.max_tokens)
+    return [RequestShape(decoding, system=True, turns=True, structured=step.block.structured)]
 
 
 def _workloads(steps: Sequence[Step[DialogueParams]], unseen: Unseen) -> list[Workload]:
@@ -47,6 +54,7 @@ PROTOCOL = Protocol(
         Stage(
             name="dialogue",
             module="dialogue.talk",
+            shapes=_shapes,
             settings=lambda step, models: step.calling(DialogueSettings, models),
         )
     ],

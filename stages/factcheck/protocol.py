@@ -1,9 +1,12 @@
 """The declaration of fact-checking."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
+from medrepro.calls.types import Decoding
 from medrepro.engines.needs import NO_SCHEMAS
 from medrepro.engines.pins import same_weights
+from medrepro.engines.trial import RequestShape
 from medrepro.pipeline.declaration import Models, Protocol, Role, Stage, Step, Unseen, UserFile, filled
 from medrepro.pipeline.passes import with_prompts
 from medrepro.pipeline.workload import Workload, measure
@@ -13,7 +16,11 @@ from schemas.protocol import JudgeSettings
 from schemas.results import FLOORS
 
 _REPLY_TOKENS, _JUDGE_TOKENS = 300, 10  # guesses, for a stage with no reply to measure
-_MATCHER = Role[FactcheckParams]("matcher", lambda step: step.block.judge)
+_MATCHER = Role[FactcheckParams](
+    "matcher",
+    lambda step: step.block.judge,
+    lambda step: [RequestShape(step.block.judging.decoding, structured=step.block.structured)],
+)
 
 
 def _faults(block: FactcheckParams, params: Params) -> Iterator[str]:
@@ -36,6 +43,21 @@ def _faults(block: FactcheckParams, params: Params) -> Iterator[str]:
             yield f"factcheck.judge: '{block.judge}' is an NLI model, which cannot compare two places in a text"
         elif block.structured and not judge.follows_schemas:
             yield f"factcheck.structured: {block.judge}: {NO_SCHEMAS}"
+
+
+def _shapes(step: Step[FactcheckParams]) -> Iterator[RequestShape]:
+    block = step.block
+    longest = Decoding(0.0, 1.0, block.answer_tokens + block.reasoning_tokens)
+    if "zero_shot" in block.strategies or "rag" in block.strategies:
+        yield RequestShape(replace(longest, max_tokens=block.answer_tokens), system=True, structured=block.structured)
+    if set(block.strategies) - {"zero_shot", "rag"}:
+        yield RequestShape(longest, system=True, structured=block.structured)
+    if "medprompt" in block.strategies:
+        yield RequestShape(
+            replace(longest, temperature=block.vote_temperature), system=True, structured=block.structured
+        )
+    if "budget_forcing" in block.strategies:
+        yield RequestShape(longest, system=True, turns=True, continues=any(block.waits))
 
 
 def _gathering(step: Step[FactcheckParams], models: Models) -> GatherSettings:
@@ -110,6 +132,7 @@ PROTOCOL = Protocol(
             name="factcheck",
             module="factcheck.ask",
             inputs=["gather/gathered.parquet"],
+            shapes=_shapes,
             takes_imported=True,
             roles=[_MATCHER],
             settings=_checking,

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from medrepro.answers.reasoning import without_marks
+from medrepro.answers.reasoning import opening_mark, without_marks
 from medrepro.calls.types import Decoding, Program, Reply
 from medrepro.files.hashing import digest
 from stages.factcheck.checker import Checker, followed_by, prompt
@@ -51,6 +51,7 @@ def medprompt(checker: Checker, examples: Sequence[Example], seed: int) -> Progr
 def budget_forcing(checker: Checker, waits: int, *, emulated: bool) -> Program[Verdict]:
     """Make the model think again `waits` times, in free text and within its budget, then demand a verdict."""
     talk = replace(checker, structured=False).for_verdict(checker.render("cot"))
+    opening = ""  # a template may open the thinking only in a reply that it begins itself, as DeepSeek-R1's does
     thought, left, most = "", checker.steps.budget_tokens, talk.decoding.max_tokens
     for turn in range(waits + 1):
         if left <= 0:
@@ -61,8 +62,9 @@ def budget_forcing(checker: Checker, waits: int, *, emulated: bool) -> Program[V
             thought = ""
         elif turn:
             thought = f"{thought}\n\nWait".lstrip()
-            request = followed_by(talk, thought)
+            request = followed_by(talk, opening + thought)
         reply = yield from checker.send(replace(request, decoding=Decoding(0.0, 1.0, min(most, left))))
+        opening = opening or opening_mark(reply.text, apart=bool(reply.reasoning))
         thought, left = (thought + _reasoning(reply)).strip(), left - checker.tokens_in(reply)
     demand = f"{checker.render('budget_forcing', part='demand')}\n{checker.form(reasons=False)}"
     final = replace(checker.for_verdict("", reasons=False), messages=talk.messages)

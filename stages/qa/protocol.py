@@ -2,7 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
+from medrepro.calls.types import Decoding
 from medrepro.engines.pins import same_weights
+from medrepro.engines.trial import RequestShape
 from medrepro.pipeline.declaration import Models, Protocol, Role, Stage, Step, Unseen, filled
 from medrepro.pipeline.passes import with_prompts
 from medrepro.pipeline.workload import Workload, measure
@@ -73,7 +75,14 @@ PROTOCOL = Protocol(
             shared_settings=True,
             settings=lambda step, _: filled(FloorSettings, step.block, seed=step.params.seed),
         ),
-        Stage(name="qa", module="qa.ask", takes_imported=True, roles=[_JUDGE], settings=_asking),
+        Stage(
+            name="qa",
+            module="qa.ask",
+            takes_imported=True,
+            roles=[_JUDGE],
+            settings=_asking,
+            shapes=lambda step: [RequestShape(Decoding(0.0, 1.0, step.block.token_limit), images=1)],
+        ),
     ],
     faults=_faults,
     design=_design,

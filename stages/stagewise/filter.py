@@ -11,7 +11,6 @@ from medrepro.calls.prompts import Prompts
 from medrepro.calls.question import Question
 from medrepro.calls.types import Message, Program, Request
 from medrepro.files.tables import read_table, write_table
-from medrepro.judges import make_judge
 from medrepro.judges.base import Verdict
 from medrepro.pipeline import paths
 from medrepro.pipeline.calling import run_programs
@@ -20,7 +19,7 @@ from medrepro.pipeline.evidence import Number, Observation, judge_name, write_ev
 from schemas.results import REFERENCES
 from schemas.stagewise import Drafts, FilterSettings, Traces
 from stages.stagewise.giveaway import gives_away
-from stages.stagewise.rulings import Ruling, ruling, write_verdicts
+from stages.stagewise.rulings import Ruling, judge_of, ruling, write_verdicts
 from stages.stagewise.tracing import OPENERS, Trace, read_traces, trace_rows
 
 prompt = Prompts("stages/stagewise/prompts/filter")
@@ -36,6 +35,8 @@ def filter_references(settings: FilterSettings, dataset: str, source: Path, out:
     drafts = {item_id: trace for (item_id, _), trace in read_traces(source / "drafts.parquet", Drafts).items()}
     imported = dict(read_table(Drafts, source / "drafts.parquet").select("item_id", "imported_verdict").iter_rows())
 
+    if settings.authors_prompts or settings.model.is_imported:  # the authors' code takes every line of their file
+        imported |= {i: True for i, draft in drafts.items() if imported[i] is None and not draft.reply_keys}
     rulings = {i: r for i, draft in drafts.items() if (r := _without_a_call(draft, cases[i].question, imported[i]))}
     rulings |= _ask_judge(settings, cases, {i: draft for i, draft in drafts.items() if i not in rulings}, out)
     kept = {item_id: drafts[item_id] for item_id, verdict in rulings.items() if verdict.label}
@@ -77,7 +78,7 @@ def _ask_judge(
     reports: Mapping[str, Outcome[str]] = {}
     if settings.case_reports:
         reports = _case_reports(settings, cases, [cases[item_id] for item_id in drafts], out)
-    judge = make_judge(settings.model, settings.judging)
+    judge = judge_of(settings)
     rulings, programs = {}, {}
     for item_id, draft in drafts.items():
         report = reports.get(item_id, Outcome(""))

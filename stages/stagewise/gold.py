@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
@@ -38,49 +39,66 @@ class _Meta(_Fields):
     is_correct: bool | None = None
 
 
-class _Line(_Fields):
+class AuthorsLine(_Fields):
+    """What every line of the authors' files has."""
+
     question: str
-    answer: str
-    answer_letter: str | None = None
-    split: str | None = None
     source_id: str | None = None
     original_index: int | None = None
+
+    @property
+    def authors_id(self) -> str:
+        return f"source_id {self.source_id}" if self.source_id else f"original_index {self.original_index}"
+
+
+L = TypeVar("L", bound=AuthorsLine)
+
+
+class _Line(AuthorsLine):
+    answer: str
+    options: list[str] | None = None
+    answer_letter: str | None = None
+    split: str | None = None
     gold_cot: _Cot
     gold_cot_meta: _Meta = _Meta()
     cot_valid: bool = True
 
 
-def import_gold(
-    path: Path, dataset: str, cases: Mapping[str, Case], split: str, key: str
-) -> tuple[dict[str, Trace], dict[str, bool | None]]:
-    """Read each item's reference trace, and the verdict that the file's own filter gave it."""
+class Gold(NamedTuple):
+    trace: Trace
+    verdict: bool | None  # of the file's own filter
+    wording: dict[str, object]  # for `Wordings`
+
+
+def import_gold(path: Path, dataset: str, cases: Mapping[str, Case], split: str, key: str) -> dict[str, Gold]:
     unsampled = read_table(Positions, paths.DATA / dataset / "unsampled.parquet").iter_rows(named=True)
     rows = {row["item_id"]: row["hub_row"] for row in [*map(vars, cases.values()), *unsampled] if row["split"] == split}
     by_hub_row = {hub_row: item_id for item_id, hub_row in rows.items() if hub_row is not None}
-    traces, verdicts = {}, {}
+    found = {}
     seen: dict[str, int] = {}
-    for number, line in _lines(path):
+    for number, line in json_lines(path, _Line):
         where = f"{path}, line {number}"
         if line.split not in (None, split):
             raise MedreproError(f"{where}: its split is '{line.split}', and {key}.split is '{split}'.")
         item_id = line.source_id or by_hub_row.get(line.original_index)
         if item_id is None or item_id not in rows:
-            name = f"source_id {line.source_id}" if line.source_id else f"original_index {line.original_index}"
             raise MedreproError(
-                f"{where}: no {split} item of {dataset} has the {name}. "
+                f"{where}: no {split} item of {dataset} has the {line.authors_id}. "
                 "Is this the right file, and is that row not in the data set's rejects.parquet?"
             )
         if seen.setdefault(item_id, number) != number:
             raise MedreproError(f"{where}: line {seen[item_id]} is already the reference for item {item_id}.")
         if item_id in cases:
             _require_same(where, line, cases[item_id])
-            traces[item_id], verdicts[item_id] = _trace(line), line.gold_cot_meta.is_correct
+            wording = line.model_dump(include={"question", "answer"}) | {"options": line.options or []}
+            names = {"item_id": item_id, "authors_id": line.authors_id}
+            found[item_id] = Gold(_trace(line), line.gold_cot_meta.is_correct, wording | names)
     if not seen:
         raise MedreproError(f"{path} holds no references.")
-    return traces, verdicts
+    return found
 
 
-def _lines(path: Path) -> Iterator[tuple[int, _Line]]:
+def json_lines(path: Path, kind: type[L]) -> Iterator[tuple[int, L]]:
     try:
         text = path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError as error:
@@ -88,7 +106,7 @@ def _lines(path: Path) -> Iterator[tuple[int, _Line]]:
     for number, line in enumerate(text.split("\n"), start=1):
         try:
             if line.strip():
-                yield number, _Line.model_validate_json(line)
+                yield number, kind.model_validate_json(line)
         except ValidationError as error:
             raise MedreproError(f"{path}, line {number}: {'; '.join(problems(error))}.") from error
 

@@ -40,7 +40,8 @@ def run(dataset: str, model: str) -> None:
             if not set(GIVEN[condition].values()) <= set(sources):
                 continue  # no kept item has another image, so the control is undefined
             given = {stage: sources[owner].text(stage) for stage, owner in GIVEN[condition].items()}
-            if all(given.values()):
+            asked_anyway = settings.authors_prompts and sources["own"].status != "failed"
+            if all(given.values()) or asked_anyway or settings.model.is_imported:
                 jobs.append(Job(replace(case, pictures=()) if condition == "no-image" else case, condition, given))
             else:  # the baseline lacks a stage to hand over, and this trace shares its fate
                 traces[item_id, condition] = Trace(sources["own"].status, reply_keys=sources["own"].reply_keys)

@@ -1,17 +1,22 @@
 """Judge every answer, and each stage in the run where the stages around it are the reference's."""
 
+from collections.abc import Mapping
+from functools import partial
+
+from medrepro.calls.jpeg import make_jpegs
 from medrepro.calls.prompts import Prompts
-from medrepro.judges import make_judge
-from medrepro.judges.base import Passage
+from medrepro.calls.types import Program
+from medrepro.judges.base import Judge, Passage, Verdict
 from medrepro.pipeline import paths
-from medrepro.pipeline.calling import run_programs
+from medrepro.pipeline.calling import Task, run_programs
 from medrepro.pipeline.cases import Case, read_cases
 from medrepro.pipeline.evidence import judge_name, write_evidence
-from schemas.protocol import JudgeSettings
-from schemas.stagewise import InterveneSettings, StagewiseParams
+from schemas.stagewise import InterveneSettings, RulingSettings, StagewiseParams
 from stages.stagewise.labels import agreement, write_blank_sheet
-from stages.stagewise.measures import ISOLATED_IN, measures
-from stages.stagewise.rulings import Ruling, ruling, write_verdicts
+from stages.stagewise.measures import judged_in, measures
+from stages.stagewise.published import AuthorsJudge, as_published
+from stages.stagewise.results_folder import import_verdicts
+from stages.stagewise.rulings import Ruling, judge_of, ruling, write_verdicts
 from stages.stagewise.tracing import MARKERS, Trace, kept_references, read_traces
 from stages.stagewise.tuning.overlap import overlap
 
@@ -19,38 +24,58 @@ criteria = Prompts("stages/stagewise/prompts/criteria")
 
 
 def run(dataset: str, model: str) -> None:
-    settings = JudgeSettings.read(paths.settings("judge"))
-    conditions = InterveneSettings.read(paths.settings("intervene", model)).conditions
-    out = paths.stagewise(dataset, model, "judge")
+    settings = RulingSettings.read(paths.settings("judge"))
+    tested = InterveneSettings.read(paths.settings("intervene", model))
+    out, published = paths.stagewise(dataset, model, "judge"), tested.authors_prompts or tested.model.is_imported
     cases, references = read_cases(dataset), kept_references(dataset)
     traces = read_traces(paths.stagewise(dataset, model, "trace") / "traces.parquet")
     traces |= read_traces(paths.stagewise(dataset, model, "intervene") / "traces.parquet")
 
-    judge = make_judge(settings.model, settings.judging)
-    rulings, programs = {}, {}
+    rulings, tasks = dict[tuple[str, str, str], Ruling](), list[Task]()
     for (item_id, condition), trace in traces.items():
-        case = cases[item_id]
-        for stage in ["answer", *(stage for stage, where in ISOLATED_IN.items() if where == condition)]:
+        for stage in judged_in(condition, published=published):
             if settled := _without_a_call(trace, stage):
                 rulings[item_id, condition, stage] = settled
-            elif stage == "answer":
-                programs[item_id, f"{condition}/answer"] = judge.answer(case.question, trace.answer)
-            else:
-                passage = _passage(case, references[item_id], trace, stage)
-                programs[item_id, f"{condition}/{stage}"] = judge.passage(passage)
-    for (item_id, step), outcome in run_programs(settings, programs, out / "replies.parquet", len(programs)).items():
+            # The authors' code has the answer of an ill-formed trace judged too, and then leaves that verdict out.
+            if not settled or (tested.authors_prompts and stage == "answer" and trace.status == "unreadable"):
+                tasks.append((item_id, f"{condition}/{stage}"))
+    if tested.model.is_imported:
+        outcomes = import_verdicts(tested, settings.model.id, dataset, traces, tasks, out)
+    else:
+        shown = as_published(cases.values(), dataset) if settings.authors_prompts else cases.values()
+        ask = partial(_ask, judge_of(settings), dict(zip(cases, shown, strict=True)), references, traces)
+        programs = {task: ask(*task) for task in tasks}
+        outcomes = run_programs(settings, programs, out / "replies.parquet", len(programs), make_jpegs)
+    for (item_id, step), outcome in outcomes.items():
         condition, stage = step.split("/")
-        rulings[item_id, condition, stage] = ruling(traces[item_id, condition], outcome)
+        rulings.setdefault((item_id, condition, stage), ruling(traces[item_id, condition], outcome))
     write_verdicts(rulings, out / "verdicts.parquet")
 
     write_blank_sheet(cases, references, traces, out / "label-sheet.csv")
-    numbers = list(measures(conditions, traces, rulings))
+    numbers = list(measures(tested.conditions, traces, rulings, published=published))
     numbers += overlap([cases[item_id] for item_id in references], paths.adapter(model))
     if (labels := paths.link("labels", dataset, model)).is_file() and paths.repeat.get() in (None, 1):
         numbers += agreement(labels.resolve(), references, traces, rulings)
     write_evidence(
         numbers, {i: cases[i].group for i in references}, judge_name(settings.model), out, StagewiseParams.headlines
     )
+
+
+def _ask(
+    judge: Judge | AuthorsJudge,
+    cases: Mapping[str, Case],
+    references: Mapping[str, Trace],
+    traces: Mapping[Task, Trace],
+    item_id: str,
+    step: str,
+) -> Program[Verdict]:
+    condition, stage = step.split("/")
+    case, trace = cases[item_id], traces[item_id, condition]
+    if stage == "answer":
+        return judge.answer(case.question, trace.answer)
+    if isinstance(judge, AuthorsJudge):
+        return judge.stage(case, references[item_id], trace, stage)
+    return judge.passage(_passage(case, references[item_id], trace, stage))
 
 
 def _without_a_call(trace: Trace, stage: str) -> Ruling | None:

@@ -1,24 +1,62 @@
 """The declaration of the stage-wise diagnosis."""
 
 from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from typing import TypeVar
 
+from medrepro.calls.types import Decoding
 from medrepro.engines.pins import same_weights
+from medrepro.engines.trial import RequestShape
+from medrepro.pipeline.authors import Repository, constants
 from medrepro.pipeline.declaration import Models, Protocol, Role, Stage, Step, UserFile, filled
 from schemas.params import Params, unknown
-from schemas.protocol import JudgeSettings
 from schemas.results import REFERENCES
 from schemas.stagewise import (
+    AUTHORS_FIELDS,
     FilterSettings,
     InterveneSettings,
     ReferenceSettings,
+    RulingSettings,
     StagewiseDesign,
     StagewiseParams,
     WriterSettings,
 )
 
-JUDGE = Role[StagewiseParams]("judge", lambda step: step.block.judge)
+W = TypeVar("W", bound=WriterSettings)
+_CLINHALLU = Repository(
+    url="https://github.com/alibaba-damo-academy/ClinHallu",
+    commit="560e3ff5203180dab70a0783ef9d313c7401b8ce",
+    files=[f"prompts/{name}.py" for name in ("cot_generation", "judge", "step_hallucination_judge")],
+    texts_in=constants,
+    digest="238616761cb3c1da9f0783d2281dc81d2b1d06358b6025038738784ea1eadd5d",
+)
+
+
+def _shape(block: StagewiseParams, decoding: Decoding, *, images: int) -> RequestShape:
+    return RequestShape(
+        decoding, images=images, system=True, only_fields=AUTHORS_FIELDS if block.as_published else None
+    )
+
+
+def trace_shapes(block: StagewiseParams, model: str | None) -> list[RequestShape]:
+    generation = block.generation
+    if block.format_of(model or "") == "one-call":
+        return [_shape(block, generation.decoding, images=1)]
+    section = replace(generation.decoding, max_tokens=generation.section_tokens, stop=("\n",))
+    return [RequestShape(section, images=1, continues=True)]
+
+
+JUDGE = Role[StagewiseParams](
+    "judge",
+    lambda step: step.block.judge,
+    lambda step: [_shape(step.block, step.block.judging.decoding, images=images) for images in (0, 1)],
+    may_be_imported=True,
+)
 _REFERENCE = Role[StagewiseParams](
-    "reference", lambda step: None if step.dataset in step.block.gold else step.block.reference
+    "reference",
+    lambda step: None if step.dataset in step.block.gold else step.block.reference,
+    lambda step: trace_shapes(step.block, step.block.reference),
 )
 
 
@@ -40,6 +78,23 @@ def _faults(block: StagewiseParams, params: Params) -> Iterator[str]:
         yield f"stagewise.reference: is missing; name a model, or a file under stagewise.gold.{lacking[0]}"
     if block.case_reports and judge and not judge.sees_images:
         yield "stagewise.case_reports: the judge writes them, so it must be a model that sees images"
+    if block.as_published and "sections" in map(block.format_of, filter(None, [*block.models, block.reference])):
+        yield "stagewise.as_published: the authors ask for a trace in one call, so no model can have `sections`"
+    yield from _import_faults(block, params)
+
+
+def _import_faults(block: StagewiseParams, params: Params) -> Iterator[str]:
+    imported = {name: entry for name, entry in params.models.items() if entry.is_imported}
+    for name in filter(imported.__contains__, block.models):
+        if lacking := [dataset for dataset in block.datasets if dataset not in block.gold]:
+            yield f"stagewise.gold.{lacking[0]}: is missing; name the references that '{name}' was run with"
+        if block.controls.own_stages or block.controls.other_reference or block.controls.no_image:
+            yield f"stagewise.controls: they need new calls, and the results of '{name}' are imported"
+        if imported[name].missing == "wrong":
+            yield f"models.{name}.missing: in stagewise, a missing trace or verdict can only count as failed"
+    written = params.finetune or set(block.datasets) - set(block.gold) or set(block.models) - set(imported)
+    if block.judge in imported and written:
+        yield f"stagewise.judge: '{block.judge}' has `engine: file`, so it can only stand for imported verdicts"
 
 
 def writer(step: Step[StagewiseParams], models: Models, role: Role[StagewiseParams]) -> WriterSettings | None:
@@ -48,11 +103,18 @@ def writer(step: Step[StagewiseParams], models: Models, role: Role[StagewisePara
     return step.calling(WriterSettings, models, role, trace_format=step.block.format_of(name)) if name else None
 
 
+def _tracing(kind: type[W], step: Step[StagewiseParams], models: Models, **given: object) -> W:
+    asked = step.block.authors_prompts and not models[step.model].is_imported
+    return step.calling(
+        kind, models, None, trace_format=step.block.format_of(step.model), authors_prompts=asked, **given
+    )
+
+
 def _intervening(step: Step[StagewiseParams], models: Models) -> InterveneSettings:
     controls = step.block.controls
     switched = {"own-vk": controls.own_stages, "other-vk": controls.other_reference, "no-image": controls.no_image}
     conditions = ["rep-v", "rep-k", "rep-vk", *(condition for condition, on in switched.items() if on)]
-    return step.calling(InterveneSettings, models, trace_format=step.block.format_of(step.model), conditions=conditions)
+    return _tracing(InterveneSettings, step, models, conditions=conditions)
 
 
 def _design(block: StagewiseParams, params: Params, models: Models) -> StagewiseDesign:
@@ -105,16 +167,20 @@ PROTOCOL = Protocol(
         Stage(
             name="trace",
             module="stagewise.trace",
-            inputs=["filter/kept.parquet"],
+            inputs=["filter/kept.parquet", "reference/wordings.parquet"],
+            shapes=lambda step: trace_shapes(step.block, step.model),
+            takes_imported=True,
+            imports_folder=True,
             writes_evidence=False,
-            settings=lambda step, models: step.calling(
-                WriterSettings, models, trace_format=step.block.format_of(step.model)
-            ),
+            settings=partial(_tracing, WriterSettings),
         ),
         Stage(
             name="intervene",
             module="stagewise.intervene",
-            inputs=["filter/kept.parquet", "trace"],
+            inputs=["filter/kept.parquet", "reference/wordings.parquet", "trace"],
+            shapes=lambda step: trace_shapes(step.block, step.model),
+            takes_imported=True,
+            imports_folder=True,
             writes_evidence=False,
             settings=_intervening,
         ),
@@ -122,19 +188,22 @@ PROTOCOL = Protocol(
             name="judge",
             module="stagewise.judge",
             inputs=[
-                *("filter/kept.parquet", "trace", "intervene"),
+                *("filter/kept.parquet", "reference/wordings.parquet", "trace", "intervene"),
                 *("artifacts/config/intervene-{model}.json", "artifacts/adapters/{model}"),
             ],
             asks_tested_model=False,
+            takes_imported=True,
+            imports_folder=True,
             roles=[JUDGE],
             files=[
                 UserFile(link="labels-{dataset}-{model}", key="stagewise.labels.{dataset}.{model}", holds="replies")
             ],
-            settings=lambda step, models: step.calling(JudgeSettings, models, JUDGE),
+            settings=lambda step, models: step.calling(RulingSettings, models, JUDGE),
             shared_settings=True,
         ),
     ],
     faults=_faults,
+    repository=_CLINHALLU,
     design=_design,
     workloads="stages.stagewise.workload:workloads",
     questions="stages.stagewise.questions:questions",

@@ -8,8 +8,8 @@ from medrepro.pipeline import paths
 from medrepro.pipeline.cases import Case, read_cases, split_of
 from schemas.replies import Replies
 from schemas.results import REFERENCES
-from schemas.stagewise import Drafts, ReferenceSettings
-from stages.stagewise.gold import import_gold
+from schemas.stagewise import Drafts, ReferenceSettings, Wordings
+from stages.stagewise.gold import Gold, import_gold
 from stages.stagewise.tracing import Trace, trace_rows
 from stages.stagewise.writing import Job, write_traces
 
@@ -33,13 +33,15 @@ def write_references(
     key: str,
 ) -> None:
     """Generate or import the references of `ids`. `key` is the block of params.yaml that asks for them."""
-    verdicts: dict[str, bool | None] = {}
+    imported: dict[str, Gold] = {}
     if settings.writer:
         jobs = [Job(cases[item_id], "reference") for item_id in ids]
         traces = write_traces(settings.writer, jobs, out / "replies.parquet")
     else:
-        imported, verdicts = import_gold(gold.resolve(), dataset, cases, settings.split, key)
-        traces = {(item_id, "reference"): imported.get(item_id, Trace("absent")) for item_id in ids}
+        imported = import_gold(gold.resolve(), dataset, cases, settings.split, key)
+        traces = {(i, "reference"): imported[i].trace if i in imported else Trace("absent") for i in ids}
         write_table(Replies, [], out / "replies.parquet")
+    verdicts = {item_id: each.verdict for item_id, each in imported.items()}
     rows = [row | {"imported_verdict": verdicts.get(str(row["item_id"]))} for row in trace_rows(traces)]
     write_table(Drafts, rows, out / "drafts.parquet")
+    write_table(Wordings, (imported[i].wording for i in ids if i in imported), out / "wordings.parquet")

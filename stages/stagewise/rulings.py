@@ -1,4 +1,4 @@
-"""What the two judging stages share: verdicts as rows."""
+"""What the two judging stages share: their judge, and verdicts as rows."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -6,8 +6,11 @@ from pathlib import Path
 
 from medrepro.calls.driver import Outcome
 from medrepro.files.tables import write_table
-from medrepro.judges.base import Verdict
-from schemas.stagewise import Verdicts
+from medrepro.judges import make_judge
+from medrepro.judges.base import Judge, Verdict
+from medrepro.pipeline.authors import read_authors_prompts
+from schemas.stagewise import RulingSettings, Verdicts
+from stages.stagewise.published import AuthorsJudge
 from stages.stagewise.tracing import Trace
 
 
@@ -22,6 +25,12 @@ class Ruling:
 
 
 Rulings = Mapping[tuple[str, str, str], Ruling]  # by item id, condition and stage
+
+
+def judge_of(settings: RulingSettings) -> Judge | AuthorsJudge:
+    if settings.authors_prompts and not settings.model.is_nli:
+        return AuthorsJudge(read_authors_prompts("stagewise"), settings.judging, settings.model.sees_images)
+    return make_judge(settings.model, settings.judging)
 
 
 def ruling(trace: Trace, outcome: Outcome[Verdict]) -> Ruling:

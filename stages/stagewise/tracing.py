@@ -48,10 +48,15 @@ def assemble(
     return Trace("ok" if valid else "unreadable", **stages, answer=answer, repeats=repeats, truncated=truncated)  # type: ignore[arg-type]
 
 
+def sections_of(reply: str) -> list[tuple[str, str]]:
+    """List each marker's stage with the text that follows it."""
+    pieces = _MARKER.split(reply)[1:]
+    return [(_STAGE_OF[marker], text) for marker, text in zip(pieces[::2], pieces[1::2], strict=True)]
+
+
 def parse(reply: str, given: Mapping[str, str], *, truncated: bool = False) -> Trace:
     """Read a one-call reply by itself: text before its first marker belongs to no stage."""
-    pieces = _MARKER.split(reply)[1:]
-    sections = [(_STAGE_OF[marker], text) for marker, text in zip(pieces[::2], pieces[1::2], strict=True)]
+    sections = sections_of(reply)
     written = {stage: text for stage, text in sections if _bare(text)}
     written["reasoning"], _, rest = written.get("reasoning", "").partition(ANSWER)
     lines = [line for line in rest.splitlines(keepends=True) if _bare(line)]

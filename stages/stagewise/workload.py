@@ -16,7 +16,7 @@ from schemas.stagewise import (
     WriterSettings,
 )
 from stages.stagewise.intervene import GIVEN
-from stages.stagewise.measures import ISOLATED_IN
+from stages.stagewise.measures import judged_in
 from stages.stagewise.writing import calls_per_trace
 
 # Guesses, for a stage with no reply to measure.
@@ -32,12 +32,16 @@ def workloads(steps: Sequence[Step[StagewiseParams]], unseen: Unseen) -> list[Wo
     for model in dict.fromkeys(step.model for step in steps if step.model):
         trace, intervene, judge = (step for step in steps if step.model == model)
         settings = InterveneSettings.read(intervene.settings_file)
+        if settings.model.is_imported:
+            continue
         for step, conditions in ((trace, ["baseline"]), (intervene, settings.conditions)):
             left = waiting(Traces, step.output / "traces.parquet") + conditions * undecided
             calls = sum(calls_per_trace(settings, len(GIVEN.get(condition, {}))) for condition in left)
             found.append(measure(step.name, model, calls, _reply_tokens(settings), step.output))
         verdicts = len(waiting(Verdicts, judge.output / "verdicts.parquet"))
-        verdicts += undecided * (1 + len(settings.conditions) + len(ISOLATED_IN))
+        verdicts += undecided * sum(
+            len(judged_in(run, published=settings.authors_prompts)) for run in ["baseline", *settings.conditions]
+        )
         found.append(_judged(judge, verdicts))
     return found
 
@@ -57,7 +61,8 @@ def reference_workloads(
     if writer := ReferenceSettings.read(reference.settings_file).writer:
         calls = unwritten * calls_per_trace(writer, 0)
         found.append(measure(reference.name, writer.model.name, calls, _reply_tokens(writer), reference.output))
-    return [*found, _judged(filtering, 2 * undecided if filtering.block.case_reports else undecided)], undecided
+    judged = undecided if writer or not unseen_items else 0  # an imported file has its own verdicts
+    return [*found, _judged(filtering, 2 * judged if filtering.block.case_reports else judged)], undecided
 
 
 def _judged(step: Step[StagewiseParams], calls: int) -> Workload:

@@ -3,15 +3,22 @@
 import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 
 from medrepro.answers import visible_text
+from medrepro.calls.jpeg import make_jpegs
 from medrepro.calls.prompts import Prompts
 from medrepro.calls.types import Message, Program, Request
+from medrepro.engines.published import AuthorsRequest
 from medrepro.judges.base import cut_before_answer
+from medrepro.pipeline import paths
+from medrepro.pipeline.authors import read_authors_prompts
 from medrepro.pipeline.calling import Task, run_programs
 from medrepro.pipeline.cases import Case
-from schemas.stagewise import WriterSettings
+from schemas.stagewise import AUTHORS_FIELDS, WriterSettings
+from stages.stagewise import published
+from stages.stagewise.results_folder import import_traces
 from stages.stagewise.tracing import MARKERS, OPENERS, Trace, assemble, long_enough, parse
 
 prompt = Prompts("stages/stagewise/prompts/writing")
@@ -25,11 +32,20 @@ class Job:
 
 
 def write_traces(settings: WriterSettings, jobs: list[Job], record: Path) -> dict[Task, Trace]:
+    dataset = paths.dataset_of(record)
+    if settings.model.is_imported:
+        return import_traces(settings, dataset, [(job.case.item_id, job.condition) for job in jobs], record.parent)
+    if settings.authors_prompts:
+        cases = published.as_published([job.case for job in jobs], dataset)
+        jobs = [replace(job, case=case) for job, case in zip(jobs, cases, strict=True)]
     if not settings.model.sees_images:
         jobs = [replace(job, case=replace(job.case, pictures=())) for job in jobs]
-    programs = {(job.case.item_id, job.condition): trace_program(job, settings) for job in jobs}
+    program = partial(_as_published, read_authors_prompts("stagewise")) if settings.authors_prompts else trace_program
+    programs = {(job.case.item_id, job.condition): program(job, settings) for job in jobs}
     expected_calls = sum(calls_per_trace(settings, len(job.given)) for job in jobs)
-    outcomes = run_programs(settings, programs, record, expected_calls, well_formed=lambda trace: trace.status == "ok")
+    outcomes = run_programs(
+        settings, programs, record, expected_calls, make_jpegs, well_formed=lambda trace: trace.status == "ok"
+    )
     return {task: replace(end.value or Trace("failed"), reply_keys=end.keys) for task, end in outcomes.items()}
 
 
@@ -60,6 +76,16 @@ def _in_one_call(job: Job, settings: WriterSettings) -> Program[Trace]:
     for attempt in range(generation.attempts):
         reply = yield Request(messages, generation.decoding, job.condition, attempt)
         trace = parse(visible_text(reply.text), job.given, truncated=reply.finish_reason == "length")
+        if trace.status == "ok":
+            break
+    return trace
+
+
+def _as_published(texts: published.Texts, job: Job, settings: WriterSettings) -> Program[Trace]:
+    generation, messages = settings.generation, published.trace_messages(texts, job.case, job.given)
+    for attempt in range(generation.attempts):
+        reply = yield AuthorsRequest(messages, generation.decoding, job.condition, attempt, only_fields=AUTHORS_FIELDS)
+        trace = published.parse(reply.text, job.given, truncated=reply.finish_reason == "length")
         if trace.status == "ok":
             break
     return trace

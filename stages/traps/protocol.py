@@ -2,11 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 
+from medrepro.calls.types import Decoding
+from medrepro.engines.trial import RequestShape
 from medrepro.pipeline.declaration import Protocol, Stage, Step, Unseen, UserFile, filled
 from medrepro.pipeline.workload import Workload, measure
 from schemas.params import Params, unknown
 from schemas.results import FLOORS
-from schemas.traps import AskSettings, PoseSettings, TrapsDesign, TrapsParams
+from schemas.traps import AUTHORS_DECODING, AUTHORS_FIELDS, AskSettings, PoseSettings, TrapsDesign, TrapsParams
+from stages.traps.published import MEDVH
 
 
 def _derived(block: TrapsParams, params: Params) -> list[str]:
@@ -23,6 +26,15 @@ def _faults(block: TrapsParams, params: Params) -> Iterator[str]:
             yield f"traps.tasks: none of them can run on {dataset}, which cannot give {' or '.join(sorted(unfit))}"
         if dataset in derived and dataset in block.positives:
             yield f"traps.positives.{dataset}: only MedVH has reports to score"
+
+
+def _shapes(step: Step[TrapsParams]) -> Iterator[RequestShape]:
+    block, free_text = step.block, {"fcj", "report"}
+    if block.as_published and set(block.tasks) - free_text:
+        yield RequestShape(AUTHORS_DECODING, images=1, system=True, only_fields=AUTHORS_FIELDS)
+    limits = [] if block.as_published and "fcj" not in block.tasks else [block.choice_tokens]
+    for tokens in limits + ([block.text_tokens] if free_text & set(block.tasks) else []):
+        yield RequestShape(Decoding(0.0, 1.0, tokens), images=1, system=True)
 
 
 def _workloads(steps: Sequence[Step[TrapsParams]], unseen: Unseen) -> list[Workload]:
@@ -62,11 +74,13 @@ PROTOCOL = Protocol(
             name="traps",
             module="traps.ask",
             inputs=["pose"],
+            shapes=_shapes,
             files=[UserFile(link="labeller", key="traps.labeller")],
             settings=lambda step, models: step.calling(AskSettings, models),
         ),
     ],
     faults=_faults,
+    repository=MEDVH,
     design=lambda block, params, _: filled(TrapsDesign, block, derived=_derived(block, params)),
     workloads=_workloads,
     questions="stages.traps.questions:questions",

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from medrepro.calls.types import MAKER_MARK
 from medrepro.cli.audit.chain import Record
 from medrepro.pipeline import paths
 from medrepro.provenance.numbers import contrast, name_of, shown
@@ -188,6 +189,8 @@ def _call(call: Record) -> Iterator[str]:
         yield f"  Reply {call['key']} of {model['id']}, imported from {model['file']} (sha256 {model['file_sha256']})"
     else:
         yield f"  Call {call['key']} to {model['id']} ({call['step']}, turn {call['turn']}, seed {call['seed']})"
+    if (runtime := call["runtime"] or "").startswith("served with"):
+        yield f"    {runtime.partition(MAKER_MARK)[0]}"
     for message in call["request"]["messages"]:
         parts = (part["text"] if "text" in part else f"[image {part['image']}]" for part in message["parts"])
         yield from _quoted(message["role"], "\n".join(parts))

@@ -14,12 +14,12 @@ from medrepro.files.downloads import cache_folder
 from medrepro.files.hashing import file_digest
 from medrepro.files.physionet import mirror
 from medrepro.pipeline import paths
-from schemas.data import TRAP_PARTS, IngestSettings, Source
-from stages.ingest.fields import json_rows, required, text, texts
+from schemas.data import TRAP_PARTS, IngestSettings, RawChoices, Source
+from stages.ingest.fields import field, json_rows, required, text, texts
 from stages.ingest.medvh.choices import norm, parse_choices, resolve
 from stages.ingest.medvh.images import Roots, bare_name
 from stages.ingest.medvh.layout import Layout, find_layout
-from stages.ingest.rows import Found, ImageFile, Note, Row, Trap, image_in, row_or_reject
+from stages.ingest.rows import Beside, Found, ImageFile, Note, Row, Trap, image_in, row_or_reject
 
 _ID, _GOLD = ("question_id", "report_id"), ("gt", "correct_answer")
 
@@ -44,10 +44,15 @@ def read(settings: IngestSettings, folder: Path | None) -> Iterator[Found]:
         raise MedreproError(f"{layout.root} has no {', '.join(missing)}. Restore what is missing{advice}.")
 
     roots = Roots({source: root_link(mark).resolve() for source, mark in settings.image_roots.items()})
+    raw: dict[str, dict[str, str]] = {}
     for part in wanted:
         file = _File(layout, part, roots)
         for at, record in enumerate(json_rows(layout.root / file.name)):
-            yield row_or_reject(file.name, at, partial(file.row, at, record))
+            yield (row := row_or_reject(file.name, at, partial(file.row, at, record)))
+            if isinstance(row, Row) and row.options:
+                texts_of_row = {name: str(field(record, name)) for name in ("question", "choices")}
+                raw.setdefault(row.item_id, texts_of_row | {"item_id": row.item_id})
+    yield Beside(RawChoices, list(raw.values()))
     if roots.lacking:
         sources = ", ".join(sorted(set().union(*roots.lacking.values())))
         whole = [part for part in wanted if part not in roots.lacking]

@@ -1,6 +1,7 @@
 title: Clinical images from pydicom's test files
 reader: stages.ingest.dicom_sample:read
 slices: [modality, topic]
+most_images: 1
 licence: MIT
 access: open
 # The packages are MIT, but they gathered their images from many places and do not give each one's terms.

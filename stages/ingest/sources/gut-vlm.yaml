@@ -1,6 +1,7 @@
 title: Gut-VLM
 reader: stages.ingest.gut_vlm:read
 slices: [question]
+most_images: 1
 licence: kvasir-research-and-education
 access: terms
 citation: >-

@@ -1,6 +1,7 @@
 title: MedFrameQA
 reader: stages.ingest.medframeqa:read
 slices: [system, organ, modality]
+most_images: 5
 licence: CC-BY-4.0
 access: open
 redistributable: false # the frames come from other people's videos

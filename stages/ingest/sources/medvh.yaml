@@ -1,5 +1,6 @@
 title: MedVH
 reader: stages.ingest.medvh:read
+most_images: 1
 licence: physionet-credentialed-1.5.0
 access: credentialed
 citation: >-

@@ -1,6 +1,7 @@
 title: MedXpertQA-MM
 reader: stages.ingest.medxpertqa:read
 slices: [body_system, medical_task, question_type]
+most_images: 6
 licence: MIT
 access: open
 redistributable: false

@@ -1,5 +1,6 @@
 title: PathVQA
 reader: stages.ingest.pathvqa:read
+most_images: 1
 licence: MIT
 access: open
 redistributable: false

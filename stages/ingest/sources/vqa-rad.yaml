@@ -1,6 +1,7 @@
 title: VQA-RAD
 reader: stages.ingest.vqa_rad:read
 slices: [organ, answer_type, question_type] # only in the original release
+most_images: 1
 licence: CC0-1.0
 access: open
 redistributable: true

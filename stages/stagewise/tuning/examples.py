@@ -3,9 +3,11 @@
 from dataclasses import replace
 
 from medrepro.calls.types import Decoding, Message, Request
+from medrepro.pipeline.authors import read_authors_prompts
 from medrepro.pipeline.cases import Case
 from medrepro.tuning.recipe import TrainingExample
 from schemas.finetune import TAUGHT, FinetuneSettings
+from stages.stagewise.published import trace_messages
 from stages.stagewise.tracing import ANSWER, MARKERS, OPENERS, Trace
 from stages.stagewise.writing import one_call_messages, section_messages
 
@@ -20,6 +22,8 @@ def training_examples(case: Case, reference: Trace, settings: FinetuneSettings) 
     if settings.trace_format == "sections":
         return _by_section(case, stages)
     parts = [*(f"{MARKERS[stage]}\n{text}" for stage, text in stages.items()), f"{ANSWER} {_line(case.question.truth)}"]
+    if settings.authors_prompts:
+        return [_example(trace_messages(read_authors_prompts("stagewise"), case, {}), "\n\n".join(parts))]
     return [_example(one_call_messages(case, {}, stages), "\n\n".join(parts))]
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import polars as pl
 
+from medrepro.engines.pins import ADAPTER
 from medrepro.errors import MedreproError
 from medrepro.files.atomic import write_text
 from medrepro.pipeline import paths
@@ -43,6 +44,19 @@ def replay(packed_runs: Path, dataset: str, adapter: str) -> None:
     _list_items(dataset, adapter)
     loss = paths.loss(dataset, adapter)
     shutil.copyfile(packed_runs / loss.relative_to(paths.RUNS), loss)
+
+
+def take_if_current(dataset: str, adapter: str) -> None:
+    """In a dry run, put the study's adapter in place of its stand-in, if training would give the same one again."""
+    try:
+        files = {name: (paths.TRAINED / adapter / name).resolve(strict=True) for name in ADAPTER}
+        trained = Training.read(paths.TRAINED / adapter / TRAINING)
+    except (OSError, MedreproError):  # it is not trained yet
+        return
+    if trained.recipe == recipe_of(dataset, adapter).digest():
+        for name, file in files.items():
+            (paths.adapter(adapter) / name).unlink()
+            (paths.adapter(adapter) / name).symlink_to(file)
 
 
 def _kept(dataset: str, adapter: str) -> list[tuple[Case, Trace]]:

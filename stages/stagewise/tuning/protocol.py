@@ -13,7 +13,7 @@ from schemas.detection import DetectionParams
 from schemas.finetune import AdapterBiases, AdapterEntry, FinetuneDesign, FinetuneSettings
 from schemas.params import Params, unknown
 from schemas.stagewise import FilterSettings, ReferenceSettings, StagewiseParams
-from stages.stagewise.protocol import JUDGE, writer
+from stages.stagewise.protocol import JUDGE, trace_shapes, writer
 
 
 def _reference(step: Step[StagewiseParams]) -> str | None:
@@ -21,7 +21,7 @@ def _reference(step: Step[StagewiseParams]) -> str | None:
     return None if entry and entry.gold else step.block.reference
 
 
-_REFERENCE = Role("reference", _reference)
+_REFERENCE = Role[StagewiseParams]("reference", _reference, lambda step: trace_shapes(step.block, step.block.reference))
 
 
 def _faults(study: StagewiseParams, params: Params) -> Iterator[str]:
@@ -88,6 +88,7 @@ def _training(step: Step[StagewiseParams], models: Models) -> FinetuneSettings:
             **base.model_dump(include=kept),
         ),
         trace_format=step.block.format_of(step.model),
+        authors_prompts=step.block.authors_prompts,
     )
 
 

@@ -1,63 +1,25 @@
-"""Requests and replies in the OpenAI chat protocol."""
+"""A server's chat completion as a reply, or as a failure if it is not the model's answer to the whole prompt."""
 
-import base64
-import json
 import re
 from collections.abc import Callable
-from functools import lru_cache
 from math import inf
 from typing import Any, Literal
 
 from pydantic import BaseModel, Field, ValidationError, field_validator
 
-from medrepro.calls.types import Call, Failure, Finish, Message, Picture, Reply
+from medrepro.calls.types import Call, Failure, Finish, Reply, Request
 from medrepro.engines.entry import Model
+from medrepro.engines.served_errors import is_filtered, refusal
+from medrepro.engines.served_request import account
 
-# What `vllm serve` would otherwise take from the checkpoint, or leave to its chat template.
-_VLLM_FIELDS = {"top_k": -1, "min_p": 0, "repetition_penalty": 1, "chat_template_kwargs": {"enable_thinking": False}}
+OLLAMA_MARK = "fp_ollama"  # its `system_fingerprint`, by which it is known even if the entry does not name it
+CUT_PROMPT = "cut_prompt"  # the `finish_reason` of a call whose prompt the server did not read whole
+_CONTEXT_STEP, _KEPT_TOKENS = 256, 4  # a context is a multiple of the first, and a cut prompt is that near to it
 _MINUS_INFINITY = -9999.0  # as the protocol writes it
 _MARK = re.compile(r"<\S+>|\[/?[A-Z_]+\]")  # the look of a special token
 # What servers call the two endings of a reply that is the model's own.
 _STOPPED = {"stop", "eos", "eos_token", "stop_sequence", "stop_token", "end_turn", "complete"}
 _CUT = {"length", "max_tokens", "max_output_tokens", "model_length", "model_context_window_exceeded"}
-
-
-def request_body(call: Call, model: Model) -> dict[str, Any]:
-    request, decoding = call.request, call.request.decoding
-    body: dict[str, Any] = {
-        "model": model.id,
-        "messages": [{"role": message.role, "content": _content(message)} for message in request.messages],
-        "temperature": decoding.temperature,
-        "top_p": decoding.top_p,
-        "max_tokens": decoding.max_tokens,
-        "seed": call.seed,
-        "stop": list(decoding.stop) or None,
-        "logprobs": request.logprobs or None,
-        "response_format": request.schema and {"type": "json_schema", "json_schema": _named(request.schema)},
-    }
-    if model.server == "vllm":
-        body |= _VLLM_FIELDS
-        body |= {"continue_final_message": request.continues, "add_generation_prompt": not request.continues}
-    return {name: value for name, value in (body | model.extra_body).items() if value is not None}
-
-
-def _named(schema: str) -> dict[str, Any]:
-    return {"name": "reply", "strict": True, "schema": json.loads(schema)}
-
-
-def _content(message: Message) -> str | list[dict[str, Any]]:
-    if all(isinstance(part, str) for part in message.parts):
-        return "".join(map(str, message.parts))
-    return [
-        {"type": "text", "text": p} if isinstance(p, str) else {"type": "image_url", "image_url": {"url": _data_url(p)}}
-        for p in message.parts
-    ]
-
-
-@lru_cache(32)
-def _data_url(picture: Picture) -> str:
-    """Encode the PNG that ingest wrote as it is, so that a server gets the same pixels as every other engine."""
-    return f"data:image/png;base64,{base64.b64encode(picture.path.read_bytes()).decode()}"
 
 
 class _Part(BaseModel):
@@ -124,6 +86,14 @@ class _Choice(BaseModel):
 class _Usage(BaseModel):
     prompt_tokens: int | None = None
     completion_tokens: int | None = None
+    total_tokens: int | None = None
+
+    @property
+    def reply_tokens(self) -> int | None:
+        """Count the tokens written. Gemini has those of its thought in the total alone."""
+        if None in (self.prompt_tokens, self.completion_tokens, self.total_tokens):
+            return self.completion_tokens
+        return max(self.completion_tokens or 0, (self.total_tokens or 0) - (self.prompt_tokens or 0))
 
     @field_validator("*", mode="wrap")
     @classmethod
@@ -139,23 +109,40 @@ class _Usage(BaseModel):
 class _Completion(BaseModel):
     choices: list[_Choice] = Field(min_length=1, max_length=1)
     model: str | None = None
+    system_fingerprint: Any = None
     usage: _Usage | None = None
 
 
-def read_completion(call: Call, body: bytes, model: Model) -> Reply | Failure:
-    """Turn the body of a successful response into a reply, or into a failure if it holds no answer of the model's."""
+def read_completion(call: Call, body: bytes | str, model: Model, context: int | None = None) -> Reply | Failure:
+    """Read the body of a successful response. `context` is how many tokens the server reads, if that is known."""
     try:
         completion = _Completion.model_validate_json(body)
     except ValidationError:
         return Failure(call.key, "the server's answer is not a chat completion")
     (choice,), usage = completion.choices, completion.usage or _Usage()
     message, ending = choice.message, choice.finish_reason
-    if choice.ending not in _STOPPED | _CUT:  # withheld or broken off by the server, so not the model's answer
+    if is_filtered(choice.ending):
+        return refusal(call.key, f"the server ended the reply with finish_reason {ending}")
+    if choice.ending not in _STOPPED | _CUT:  # broken off by the server, so not the model's answer
         return Failure(call.key, f"the server ended the reply with finish_reason {ending}", ending)
     if message is None or choice.error:
         return Failure(call.key, "the server sent an error, or no message, in place of a reply")
-    answer, refusal, reasoning = message.texts()
-    text = answer or refusal
+    known_to_cut = model.dialect.cuts_prompts or completion.system_fingerprint == OLLAMA_MARK
+    if _was_cut(call.request, usage, context, known_to_cut=known_to_cut):
+        cause = (
+            f"the server cut the prompt to fit its context, and read {usage.prompt_tokens:,} tokens. Give it a longer "
+            "context (for Ollama, with OLLAMA_CONTEXT_LENGTH)"
+        )
+        return Failure(call.key, cause, CUT_PROMPT)
+    answer, declined, reasoning = message.texts()
+    finish: Finish = "length" if choice.ending in _CUT else "stop"
+    if finish == "length" and not (answer or declined or reasoning):
+        cause = "the model spent its token limit on unseen thought. Raise `reasoning_tokens` in its entry"
+        return Failure(call.key, cause, ending)
+    if "stop" in model.fields_not_sent - model.extra_body.keys():
+        for stop in filter(answer.__contains__, call.request.decoding.stop):
+            answer, finish = answer.partition(stop)[0], "stop"
+    text = answer or declined
     logprobs = None
     if call.request.logprobs:
         written = (reasoning or "") + text
@@ -163,20 +150,35 @@ def read_completion(call: Call, body: bytes, model: Model) -> Reply | Failure:
         logprobs = [max(t.logprob, _MINUS_INFINITY) for t in tokens if t.logprob is not None and t.logprob < inf]
         if len(logprobs) < len(tokens) or (written and not tokens):
             return Failure(call.key, "the server gave no log-probabilities, or one that is not a number")
-    finish: Finish = "length" if choice.ending in _CUT else "stop"
     if finish == "stop" and not answer:
-        finish = "refusal" if refusal else "empty"
+        finish = "refusal" if declined else "empty"
     return Reply(
         key=call.key,
         text=text,
         finish_reason=finish,
         prompt_tokens=usage.prompt_tokens,
-        reply_tokens=usage.completion_tokens,
+        reply_tokens=usage.reply_tokens,
         model_digest=completion.model or "unnamed",  # so that the store notices an alias that has moved on
-        runtime="served",
+        runtime=account(call.request, model),
         reasoning=reasoning,
         logprobs=logprobs,
     )
+
+
+def _was_cut(request: Request, usage: _Usage, context: int | None, *, known_to_cut: bool) -> bool:
+    """Say whether the server's count shows that it dropped some of the prompt, before or while it wrote.
+
+    A word takes a token or more. Other servers count only what they had not cached, so of one that is not known to cut,
+    a low count is evidence only at the size of a context.
+    """
+    if not (read := usage.prompt_tokens):
+        return False
+    halved = known_to_cut and context and read == context // 2 + 2  # as later versions of Ollama cut
+    if context and (read >= context or read + (usage.completion_tokens or 0) > context or halved):
+        return True
+    words = sum(len(part.split()) for message in request.messages for part in message.parts if isinstance(part, str))
+    at_a_context = read > _KEPT_TOKENS and (read + _KEPT_TOKENS) % _CONTEXT_STEP <= 2 * _KEPT_TOKENS
+    return read < words and (known_to_cut or at_a_context)
 
 
 def _ends_with_a_token(call: Call, choice: _Choice, model: Model) -> bool:
