@@ -50,6 +50,7 @@ def repro_here(load_engine, *targets, **options):
     with (
         patch("dvc.stage.run.cmd_run", run_here),
         patch("medrepro.pipeline.calling.load_engine", load_engine),
+        patch("medrepro.study.check.unproven", lambda _: []),
         dvc() as repo,
     ):
         repo.reproduce(list(targets) or None, **options)

@@ -54,6 +54,7 @@ class UserFile:
     link: str
     key: str
     holds: Literal["rows", "replies"] | None = None  # of the data set, or of the tested model; the gates guard those
+    remedy: str = ""  # a sentence on where to get it, if it is missing
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -216,6 +217,7 @@ class Step(Generic[B]):
                     target=users_path(path if isinstance(path, str) else None),
                     rows_of=self.dataset if file.holds else None,
                     replies_of=self.model if file.holds == "replies" else None,
+                    remedy=file.remedy,
                 )
             )
         return found

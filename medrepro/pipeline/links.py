@@ -25,6 +25,7 @@ class Link:
     rows_of: str | None = None  # the data set whose rows the target holds
     replies_of: str | None = None  # the tested model whose replies it holds
     imported: bool = False  # the stage copies what it reads there into its record, so a pack needs no copy
+    remedy: str = ""
     untrained: str | None = None  # an adapter of this study, in a role that no training comes before
 
 
@@ -104,7 +105,8 @@ def link_faults(links: list[Link]) -> list[str]:
                 "letter. Under WSL, C:\\data is /mnt/c/data."
             )
         elif not (target.is_dir() if link.is_folder else target.is_file()):
-            faults.append(f"{link.key}: there is no {'folder' if link.is_folder else 'file'} at {target}")
+            missing = f"{link.key}: there is no {'folder' if link.is_folder else 'file'} at {target}"
+            faults.append(f"{missing}. {link.remedy}" if link.remedy else missing)
         elif lacking := [pattern for pattern in link.holds if not any(target.glob(pattern))]:
             faults.append(f"{link.key}: {target} has no {lacking[0]}")
         elif Path.cwd().is_relative_to(target):

@@ -145,7 +145,14 @@ PROTOCOL = Protocol(
             folder=REFERENCES,
             asks_tested_model=False,
             roles=[_REFERENCE],
-            files=[UserFile(link="gold-{dataset}", key="stagewise.gold.{dataset}", holds="rows")],
+            files=[
+                UserFile(
+                    link="gold-{dataset}",
+                    key="stagewise.gold.{dataset}",
+                    holds="rows",
+                    remedy="docs/papers.md has the command that fetches ClinHallu's",
+                )
+            ],
             writes_evidence=False,
             settings=lambda step, models: filled(
                 ReferenceSettings, step.block, seed=step.params.seed, writer=writer(step, models, _REFERENCE)
