@@ -14,7 +14,11 @@ from stages.ingest.released import changes, download, find_files
 from stages.ingest.rows import Found, Reject, Row
 
 FILES = {"train": "VQA_fromat_trainset_only.json", "test": "VQA_format_testset_only.json"}  # sic
-_FRAME_NUMBER = re.compile(r"_\d{8}$")  # after the uuid of what is probably one video
+
+
+def video_of(stem: str) -> str:
+    """Drop the frame number from an image's name, which leaves the uuid of what is probably one video."""
+    return re.sub(r"_\d{8}$", "", stem)
 
 
 def read(settings: IngestSettings, folder: Path | None) -> Iterator[Found]:
@@ -38,7 +42,7 @@ def _rows(path: Path, split: str, images: NamedImages) -> Iterator[Row | Reject]
             yield Reject(path.name, at, "an image has no list of questions", name)
             at += 1
             continue
-        image, video = images.image(name), _FRAME_NUMBER.sub("", stem)
+        image, video = images.image(name), video_of(stem)
         for number, record in enumerate(records, start=1):
             question, answer = text(record, "question"), text(record, "answer")
             labels = {"question": f"q{number:02}"}
