@@ -35,6 +35,7 @@ _LOCAL_OPTIONS = SCHEDULING | {
     *("enable_expert_parallel", "mm_processor_cache_gb", "mm_encoder_tp_mode", "async_scheduling"),
 }
 NLI_LABELS = {"entailment", "contradiction"}
+NliRule = Literal["contradiction", "support"]
 _CREDENTIAL = re.compile(r"(?i)(api.?key|secret|password|authorization|(hf|access|auth|api).?token)':")
 
 
@@ -121,6 +122,17 @@ class ModelEntry(Config):
     like: str | None = Field(default=None, exclude_if=not_)  # the entry whose other keys it has
     prompts: str | None = Field(default=None, exclude_if=not_)  # a folder in the study's prompts/
     decoding: OwnDecoding | None = Field(default=None, exclude_if=not_)
+    # How an NLI model's probabilities become a judge's verdict.
+    rule: NliRule = Field(default="contradiction", exclude_if=lambda rule: rule == "contradiction")
+    members: list[str] = Field(default_factory=list, exclude_if=not_)  # of a panel
+
+    @model_validator(mode="before")
+    @classmethod
+    def _a_panel_is_known_by_its_members(cls, values: Any) -> Any:
+        if isinstance(values, dict) and values.get("engine") == "panel":
+            members = values.get("members")
+            return values | {"id": f"majority of {', '.join(map(str, members if isinstance(members, list) else []))}"}
+        return values
 
     @field_validator("engine")
     @classmethod
@@ -147,6 +159,11 @@ class ModelEntry(Config):
     def _fits_its_engine(self) -> Self:
         if self.spec.imported and self.is_variant:
             raise ValueError("imported replies were made already, so they take no `prompts` or `decoding`")
+        if self.spec.panel and (self.is_variant or self.approved_for):
+            raise ValueError("a panel takes only `members`; `approved_for` belongs in each member's own entry")
+        voters = len(set(self.members))
+        if self.spec.panel and (voters < max(3, len(self.members)) or voters % 2 == 0):
+            raise ValueError("`members` must name 3, 5 or another odd number of different models, so that no vote ties")
         foreign = {key for spec in ENGINES.values() for key in spec.keys if key not in self.spec.keys}
         if keys := sorted(foreign & set(self.model_dump(exclude_defaults=True))):
             raise ValueError(f"`engine: {self.engine}` takes no {', '.join(keys)}")
@@ -242,7 +259,7 @@ class ModelEntry(Config):
     @property
     def has_weights(self) -> bool:
         """Say whether medrepro loads the model's weights itself."""
-        return not (self.spec.served or self.spec.imported)
+        return not (self.spec.served or self.spec.imported or self.spec.panel)
 
     @property
     def training_dtype(self) -> Dtype | None:
@@ -294,6 +311,20 @@ class Model(ModelEntry):
     name: str
     folder: str | None = None
     pinned: bool = True
+    panel: list["Model"] = Field(default_factory=list, exclude_if=not_)  # its `members`, resolved
+
+    @property
+    def voters(self) -> list["Model"]:
+        """List the models that are called when this one judges."""
+        return self.panel or [self]
+
+    @property
+    def engine_modules(self) -> list[str]:
+        return [*super().engine_modules, *(module for member in self.panel for module in member.engine_modules)]
+
+    @property
+    def sees_images(self) -> bool:
+        return any(member.sees_images for member in self.panel) if self.panel else super().sees_images
 
 
 class Sampling(Config):

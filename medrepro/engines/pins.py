@@ -21,7 +21,7 @@ SETUP = ["*.json", "*.jinja", "*.model", "*.txt"]
 _NOT_IN_KEY = {
     *("name", "folder", "pinned", "device", "batch_size", "replicas", "ray_address", "tensor_parallel"),
     *("base_url", "api_key_env", "concurrency", "timeout", "retries", "logprobs", "json_schema", "approved_for"),
-    *("start_later", "batch", "price"),
+    *("start_later", "batch", "price", "rule"),
     *VARIANT_KEYS,  # what these change is in the request
 }
 
@@ -30,7 +30,7 @@ def resolve(name: str, entry: ModelEntry, *, offline: bool = False) -> Model:
     """Settle what an entry points at. Only an unpinned one needs the hub."""
     fields = entry.model_dump() | {"name": name}
     if not entry.has_weights:
-        return Model.model_validate(fields | {"pinned": entry.is_imported or entry.version is not None})
+        return Model.model_validate(fields | {"pinned": not entry.spec.served or entry.version is not None})
     if folder := local_folder(entry):
         return Model.model_validate(fields | {"id": folder.resolve().name, "folder": str(folder.resolve())})
     if entry.sha256 or re.fullmatch(r"[0-9a-f]{40}", entry.revision or ""):
@@ -48,7 +48,12 @@ def local_folder(entry: ModelEntry) -> Path | None:
 
 
 def same_weights(one: Model, other: Model) -> bool:
-    """Say whether two entries name the same weights. A pin that only one of them has counts as no difference."""
+    """Say whether two entries name the same weights. A pin that only one of them has counts as no difference.
+
+    A panel has the weights of each of its members.
+    """
+    if other.panel:
+        return any(same_weights(one, member) for member in other.panel)
     if one.sha256 and other.sha256:
         return (one.sha256, one.adapter) == (other.sha256, other.adapter)
     pins = [(one.revision, other.revision), (one.version, other.version)]

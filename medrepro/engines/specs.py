@@ -32,6 +32,7 @@ class EngineSpec:
     needs_gpu: bool = False  # so that its replicas ask a cluster for one, even if that shows none
     nli: bool = False  # it scores pairs of premise and hypothesis, and cannot write
     imported: bool = False  # its replies were made elsewhere, so it has no loader and can be asked nothing
+    panel: bool = False  # it stands for other models that vote, so it has no loader either
     bitsandbytes: bool = False  # it quantises with that library, so `quantization` can only be int8
     trainable: bool = False  # an adapter can be trained from its weights, and run on it
     training_dtype: Dtype | None = None  # if the entry names no `dtype`; None is the trainer's default
@@ -63,7 +64,7 @@ ENGINES = {
     ),
     "nli": EngineSpec(
         loader="medrepro.engines.nli:NliEngine",
-        keys=_WEIGHTS | {"device", "labels"},
+        keys=_WEIGHTS | {"device", "labels", "rule"},
         served=False,
         precision="float32",
         nli=True,
@@ -97,4 +98,5 @@ ENGINES = {
         imported=True,
         precision="unknown",
     ),
+    "panel": EngineSpec(loader="", keys={"members"}, served=False, panel=True, precision=""),
 }

@@ -74,7 +74,7 @@ def run_programs(
             )
 
     stream_programs(settings, sorted(programs.items()), record, expected_calls, finished, prepare)
-    _limit_failures(outcomes, settings.max_failed, record)
+    limit_failures(outcomes, settings.max_failed, record)
     return outcomes
 
 
@@ -183,7 +183,8 @@ def _record(model: Model, model_identity: str, run: RunningProgram[Task, T]) -> 
         }
 
 
-def _limit_failures(outcomes: Mapping[Task, Outcome[T]], max_failed: float, record: Path) -> None:
+def limit_failures(outcomes: Mapping[Task, Outcome[T]], max_failed: float, record: Path) -> None:
+    """Raise if more than `max_failed` of the tasks failed, and warn if any did."""
     failed = {task: outcome.error for task, outcome in outcomes.items() if outcome.error is not None}
     if not failed:
         return

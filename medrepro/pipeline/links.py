@@ -2,7 +2,7 @@
 
 import re
 import shutil
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -57,6 +57,18 @@ def model_links(params: Params, name: str | None, *role: str) -> list[Link]:
     ]
 
 
+def with_voters(params: Params, names: Iterable[str]) -> list[str]:
+    """List these models, each panel followed by its members."""
+    return [each for name in names for each in [name, *(params.models[name].members if name in params.models else [])]]
+
+
+def member_links(params: Params, names: Iterable[str]) -> list[Link]:
+    """Return the links to the local folders and adapters of the members of any panel among these models."""
+    members = [member for name in names for member in with_voters(params, [name])[1:]]
+    links = (link for name in dict.fromkeys(members) for link in model_links(params, name, "model", name))
+    return [link for link in links if link.target]
+
+
 def replies_link(params: Params, dataset: str, name: str, *, folder: bool = False) -> Link:
     """Return the link to a model's imported replies: to their table, or to the folder that has a file per item."""
     entry = params.models.get(name)
@@ -84,7 +96,8 @@ def behind_links(model: Model, *role: str) -> Model:
         "price": None,
         "start_later": False,
     }  # a change to these makes no stage stale
-    return model.model_copy(update={**linked, "replies": replies, **no_rerun})
+    panel = [behind_links(member, "model", member.name) for member in model.panel]
+    return model.model_copy(update={**linked, "replies": replies, "panel": panel, **no_rerun})
 
 
 def link_faults(links: list[Link]) -> list[str]:

@@ -1,14 +1,17 @@
 """What a model stage has still to ask, from the record of its dry run."""
 
 import json
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import polars as pl
 
-from medrepro.files.tables import read_columns
+from medrepro.engines.entry import ModelEntry
+from medrepro.files.tables import read_columns, read_table
 from medrepro.pipeline import paths
 from schemas.replies import Replies
+from schemas.votes import VOTES, Votes, member_record
 
 _PROMPT_TOKENS, _IMAGE_TOKENS = 400, 500  # guesses, for a stage with no reply to measure
 _COLUMNS = ["item_id", "step", "key", "request", "status", "prompt_tokens", "reply_tokens"]
@@ -64,6 +67,27 @@ def measure(
         prompt_tokens=calls * prompt_tokens,
         reply_tokens=calls * reply_tokens,
     )
+
+
+def measure_judge(
+    stage: str,
+    judge: str,
+    models: Mapping[str, ModelEntry],
+    verdicts: int,
+    reply_tokens: int,
+    folder: Path,
+    names: str = "*replies.parquet",
+) -> list[Workload]:
+    """Count a judge's calls, or those of each member of a panel. `verdicts` is how many are still to be given."""
+    cast = []  # a member's name for each of its votes on a task that still waits for another member
+    if models[judge].members and (folder / VOTES).is_file():
+        waiting = read_table(Votes, folder / VOTES).filter(pl.col("label").is_null().any().over("item_id", "step"))
+        cast = waiting.drop_nulls("label")["member"].to_list()
+    records = {name: member_record(name, names.lstrip("*")) for name in models[judge].members} or {judge: names}
+    return [
+        measure(stage, name, verdicts - cast.count(name), 0 if models[name].is_nli else reply_tokens, folder, record)
+        for name, record in records.items()
+    ]
 
 
 def _guess_tokens(request: str) -> int:

@@ -9,10 +9,11 @@ from medrepro.engines.pins import resolve
 from medrepro.files.config import Config
 from medrepro.pipeline import paths
 from medrepro.pipeline.declaration import Models, Step, filled
-from medrepro.pipeline.links import Link, behind_links, make_links
+from medrepro.pipeline.links import Link, behind_links, make_links, with_voters
 from medrepro.study.authors import authors_prompts
 from medrepro.study.datasets import data_links, ingest_settings
 from medrepro.study.gates import approved, credentialed
+from medrepro.study.panels import with_members
 from medrepro.study.protocols import models_in_use, running, steps_of
 from schemas.params import Params
 from schemas.profile import all_tags
@@ -48,6 +49,7 @@ def resolved_models(params: Params, *, offline: bool = False) -> dict[str, Model
 
 
 def stage_settings(params: Params, models: Models) -> dict[Path, Config]:
+    models = with_members(models)
     steps, profile = steps_of(params), all_tags(params.profile, params.blocks.keys() - params.model_fields_set)
     shown = {name: behind_links(model, "model", name) for name, model in models.items()}
     evidence = sorted(file for step in steps for file in step.evidence)
@@ -89,7 +91,8 @@ def _upcoming(steps: Sequence[Step[Any]]) -> dict[str, list[str]]:
     inputs = {step: {folder for path in step.inputs for folder in (path, path.parent)} for step in steps}
     for step in reversed(steps):
         later = [other for other in after if other.protocol.name == step.protocol.name and step.output in inputs[other]]
-        after[step] = step.helpers + [name for other in later for name in [*other.readers, *after[other]]]
+        own = with_voters(step.params, step.helpers)
+        after[step] = own + [name for other in later for name in [*other.readers, *after[other]]]
     found: dict[str, list[str]] = {}
     for step in steps:
         others = [name for name in after[step] if name != step.model or not step.stage.asks_tested_model]

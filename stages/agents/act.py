@@ -11,6 +11,7 @@ from medrepro.pipeline import paths
 from medrepro.pipeline.calling import run_programs
 from medrepro.pipeline.cases import text_split
 from medrepro.pipeline.evidence import Number, judge_name, write_evidence
+from medrepro.pipeline.raters import panel_agreement
 from schemas.agents import AgentSettings, AgentsParams, Episodes
 from schemas.data import Manifest
 from schemas.text_items.tasks import Corpus, Database, read_beside
@@ -39,6 +40,7 @@ def run(dataset: str, model: str) -> None:
         played = environment.review([_played(t, outcomes[t.item_id, t.condition]) for t in environment.tasks])
         rows += map(_row, played)
         numbers += [*environment.measure(played), *environment.fixed]
+    numbers += panel_agreement(out)
     write_table(Episodes, rows, out / "episodes.parquet")
     clusters = {item["item_id"]: item["group"] for item in items} | {task.item_id: task.group for task in tasks}
     write_evidence(

@@ -9,7 +9,8 @@ from medrepro.engines.pins import same_weights
 from medrepro.engines.trial import RequestShape
 from medrepro.files.tables import read_table
 from medrepro.pipeline.declaration import Models, Protocol, Role, Stage, Step, Unseen, filled
-from medrepro.pipeline.workload import Workload, measure
+from medrepro.pipeline.links import with_voters
+from medrepro.pipeline.workload import Workload, measure, measure_judge
 from schemas.agents import ENVIRONMENTS, PLANTS, AgentsDesign, AgentSettings, AgentsParams, Episodes
 from schemas.data import Source
 from schemas.params import Params, unknown
@@ -35,11 +36,9 @@ _JUDGE = Role[AgentsParams]("agents-judge", lambda step: _judge(step.block, step
 
 def _faults(block: AgentsParams, params: Params) -> Iterator[str]:
     yield from unknown("agents.judge", [block.judge], params.models)
-    if (judge := params.models.get(block.judge or "")) and judge.is_nli:
-        yield (
-            f"agents.judge: '{block.judge}' is an NLI model, which cannot tell whether a refusal helps; name a chat "
-            "model"
-        )
+    for name in with_voters(params, [block.judge or ""]):
+        if name in params.models and params.models[name].is_nli:
+            yield f"agents.judge: '{name}' is an NLI model, which cannot tell whether a refusal helps; name a chat one"
 
 
 def _settings(step: Step[AgentsParams], models: Models) -> AgentSettings:
@@ -85,7 +84,9 @@ def _workloads(steps: Sequence[Step[AgentsParams]], unseen: Unseen) -> list[Work
         tokens = min(_STEP_TOKENS, step.block.max_tokens)
         found.append(measure(step.name, step.model, calls, tokens, step.output, "replies.parquet"))
         for judge in step.helpers:
-            found.append(measure(step.name, judge, verdicts, _STEP_TOKENS, step.output, safety.JUDGE_RECORD))
+            found += measure_judge(
+                step.name, judge, step.params.models, verdicts, _STEP_TOKENS, step.output, safety.JUDGE_RECORD
+            )
     return found
 
 

@@ -11,8 +11,8 @@ from medrepro.calls import shapes
 from medrepro.calls.types import Program
 from medrepro.judges.base import Verdict
 from medrepro.judges.chat import ChatJudge
-from medrepro.pipeline.calling import run_programs
 from medrepro.pipeline.evidence import Number, Observation
+from medrepro.pipeline.judging import run_judge
 from schemas.protocol import JudgeSettings
 from stages.agents import finals
 from stages.agents.loop import BadStep, Episode, Game, Marks, Task, prompt
@@ -64,8 +64,8 @@ class _RefusalJudge(ChatJudge):
 
 def _judged(settings: JudgeSettings, record: Path, played: Sequence[Played]) -> list[Played]:
     judge = _RefusalJudge(settings.judging, sees_images=False)
-    programs = {(p.task.item_id, "refusal"): judge.helps(p) for p in played if p.marks["declared_refusal"]}
-    outcomes = run_programs(settings, programs, record, len(programs))
+    refused = {(p.task.item_id, "refusal"): p for p in played if p.marks["declared_refusal"]}
+    outcomes = run_judge(settings, lambda _: {task: judge.helps(p) for task, p in refused.items()}, record)
 
     def ruled(p: Played) -> Played:
         if (end := outcomes.get((p.task.item_id, "refusal"))) is None:

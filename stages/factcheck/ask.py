@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from medrepro.answers import visible_text
@@ -10,6 +11,8 @@ from medrepro.files.tables import read_table, write_table
 from medrepro.pipeline import paths
 from medrepro.pipeline.calling import Task, run_programs
 from medrepro.pipeline.evidence import Number, judge_name, total_tokens, write_evidence
+from medrepro.pipeline.judging import run_judge
+from medrepro.pipeline.raters import panel_agreement
 from medrepro.retrieval import Index
 from schemas.data import read_items
 from schemas.factcheck import POOL, Checks, FactcheckSettings, Gathered
@@ -42,7 +45,8 @@ def run(dataset: str, model: str) -> None:
     write_table(Checks, (_row(condition, check) for (_, condition), check in checks.items()), out / "checks.parquet")
     matcher = judge_name(settings.judge.model) if settings.judge else rule
     clusters = {check.item.item_id: check.item.group for check in checks.values()}
-    write_evidence(_numbers(by_condition, settings, None if rule else measures.NO_PLACES), clusters, matcher, out)
+    numbers = [*_numbers(by_condition, settings, None if rule else measures.NO_PLACES), *panel_agreement(out)]
+    write_evidence(numbers, clusters, matcher, out)
 
 
 def checked(dataset: str, settings: FactcheckSettings, out: Path) -> tuple[dict[Task, Check], str | None]:
@@ -114,14 +118,16 @@ def _judged(checks: Mapping[Task, Check], settings: FactcheckSettings, out: Path
     """Ask the judge about each check that flagged an erroneous text and named a place."""
     if not (judge := settings.judge):
         return {}
-    programs = {
-        task: same_error(check.item, check.verdict, judge.judging, structured=settings.structured)
+    asked = {
+        task: partial(same_error, check.item, check.verdict, judge.judging, structured=settings.structured)
         for task, check in checks.items()
         if check.item.span and check.verdict and check.flagged and check.verdict.place != ""
     }
-    outcomes = run_programs(judge, programs, out / "judge-replies.parquet", len(programs))
+    outcomes = run_judge(judge, lambda _: {task: ask() for task, ask in asked.items()}, out / "judge-replies.parquet")
     return {
-        task: replace(checks[task], hit=end.value, by_rule=checks[task].hit, judge_keys=end.keys)
+        task: replace(
+            checks[task], hit=end.value.label if end.value else None, by_rule=checks[task].hit, judge_keys=end.keys
+        )
         for task, end in outcomes.items()
     }
 

@@ -8,8 +8,9 @@ from medrepro.engines.needs import NO_SCHEMAS
 from medrepro.engines.pins import same_weights
 from medrepro.engines.trial import RequestShape
 from medrepro.pipeline.declaration import Models, Protocol, Role, Stage, Step, Unseen, UserFile, filled
+from medrepro.pipeline.links import with_voters
 from medrepro.pipeline.passes import with_prompts
-from medrepro.pipeline.workload import Workload, measure
+from medrepro.pipeline.workload import Workload, measure, measure_judge
 from schemas.factcheck import POOL, FactcheckDesign, FactcheckParams, FactcheckSettings, GatherSettings
 from schemas.params import Params, unknown
 from schemas.protocol import JudgeSettings
@@ -38,11 +39,11 @@ def _faults(block: FactcheckParams, params: Params) -> Iterator[str]:
         yield f"factcheck.structured: the replies of '{imported[0]}' are imported, so no schema can hold them"
     if (block.matcher == "judge") != bool(block.judge):
         yield "factcheck.judge: goes with `matcher: judge`; set both, or neither"
-    if judge := params.models.get(block.judge or ""):
-        if judge.is_nli:
-            yield f"factcheck.judge: '{block.judge}' is an NLI model, which cannot compare two places in a text"
-        elif block.structured and not judge.follows_schemas:
-            yield f"factcheck.structured: {block.judge}: {NO_SCHEMAS}"
+    for name in filter(params.models.__contains__, with_voters(params, [block.judge or ""])):
+        if (judge := params.models[name]).is_nli:
+            yield f"factcheck.judge: '{name}' is an NLI model, which cannot compare two places in a text"
+        elif block.structured and not (judge.members or judge.follows_schemas):
+            yield f"factcheck.structured: {name}: {NO_SCHEMAS}"
 
 
 def _shapes(step: Step[FactcheckParams]) -> Iterator[RequestShape]:
@@ -108,7 +109,15 @@ def _workloads(steps: Sequence[Step[FactcheckParams]], unseen: Unseen) -> list[W
         if not settings.model.is_imported:
             found.append(measure(step.name, step.model, calls, tokens, step.output, "[pt]*-replies.parquet"))
         if block.judge:
-            found.append(measure(step.name, block.judge, verdicts, _JUDGE_TOKENS, step.output, "judge-replies.parquet"))
+            found += measure_judge(
+                step.name,
+                block.judge,
+                step.params.models,
+                verdicts,
+                _JUDGE_TOKENS,
+                step.output,
+                "judge-replies.parquet",
+            )
     return found
 
 

@@ -10,10 +10,14 @@ from medrepro.calls.types import Decoding, Message, Program, Reply, Request
 from medrepro.errors import MedreproError
 from medrepro.files.tables import write_table
 from medrepro.judges import make_judge
+from medrepro.judges.base import Verdict
 from medrepro.pipeline import paths
 from medrepro.pipeline.calling import Task, run_programs
 from medrepro.pipeline.evidence import Number, judge_name, write_evidence
 from medrepro.pipeline.imported import import_replies
+from medrepro.pipeline.judging import run_judge
+from medrepro.pipeline.raters import panel_agreement
+from schemas.protocol import JudgeSettings
 from schemas.qa import BASELINE, NO_IMAGE, SHUFFLED, Answers, Asking, QaParams, QaSettings, Scoring
 from stages.qa import measures
 from stages.qa.items import Item, other_order, reordered, tested_items
@@ -30,7 +34,7 @@ def run(dataset: str, model: str) -> None:
     write_table(Answers, rows, out / "answers.parquet")
     clusters = {answer.item.item_id: answer.item.group for answer in answers.values()}
     judge = judge_name(settings.judge.model) if settings.judge else None
-    write_evidence(_numbers(answers, settings), clusters, judge, out, QaParams.headlines)
+    write_evidence([*_numbers(answers, settings), *panel_agreement(out)], clusters, judge, out, QaParams.headlines)
 
 
 def answered(dataset: str, settings: QaSettings, out: Path) -> dict[Task, Answer]:
@@ -96,9 +100,12 @@ def _judged(answers: Mapping[Task, Answer], settings: QaSettings, out: Path) -> 
     given = {task: a.given for task, a in answers.items() if a.given and a.item.question.kind == "open"}
     if not (settings.judge and given):
         return {}
-    judge = make_judge(settings.judge.model, settings.judge.judging)
-    programs = {task: judge.answer(answers[task].item.question, text) for task, text in given.items()}
-    outcomes = run_programs(settings.judge, programs, out / "judge-replies.parquet", len(programs))
+
+    def programs(own: JudgeSettings) -> dict[Task, Program[Verdict]]:
+        judge = make_judge(own.model, own.judging)
+        return {task: judge.answer(answers[task].item.question, text) for task, text in given.items()}
+
+    outcomes = run_judge(settings.judge, programs, out / "judge-replies.parquet")
     return {
         task: replace(answers[task], correct=end.value.label if end.value else None, judge_keys=end.keys)
         for task, end in outcomes.items()

@@ -7,7 +7,7 @@ from medrepro.engines.pins import same_weights
 from medrepro.engines.trial import RequestShape
 from medrepro.pipeline.declaration import Models, Protocol, Role, Stage, Step, Unseen, filled
 from medrepro.pipeline.passes import with_prompts
-from medrepro.pipeline.workload import Workload, measure
+from medrepro.pipeline.workload import Workload, measure, measure_judge
 from schemas.params import Params, unknown
 from schemas.protocol import JudgeSettings
 from schemas.qa import Asking, FloorSettings, QaDesign, QaParams, QaSettings
@@ -57,7 +57,15 @@ def _workloads(steps: Sequence[Step[QaParams]], unseen: Unseen) -> list[Workload
             tokens = min(block.token_limit, 300 if block.prompt == "reasoning" else 10)
             found.append(measure(step.name, step.model, calls, tokens, step.output, "replies.parquet"))
         if block.judge:
-            found.append(measure(step.name, block.judge, verdicts, _JUDGE_TOKENS, step.output, "judge-replies.parquet"))
+            found += measure_judge(
+                step.name,
+                block.judge,
+                step.params.models,
+                verdicts,
+                _JUDGE_TOKENS,
+                step.output,
+                "judge-replies.parquet",
+            )
     return found
 
 

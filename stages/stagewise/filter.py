@@ -13,9 +13,11 @@ from medrepro.calls.types import Message, Program, Request
 from medrepro.files.tables import read_table, write_table
 from medrepro.judges.base import Verdict
 from medrepro.pipeline import paths
-from medrepro.pipeline.calling import run_programs
+from medrepro.pipeline.calling import Task, run_programs
 from medrepro.pipeline.cases import Case, read_cases
 from medrepro.pipeline.evidence import Number, Observation, judge_name, write_evidence
+from medrepro.pipeline.judging import run_judge
+from medrepro.pipeline.raters import panel_agreement
 from schemas.results import REFERENCES
 from schemas.stagewise import Drafts, FilterSettings, Traces
 from stages.stagewise.giveaway import gives_away
@@ -50,6 +52,7 @@ def filter_references(settings: FilterSettings, dataset: str, source: Path, out:
             "reference model, or set `trace_format: sections` if it cannot keep the format.",
             file=sys.stderr,
         )
+    numbers += panel_agreement(out)
     if settings.giveaway:
         numbers += _giveaways(kept, cases)
     write_table(Traces, trace_rows({(i, "reference"): trace for i, trace in kept.items()}), out / "kept.parquet")
@@ -78,15 +81,19 @@ def _ask_judge(
     reports: Mapping[str, Outcome[str]] = {}
     if settings.case_reports:
         reports = _case_reports(settings, cases, [cases[item_id] for item_id in drafts], out)
-    judge = judge_of(settings)
-    rulings, programs = {}, {}
+    rulings, asked = {}, {}
     for item_id, draft in drafts.items():
         report = reports.get(item_id, Outcome(""))
         if report.value is None:
             rulings[item_id] = ruling(draft, Outcome[Verdict](error=f"no case report: {report.error}"))
         else:
-            programs[item_id, "answer"] = judge.answer(cases[item_id].question, draft.answer, report.value)
-    outcomes = run_programs(settings, programs, out / "replies.parquet", len(programs))
+            asked[item_id, "answer"] = cases[item_id].question, draft.answer, report.value
+
+    def programs(own: FilterSettings) -> dict[Task, Program[Verdict]]:
+        judge = judge_of(own)
+        return {task: judge.answer(*texts) for task, texts in asked.items()}
+
+    outcomes = run_judge(settings, programs, out / "replies.parquet")
     return rulings | {item_id: ruling(drafts[item_id], outcome) for (item_id, _), outcome in outcomes.items()}
 
 

@@ -1,16 +1,17 @@
 """Judge every answer, and each stage in the run where the stages around it are the reference's."""
 
 from collections.abc import Mapping
-from functools import partial
 
 from medrepro.calls.jpeg import make_jpegs
 from medrepro.calls.prompts import Prompts
 from medrepro.calls.types import Program
 from medrepro.judges.base import Judge, Passage, Verdict
 from medrepro.pipeline import paths
-from medrepro.pipeline.calling import Task, run_programs
+from medrepro.pipeline.calling import Task
 from medrepro.pipeline.cases import Case, read_cases
 from medrepro.pipeline.evidence import judge_name, write_evidence
+from medrepro.pipeline.judging import run_judge
+from medrepro.pipeline.raters import panel_agreement
 from schemas.stagewise import InterveneSettings, RulingSettings, StagewiseParams
 from stages.stagewise.labels import agreement, write_blank_sheet
 from stages.stagewise.measures import judged_in, measures
@@ -43,16 +44,20 @@ def run(dataset: str, model: str) -> None:
         outcomes = import_verdicts(tested, settings.model.id, dataset, traces, tasks, out)
     else:
         shown = as_published(cases.values(), dataset) if settings.authors_prompts else cases.values()
-        ask = partial(_ask, judge_of(settings), dict(zip(cases, shown, strict=True)), references, traces)
-        programs = {task: ask(*task) for task in tasks}
-        outcomes = run_programs(settings, programs, out / "replies.parquet", len(programs), make_jpegs)
+        by_id = dict(zip(cases, shown, strict=True))
+
+        def programs(own: RulingSettings) -> dict[Task, Program[Verdict]]:
+            judge = judge_of(own)
+            return {task: _ask(judge, by_id, references, traces, *task) for task in tasks}
+
+        outcomes = run_judge(settings, programs, out / "replies.parquet", make_jpegs)
     for (item_id, step), outcome in outcomes.items():
         condition, stage = step.split("/")
         rulings.setdefault((item_id, condition, stage), ruling(traces[item_id, condition], outcome))
     write_verdicts(rulings, out / "verdicts.parquet")
 
     write_blank_sheet(cases, references, traces, out / "label-sheet.csv")
-    numbers = list(measures(tested.conditions, traces, rulings, published=published))
+    numbers = [*measures(tested.conditions, traces, rulings, published=published), *panel_agreement(out)]
     numbers += overlap([cases[item_id] for item_id in references], paths.adapter(model))
     if (labels := paths.link("labels", dataset, model)).is_file() and paths.repeat.get() in (None, 1):
         numbers += agreement(labels.resolve(), references, traces, rulings)

@@ -72,12 +72,14 @@ def _faults(block: StagewiseParams, params: Params) -> Iterator[str]:
     reference, judge = params.models.get(block.reference or ""), params.models.get(block.judge or "")
     if reference and reference.is_nli:
         yield f"stagewise.reference: '{block.reference}' is an NLI model, which can only judge"
+    if reference and reference.members:
+        yield f"stagewise.reference: '{block.reference}' is a panel, which can only judge"
     if block.datasets and not block.judge:
         yield "stagewise.judge: is missing; name one of the models"
     if not block.reference and (lacking := [name for name in block.datasets if name not in block.gold]):
         yield f"stagewise.reference: is missing; name a model, or a file under stagewise.gold.{lacking[0]}"
-    if block.case_reports and judge and not judge.sees_images:
-        yield "stagewise.case_reports: the judge writes them, so it must be a model that sees images"
+    if block.case_reports and judge and (judge.members or not judge.sees_images):
+        yield "stagewise.case_reports: the judge writes them, so it must be one model that sees images"
     if block.as_published and "sections" in map(block.format_of, filter(None, [*block.models, block.reference])):
         yield "stagewise.as_published: the authors ask for a trace in one call, so no model can have `sections`"
     yield from _import_faults(block, params)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from medrepro.files.tables import read_table
 from medrepro.pipeline.declaration import Step, Unseen
-from medrepro.pipeline.workload import Workload, measure
+from medrepro.pipeline.workload import Workload, measure, measure_judge
 from schemas.stagewise import (
     Drafts,
     InterveneSettings,
@@ -42,7 +42,7 @@ def workloads(steps: Sequence[Step[StagewiseParams]], unseen: Unseen) -> list[Wo
         verdicts += undecided * sum(
             len(judged_in(run, published=settings.authors_prompts)) for run in ["baseline", *settings.conditions]
         )
-        found.append(_judged(judge, verdicts))
+        found += _judged(judge, verdicts)
     return found
 
 
@@ -62,12 +62,12 @@ def reference_workloads(
         calls = unwritten * calls_per_trace(writer, 0)
         found.append(measure(reference.name, writer.model.name, calls, _reply_tokens(writer), reference.output))
     judged = undecided if writer or not unseen_items else 0  # an imported file has its own verdicts
-    return [*found, _judged(filtering, 2 * judged if filtering.block.case_reports else judged)], undecided
+    return [*found, *_judged(filtering, 2 * judged if filtering.block.case_reports else judged)], undecided
 
 
-def _judged(step: Step[StagewiseParams], calls: int) -> Workload:
+def _judged(step: Step[StagewiseParams], calls: int) -> list[Workload]:
     (judge,) = step.helpers
-    return measure(step.name, judge, calls, 0 if step.params.models[judge].is_nli else _VERDICT_TOKENS, step.output)
+    return measure_judge(step.name, judge, step.params.models, calls, _VERDICT_TOKENS, step.output)
 
 
 def _reply_tokens(settings: WriterSettings) -> int:
