@@ -1,0 +1,1 @@
+"""The measurement of judges against the labels of people."""
