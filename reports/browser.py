@@ -10,6 +10,7 @@ from medrepro.errors import MedreproError
 from medrepro.images import load_image, pixel_digest
 from reports.examples import LONGEST_TEXT, Example, Kind, Panel, RunTables, Shelf
 from reports.part import Part
+from reports.review import disagreements
 from schemas.data import Manifest, read_items
 from schemas.report import Scope
 
@@ -41,7 +42,7 @@ class Browser:
             for model in (name for name in design.models if trained_on.get(name, dataset) in self._allowed):
                 folder, stored = self._runs / protocol / dataset / model, dict[int, int]()
                 run = RunTables(folder=folder, data=data, items=items, seed=self._seed, cap=cap)
-                for shelf in list(part.examples(run)):
+                for shelf in [*part.examples(run), *disagreements(run)]:
                     if shelf.kind not in places:
                         places[shelf.kind] = len(self.content["kinds"])
                         self.content["kinds"].append(vars(shelf.kind) | {"protocol": part.title, "cap": cap})

@@ -11,6 +11,7 @@ import polars as pl
 from reports.claims import listed
 from reports.numbers import Number, Numbers, Subtract, signed
 from reports.part import Part
+from reports.review import style_of as review_style
 from schemas.results import AVERAGE, HOLM, P_VALUE, REPEAT_SD, REPEAT_SE
 
 
@@ -73,7 +74,7 @@ class Tables:
         """Sort a protocol's numbers, so that its chapter meets no contrast among its models, nor a spread."""
 
         def plain(metric: str) -> str:
-            return part.style_of(metric.partition(".")[0])
+            return review_style(metric) or part.style_of(metric.partition(".")[0])
 
         def of_contrast(metric: str) -> str:
             return "p" if metric.endswith((P_VALUE, HOLM)) else signed(plain(metric))

@@ -149,8 +149,8 @@ def statistical_methods(settings: RenderSettings) -> str:
     return (
         f"The study ran with medrepro {version('medrepro')} and the seed {settings.seed}. Intervals are 95%, from a "
         "Bayesian bootstrap in which the items on one image, case or text share a weight. They are not corrected for "
-        "multiple comparisons, and do not cover a judge's errors. An unreadable reply stays in n, and a failed call is "
-        "left out of it."
+        "multiple comparisons, and only a corrected rate's covers a judge's errors. An unreadable reply stays in n, "
+        "and a failed call is left out of it."
     )
 
 

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import combinations, product
+from operator import not_
 from typing import Any, Self, TypeVar
 
 from pydantic import Field, field_validator, model_validator
@@ -43,6 +44,8 @@ class Params(Config):
     profile: OwnTags = Field(default_factory=dict)
     contrasts: dict[str, Contrast | None] = Field(default_factory=dict)  # null switches an adapter's off
     repeats: int = Field(default=1, ge=1, le=100)
+    # Files of people's labels: by protocol, then data set, then model.
+    reviews: dict[str, dict[str, dict[str, str]]] = Field(default_factory=dict, exclude_if=not_)
 
     @field_validator("models", mode="before")
     @classmethod
@@ -112,7 +115,7 @@ class Params(Config):
 
 def cross_faults(params: Params) -> list[str]:
     """Check the keys against each other."""
-    checks = (_name_faults, _model_faults, _list_faults, _profile_faults, _contrast_faults)
+    checks = (_name_faults, _model_faults, _list_faults, _profile_faults, _contrast_faults, _review_faults)
     return [fault for check in checks for fault in check(params)]
 
 
@@ -153,6 +156,14 @@ def _model_faults(params: Params) -> Iterator[str]:
 def _profile_faults(params: Params) -> Iterator[str]:
     for dimension, tasks in params.profile.items():
         yield from unknown(f"profile.{dimension}", (task.partition("/")[0] for task in tasks), params.blocks)
+
+
+def _review_faults(params: Params) -> Iterator[str]:
+    yield from unknown("reviews", params.reviews, params.blocks)
+    for name, block in params.blocks.items():
+        yield from unknown(f"reviews.{name}", params.reviews.get(name, {}), block.datasets)
+        for dataset, files in params.reviews.get(name, {}).items():
+            yield from unknown(f"reviews.{name}.{dataset}", files, block.models)
 
 
 def _contrast_faults(params: Params) -> Iterator[str]:

@@ -19,6 +19,8 @@ P_VALUES = ["permutation_rows", "permutation_clusters"]
 PAIRED = ["auc_difference", *P_VALUES]  # these compare the parts "a" and "b"
 _RANKING = ["auc", "auprc", "precision_at_80", "auc_within", *PAIRED]
 OF_PARTS = ["harmonic", "balanced", "macro"]  # means of the parts' ratios
+BY_LABELS = ["corrected", "sensitivity", "specificity", "weighted_kappa"]  # of verdicts, some with people's labels
+SETTLED = "settled"  # the part of those whose rows count by definition
 _OF_TOTALS = ["rate", "difference", "mean", "ratio", *OF_PARTS, "kappa", "count", "position", *CONTRASTS]
 
 # What a metric's name ends in, if the number is made from that metric's evidence.
@@ -54,7 +56,7 @@ class Evidence(_Named):
     docs/statistics.md says what `truth`, `value` and `part` hold for each estimator.
     """
 
-    estimator: str = pa.Field(isin=[*_OF_TOTALS, *_RANKING])
+    estimator: str = pa.Field(isin=[*_OF_TOTALS, *_RANKING, *BY_LABELS])
     item_id: str
     part: str  # "" where the estimator has no use for it
     cluster: str
@@ -91,6 +93,8 @@ class Evidence(_Named):
             .then(truth.is_finite() & (truth > 0) & (value >= truth))
             .when(estimator == "kappa")
             .then(truth.is_in([0.0, 1.0]) & value.is_in([0.0, 1.0]))
+            .when(estimator.is_in(BY_LABELS))
+            .then(value.is_in([0.0, 1.0]) & truth.is_between(0, 1).fill_null(True))
             .when(estimator.is_in(_RANKING))
             .then(truth.is_in([0.0, 1.0]))
             .otherwise(True)

@@ -20,7 +20,7 @@ AUTHORS_DECODING, AUTHORS_FIELDS = Decoding(1.0, 1.0, 500), ("max_tokens",)
 
 class TrapsParams(PublishedBlock):
     headlines = ("*/char", "*/acc_[hb]", "*/chair")
-    lower_is_better = ("chair", "truncated_?")
+    lower_is_better = ("chair*", "truncated_?")
 
     tasks: list[Task] = Field(default=list(get_args(Task)), min_length=1)
     shuffle: bool = False

@@ -28,6 +28,7 @@ from reports.plain import plain_part
 from reports.profile import profile_chapter
 from reports.provenance import Audits, sent_otherwise, study_methods
 from reports.repeats import repeat_chapter
+from reports.review import with_reviews
 from reports.slices import slice_chapter
 from reports.study import study_caveats, study_section
 from reports.usage import read_usage, refusal_caveats, usage_in_words, usage_sections
@@ -70,7 +71,7 @@ def write_report(settings: RenderSettings, folder: Path, *, private: bool) -> No
     for protocol, design in designs.items():
         part = parts.get(protocol) or plain_part(protocol)
         results.append(found := tables.results(protocol, part, design.models))
-        chapter = part.chapter(design, settings.models, found.numbers, folder)
+        chapter = with_reviews(part.chapter(design, settings.models, found.numbers, folder), found.numbers, paths.RUNS)
         asked = dict.fromkeys(filter(None, [*design.models, *part.roles(design).values()]))
         sent = sent_otherwise(settings.models[name] for name in asked if name in settings.models)
         chapters.append(replace(chapter, methods=" ".join(filter(None, [chapter.methods, sent, found.sizes()]))))

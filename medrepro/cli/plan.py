@@ -59,7 +59,7 @@ def run(*arguments: str) -> None:
         _print_cost(params, forecast.workloads)
         _print_power(params, forecast.items)
         busy = list(dict.fromkeys(models if forecast.blockers else (w.model for w in forecast.workloads if w.needed)))
-        blockers = forecast.blockers + model_blockers(params, busy)
+        blockers = forecast.blockers + forecast.stale_labels + model_blockers(params, busy)
         if trial:
             ready = [name for name in busy if can_be_tried(models[name]) and not model_blockers(params, [name])]
             blockers += trial_faults(

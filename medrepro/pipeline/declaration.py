@@ -5,6 +5,7 @@ In a pattern such as `gold-{dataset}`, `{dataset}` and `{model}` stand for the n
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import product
 from pathlib import Path
 from typing import Any, Generic, Literal, TypeVar
@@ -22,6 +23,8 @@ from schemas.params import Params
 from schemas.protocol import Block, Judging, SplitBlock
 from schemas.replies import CallSettings, Passes
 from schemas.report import Scope
+from schemas.review import FOLDER as REVIEW_FOLDER
+from schemas.review import JudgedRate, ReviewSettings
 
 B = TypeVar("B", bound=Block)
 C = TypeVar("C", bound=Config)
@@ -59,12 +62,12 @@ class UserFile:
 
 @dataclass(frozen=True, kw_only=True)
 class Stage(Generic[B]):
-    """One entry of dvc.yaml. It runs once for each data set, each tested model on each, or each adapter."""
+    """One entry of dvc.yaml. It runs once for each data set, each tested model on each, each adapter or review."""
 
     name: str
     module: str  # under stages/, with a function `run`
     settings: Callable[["Step[B]", Models], Config]
-    per: Literal["dataset", "model", "adapter"] = "model"
+    per: Literal["dataset", "model", "adapter", "review"] = "model"
     folder: str = "{model}"  # what stands for the model in its output's path and in the ids of its numbers
     shared_settings: bool = False  # all its steps read one settings file
     asks_tested_model: bool = True
@@ -105,12 +108,47 @@ class Protocol(Generic[B]):
     # Counts one data set's calls in a dry run. As "module:function", it is imported only then.
     workloads: Callable[[Sequence["Step[B]"], Unseen], list[Workload]] | str = measured
     questions: str | None = None  # "module:function" for `medrepro items`, if it does not ask the data set's own
+    judged: Sequence[JudgedRate] = ()  # its rates that `medrepro review` can have people check
+    stale_labels: str | None = None  # "module:function" that checks, in a dry run, label files of its own
     repository: Repository | None = None  # its authors', if its block is a `PublishedBlock`
     without_own_code: Callable[[B], B] = lambda block: block  # for a replay that may not run the study's files
+
+    def __post_init__(self) -> None:
+        from importlib import import_module
+
+        object.__setattr__(self, "judged", import_module("medrepro.study.judged").JUDGED.get(self.name, ()))
+        if self.name == "stagewise":
+            object.__setattr__(self, "stale_labels", "stages.stagewise.labels:stale_labels")
 
     @property
     def key(self) -> str:
         return self.shares_block_of or self.name
+
+    @property
+    def review_settings(self) -> ReviewSettings:
+        return ReviewSettings(rates=list(self.judged), questions=self.questions)
+
+    @cached_property
+    def review_stage(self) -> Stage[B]:
+        """Return the stage that joins people's labels to a run. It is in dvc.yaml only while `reviews` names some."""
+        name = REVIEW_FOLDER.format(protocol=self.name)
+        return Stage(
+            name=name,
+            module="review",
+            per="review",
+            arguments=[self.name],
+            inputs=[stage.name for stage in self.stages],
+            asks_tested_model=False,
+            files=[
+                UserFile(
+                    link=f"{name}-{{dataset}}-{{model}}",
+                    key=f"reviews.{self.name}.{{dataset}}.{{model}}",
+                    holds="replies",
+                )
+            ],
+            settings=lambda *_: self.review_settings,
+            shared_settings=True,
+        )
 
     def block_in(self, params: Params) -> B:
         block = params.blocks[self.key]
@@ -125,7 +163,10 @@ class Protocol(Generic[B]):
             "model": list(product(block.datasets, block.models)),
             "adapter": [(dataset, adapter) for adapter, dataset in params.trained_on.items()],
         }
-        return [Step(self, stage, params, *each) for stage in self.stages for each in names[stage.per]]
+        reviewed = params.reviews.get(self.name, {})
+        names["review"] = [(dataset, model) for dataset, model in names["model"] if model in reviewed.get(dataset, {})]
+        stages = [*self.stages, self.review_stage]
+        return [Step(self, stage, params, *each) for stage in stages for each in names[stage.per]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -145,7 +186,7 @@ class Step(Generic[B]):
     @property
     def name(self) -> str:
         """Return the name that DVC gives it, such as `trace@vqa-rad-smolvlm`."""
-        suffix = f"{self.dataset}-{self.model}" if self.stage.per == "model" else self.model or self.dataset
+        suffix = f"{self.dataset}-{self.model}" if self.stage.per in ("model", "review") else self.model or self.dataset
         return f"{self.stage.name}@{suffix}"
 
     @property

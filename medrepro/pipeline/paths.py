@@ -24,6 +24,7 @@ STORE = Path(".replies/replies.sqlite")
 CHECKPOINTS = Path(".replies/checkpoints")
 BATCH_FAILURES = Path(".replies/batch-failures.json")
 JPEGS = Path(".replies/jpeg")  # copies of images, for a protocol whose authors sent those
+DRAWS = Path(".replies/draws")  # of `medrepro review export`, until their labels come back
 LAST_ERROR = Path(".replies/last-error.txt")
 LAST_REPORT = Path(".replies/last-good-report")
 SOURCES = Path(".sources")

@@ -2,6 +2,7 @@
 
 from medrepro.stats.bootstrap import Estimate, estimate, why_undefined
 from medrepro.stats.confound import question_prior, questions_used, within_question_auc
+from medrepro.stats.corrected import corrected_rate
 from medrepro.stats.curves import pr_curve, roc_curve
 from medrepro.stats.permutation import Adjusted, Permutation, bonferroni, permutation_test
 from medrepro.stats.ranking import auc, auprc, precision_at_80
@@ -15,6 +16,7 @@ __all__ = [
     "auc",
     "auprc",
     "bonferroni",
+    "corrected_rate",
     "estimate",
     "permutation_test",
     "pr_curve",

@@ -118,7 +118,7 @@ def statistic(sample: Sample, totals: Floats) -> Floats:
 
 def draws(samples: Sequence[Sample], clusters: Ints, random: np.random.Generator) -> list[Floats]:
     totals = [_cluster_totals(sample, clusters) for sample in samples]
-    columns, extremes = _weighted(totals, random), list(map(_extremes, samples, totals))
+    columns, extremes = weighted(totals, random), list(map(_extremes, samples, totals))
     priors = _priors(samples, extremes, len(columns[0]), random)
     return [
         statistic(sample, column + prior @ ends)
@@ -150,7 +150,7 @@ def draws_of_difference(
 ) -> list[Floats]:
     """Draw each difference on shared weights. A pseudo-cluster is at one extreme in `a`, and at the other in `b`."""
     totals = [side for pair in zip(a, b, strict=True) for side in paired_totals(*pair, clusters)]
-    columns, results = _weighted(totals, random), []
+    columns, results = weighted(totals, random), []
     extremes = list(map(_extremes, a, totals[::2]))
     priors = _priors(a, extremes, len(columns[0]), random)
     for sample, ours, weights, at in zip(a, extremes, priors, range(0, len(totals), 2), strict=True):
@@ -168,7 +168,7 @@ def paired_totals(a: Sample, b: Sample, clusters: Ints) -> tuple[Floats, Floats]
     return np.pad(ours, [(0, 0), (0, width - ours.shape[1])]), np.pad(theirs, [(0, 0), (0, width - theirs.shape[1])])
 
 
-def _weighted(totals: Sequence[Floats], random: np.random.Generator) -> list[Floats]:
+def weighted(totals: Sequence[Floats], random: np.random.Generator) -> list[Floats]:
     """Sum each sample's totals under every draw of the clusters' weights."""
     # Each cluster's weight is Gamma(1), so m clusters with equal totals can share one Gamma(m).
     patterns, counts = np.unique(np.hstack(totals), axis=0, return_counts=True)

@@ -42,7 +42,7 @@ def run() -> None:
     locked = LockedFiles()
     for adapter, dataset in params.trained_on.items():
         keep_adapter(paths.adapter(adapter), paths.loss(dataset, adapter), paths.CHECKPOINTS, locked.is_intact)
-    if faults := _model_faults(params, models, settings):
+    if faults := _run_faults(params, models, settings):
         raise MedreproError("\n".join(faults))
 
     _prune(paths.ADAPTERS, set(map(paths.adapter, params.finetune)))
@@ -55,24 +55,23 @@ def run() -> None:
     write_text(paths.STORE.with_name("README"), "Every model reply so far. It holds data set text: keep it private.\n")
 
 
-def _model_faults(params: Params, models: Models, settings: dict[Path, Config]) -> list[str]:
-    """Find what the models with calls to make lack, and then try them. Counting the calls is left out if it can be."""
+def _run_faults(params: Params, models: Models, settings: dict[Path, Config]) -> list[str]:
+    """Find stale labels and what the models with calls to make lack, then try those, with no needless dry run."""
     lacking, doubtful = model_blockers(params, models), unproven(models)
-    if not (lacking or doubtful):
-        return []
     with open_store(paths.STORE) as store:
         first_run = not store.identities() and any(step.model in doubtful for step in steps_of(params))
-    busy = _busy(params, settings) if lacking or not first_run else list(models)
+    busy, labelled = list(models), params.reviews or any(getattr(b, "labels", None) for b in params.blocks.values())
+    if lacking or labelled or (doubtful and not first_run):
+        ingested = [name for name in params.datasets if (paths.DATA / name / "manifest.json").exists()]
+        forecast = dry_run(params, settings, [] if labelled else ingested)  # labels need the rows as they are now
+        if forecast.stale_labels:
+            return forecast.stale_labels
+        # Where failures are tolerated, the missing replies may never be asked for. The stage checks again if they are.
+        busy = list(
+            dict.fromkeys(w.model for w in forecast.workloads if w.needed and not (w.stored and params.max_failed))
+        )
     to_try = [name for name in doubtful if name in busy]
     return model_blockers(params, busy) or trial_faults(params, models, to_try, partial(most_images, params, settings))
-
-
-def _busy(params: Params, settings: dict[Path, Config]) -> list[str]:
-    """Name the models with calls to make. One whose replies are all stored needs no key or extra."""
-    ingested = [name for name in params.datasets if (paths.DATA / name / "manifest.json").exists()]
-    workloads = dry_run(params, settings, ingested).workloads
-    # Where failures are tolerated, the missing replies may never be asked for. The stage checks again if they are.
-    return list(dict.fromkeys(w.model for w in workloads if w.needed and not (w.stored and params.max_failed)))
 
 
 def _prune(folder: Path, keep: set[Path]) -> None:

@@ -29,6 +29,7 @@ from medrepro.study.downloads import is_pending
 from medrepro.study.gates import credentialed
 from medrepro.study.protocols import own_code, steps_of
 from medrepro.study.refill import refill_store
+from medrepro.study.reviews import label_faults
 from medrepro.study.settings import lay_out, wanted_links
 from schemas.data import TRAP_PARTS, Manifest, Source, read_items
 from schemas.params import Params
@@ -40,6 +41,7 @@ class Forecast:
     workloads: list[Workload] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)  # on the calls that could not be counted
     blockers: list[str] = field(default_factory=list)
+    stale_labels: list[str] = field(default_factory=list)  # blockers too, which leave the counts whole
     to_train: list[str] = field(default_factory=list)  # the adapters that the study does not have as they are set up
     items: dict[str, dict[str, int]] = field(default_factory=dict)  # of each data set, by split
 
@@ -66,9 +68,16 @@ def dry_run(
         for (dataset, protocol), group in groupby(steps, lambda step: (step.dataset, step.protocol)):
             if dataset not in unseen:
                 continue
+            some = list(group)
             try:
                 items = forecast.items[dataset] if protocol.key in awaited else unseen[dataset]
-                forecast.workloads += _workloads(protocol, list(group), items)
+                reviews = [step for step in some if step.stage.per == "review"]
+                forecast.workloads += _workloads(protocol, [step for step in some if step not in reviews], items)
+                if items is None:
+                    forecast.stale_labels += [fault for step in reviews for fault in label_faults(step, study)]
+                if items is None and protocol.stale_labels:
+                    own = resolve_name(protocol.stale_labels)
+                    forecast.stale_labels += [fault for step in some for fault in own(step, study)]
             except MedreproError as error:
                 del unseen[dataset]
                 cause, private = str(error).replace(f"{scratch}/", ""), dataset in credentialed(params)

@@ -1,6 +1,6 @@
 """dvc.yaml, which follows from the protocols that params.yaml has a block for.
 
-Its entries take their lists from params.yaml, so it changes only when a block or `row_remote` comes or goes.
+Its entries take their lists from params.yaml, so it changes only when a block, a review or `row_remote` comes or goes.
 """
 
 import io
@@ -42,6 +42,7 @@ def entries(params: Params) -> dict[str, Entry]:
         "check": _check(),
         "ingest": {"foreach": "${datasets}", "do": _ingest("${key}")},
         **{stage.name: _repeated(protocol, stage, params) for protocol in named for stage in protocol.stages},
+        **{p.review_stage.name: _repeated(p, p.review_stage, params) for p in named if params.reviews.get(p.name)},
         **_closing(),
     }
 
@@ -76,6 +77,10 @@ def _repeated(protocol: Protocol[Any], stage: Stage[Any], params: Params) -> Ent
     step = partial(Step, protocol, stage, params)
     if stage.per == "dataset":
         return {"foreach": datasets, "do": _step(step("${item}", ""))}
+    if stage.per == "review":
+        runs = [each for each in protocol.steps(params) if each.stage is stage]
+        names = {each.name.partition("@")[2]: {"dataset": each.dataset, "model": each.model} for each in runs}
+        return {"foreach": names, "do": _step(step("${item.dataset}", "${item.model}"))}
     if stage.per == "adapter":
         return {"foreach": "${finetune}", "do": _step(step("${item.dataset}", "${key}"))}
     return {"matrix": {"dataset": datasets, "model": models}} | _step(step("${item.dataset}", "${item.model}"))
@@ -158,6 +163,7 @@ def pipeline_faults(params: Params) -> Iterator[str]:
     """Yield a message if a bare `dvc repro` would leave out a stage, or run it as it is no longer defined."""
     needed = {"check", "ingest", "score", "compare", "render"}
     needed |= {stage.name for protocol in running(params).values() for stage in protocol.stages}
+    needed |= {step.stage.name for step in steps_of(params)}
     if paths.PIPELINE.is_file() and (stages := [name for name in outdated(params) if name in needed]):
         yield (
             f"{paths.PIPELINE} is not in line with params.yaml, in {', '.join(stages)}. Run `medrepro run`, which "

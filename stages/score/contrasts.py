@@ -8,6 +8,7 @@ import polars as pl
 from medrepro.files.hashing import seed_from
 from medrepro.stats.paired import Difference, difference, holm
 from schemas.results import AVERAGE, HOLM, P_VALUE, P_VALUES, Contrast
+from schemas.review import SUFFIXES
 from stages.score.estimates import described
 from stages.score.means import Numbers
 from stages.score.names import Name, Row
@@ -38,7 +39,7 @@ def _shared(numbers: Numbers, contrasts: Mapping[str, Contrast]) -> Iterator[tup
         for name in (name for name in numbers if name.model == contrast.a):
             a, b = numbers[name], numbers.get(name._replace(model=contrast.b), [])
             tasks = [{term.name._replace(model="") for term in side} for side in (a, b)]
-            if tasks[0] == tasks[1] and a[0].sample.estimator not in P_VALUES:
+            if tasks[0] == tasks[1] and a[0].sample.estimator not in P_VALUES and not name.metric.endswith(SUFFIXES):
                 yield name._replace(model=label), a, b
 
 

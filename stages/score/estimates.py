@@ -5,9 +5,9 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
 from medrepro.files.hashing import seed_from
-from medrepro.stats import Sample, bonferroni, estimate, permutation_test, pr_curve, roc_curve, why_undefined
+from medrepro.stats import Sample, bonferroni, corrected, estimate, permutation_test, pr_curve, roc_curve, why_undefined
 from medrepro.stats.bootstrap import clusters_of
-from schemas.results import BONFERRONI, P_VALUES, PAIRED
+from schemas.results import BONFERRONI, BY_LABELS, P_VALUES, PAIRED
 from stages.score.names import Name, Row
 from stages.score.terms import Term
 
@@ -21,7 +21,9 @@ def _number(terms: list[Term], seed: int) -> Row:
     samples = [term.sample for term in terms]
     undefined = next((term.undefined for term in terms if term.undefined), None)
     value, low, high = (None, None, None) if undefined else _value_and_interval(samples, seed)
-    if value is None and not undefined:
+    if value is None and not undefined and samples[0].estimator in BY_LABELS:
+        undefined = corrected.STATISTICS[samples[0].estimator].undefined
+    elif value is None and not undefined:
         # The tasks of a dimension differ in their estimators.
         at_fault = next((sample for sample in samples[:-1] if estimate([sample], seed) is None), samples[-1])
         undefined = why_undefined("auc_difference" if at_fault.estimator in PAIRED else at_fault.estimator)
@@ -58,7 +60,7 @@ def _value_and_interval(samples: list[Sample], seed: int) -> tuple[float | None,
         groups = first.clusters if first.estimator == "permutation_clusters" else None
         test = permutation_test(first.truth, first.value, first.rival, groups, seed=seed)
         return test.p if test else None, None, None
-    result = estimate(samples, seed)
+    result = corrected.estimate(first, seed) if first.estimator in BY_LABELS else estimate(samples, seed)
     return (result.value, result.low, result.high) if result else (None, None, None)
 
 

@@ -7,6 +7,7 @@ from itertools import product
 from medrepro.errors import MedreproError
 from schemas.profile import PROFILE, Tags
 from schemas.results import AVERAGE, FLOORS, P_VALUES, REFERENCES
+from schemas.review import SUFFIXES
 from stages.score.names import Name
 from stages.score.terms import Term
 
@@ -29,7 +30,7 @@ def _means(numbers: Numbers, over: str) -> Numbers:
     groups = defaultdict(list)
     for name in sorted(numbers):
         members[name.protocol].add(getattr(name, over))
-        if numbers[name][0].sample.estimator not in P_VALUES:
+        if numbers[name][0].sample.estimator not in P_VALUES and not name.metric.endswith(SUFFIXES):
             groups[name._replace(**{over: AVERAGE})].append(numbers[name])
     return {name: _mean_of(group) for name, group in groups.items() if len(group) == len(members[name.protocol]) > 1}
 

@@ -13,8 +13,8 @@ import polars as pl
 from medrepro.errors import MedreproError
 from medrepro.files.hashing import digest
 from medrepro.pipeline import paths
-from medrepro.stats import Sample, why_undefined
-from schemas.results import CONTRASTS, NAMES, OF_PARTS, P_VALUES, PAIRED, ScoreSettings
+from medrepro.stats import Sample, corrected, why_undefined
+from schemas.results import BY_LABELS, CONTRASTS, NAMES, OF_PARTS, P_VALUES, PAIRED, SETTLED, ScoreSettings
 from stages.score.names import Name
 
 
@@ -86,6 +86,8 @@ def term_of(name: Name, rows: pl.DataFrame, repeat: int, parts: pl.Series | None
         undefined = "no item has both scores" if estimator in PAIRED else why_undefined(estimator)
     unreadable = used["item_id"].filter(used["status"] == "unreadable").n_unique()
     sample, count, judge = _sample(estimator, used, parts), used["item_id"].n_unique(), rows["judge"][0]
+    if estimator in BY_LABELS:  # it is the labels that bound its precision
+        count, unreadable = used["truth"].count(), 0
     return Term(
         name=name,
         repeat=repeat,
@@ -106,5 +108,8 @@ def _sample(estimator: str, rows: pl.DataFrame, every_part: pl.Series | None) ->
     elif estimator in (*OF_PARTS, "auc_within", *CONTRASTS):
         every_part = rows["part"].unique().sort() if every_part is None else every_part
         parts = every_part.search_sorted(rows["part"]).to_numpy().astype(np.int64)
+    elif estimator in BY_LABELS:
+        ranks = rows["part"].rank("dense").to_numpy().astype(np.int64)
+        parts = np.where((rows["part"] == SETTLED).to_numpy(), corrected.SETTLED, ranks)
     clusters, truth, value = (rows[column].to_numpy() for column in ("cluster", "truth", "value"))
     return Sample(estimator, clusters, truth=truth, value=value, parts=parts, rival=rival)

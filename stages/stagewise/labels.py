@@ -7,12 +7,15 @@ from medrepro.errors import MedreproError
 from medrepro.files.config import suggest
 from medrepro.files.hashing import digest
 from medrepro.files.sheets import read_sheet, write_sheet
+from medrepro.pipeline import paths
 from medrepro.pipeline.cases import Case
+from medrepro.pipeline.declaration import Step
 from medrepro.pipeline.evidence import Number, Observation
-from schemas.stagewise import STAGE_RATES
+from schemas.results import REFERENCES
+from schemas.stagewise import STAGE_RATES, StagewiseParams
 from stages.stagewise.measures import ISOLATED_IN
 from stages.stagewise.rulings import Rulings
-from stages.stagewise.tracing import Trace
+from stages.stagewise.tracing import Trace, read_traces
 
 _RUN_OF = {"answer": "baseline"} | ISOLATED_IN
 _KAPPA_OF = {"answer": "kappa_acc"} | {stage: f"kappa_{rate}" for stage, (_, rate) in STAGE_RATES.items()}
@@ -84,3 +87,30 @@ def agreement(
     if not any(labelled.values()):
         raise MedreproError(f"{path} holds no labels. Fill in its label column with 1 or 0.")
     return (Number(_RUN_OF[s], _KAPPA_OF[s], items, estimator="kappa") for s, items in labelled.items() if items)
+
+
+def stale_labels(step: Step[StagewiseParams], study: Path) -> Iterator[str]:
+    """In a dry run, find the labels of a sheet whose text the study has now, and would no longer have."""
+    if step.stage.name != "judge" or not (named := step.block.labels.get(step.dataset, {}).get(step.model)):
+        return
+    before, after = (_text_ids(root, step.dataset, step.model) for root in (study, Path()))
+    for number, row in read_sheet(file := study / Path(named).expanduser(), _READ).items():
+        labelled = row["item_id"], row["stage"].lower(), row.get("text_id", "").lower()
+        if row["label"] and labelled in before and labelled not in after:
+            yield (
+                f"{file}, row {number}: this label is of a text that the study would no longer have. Undo that change, "
+                "or take the file out of `stagewise.labels`."
+            )
+            return
+
+
+def _text_ids(root: Path, dataset: str, model: str) -> set[tuple[str, str, str]]:
+    files = [paths.stagewise(dataset, model, stage) / "traces.parquet" for stage in ("trace", "intervene")]
+    files.append(paths.stagewise(dataset, REFERENCES, "filter") / "kept.parquet")
+    traces = {task: t for file in files if (root / file).is_file() for task, t in read_traces(root / file).items()}
+    return {
+        (item_id, stage, _text_id(traces[item_id, "reference"], trace, stage))
+        for (item_id, condition), trace in traces.items()
+        for stage in _RUN_OF
+        if _RUN_OF[stage] == condition and (item_id, "reference") in traces
+    }

@@ -108,7 +108,9 @@ def _reports(condition: Condition, name: str, gold: Callable[[Trial], list[str] 
     silent = any(seen.status != "failed" for seen in chair.values()) and not any(seen.truth for seen in chair.values())
     gap = condition.gaps.get("h")
     no_chair = gap or ("no report names a finding" if silent else None)
+    any_absent = {item_id: replace(seen, value=bool(seen.value), truth=None) for item_id, seen in chair.items()}
     return [
+        Number(name, "chair_reports", any_absent, undefined=gap),
         Number(name, "chair", chair, estimator="ratio", undefined=no_chair),
         Number(name, "f1", parts["f1"], estimator="ratio", undefined=gap),
         Number(name, "char", estimator="harmonic", parts=parts, undefined=no_chair),
