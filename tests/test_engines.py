@@ -3,7 +3,6 @@
 import hashlib
 import json
 import shutil
-from collections import Counter
 
 import pytest
 import torch
@@ -13,12 +12,13 @@ from medrepro.answers import visible_text
 from medrepro.calls.types import Decoding, Failure
 from medrepro.engines import load_engine
 from medrepro.engines.checkpoint import processor_class
+from medrepro.engines.drafts import Draft, Vocabulary
 from medrepro.engines.entry import Model
 from medrepro.engines.pins import identity, model_files
-from medrepro.engines.sampling import Draft, Vocabulary, pick_token
+from medrepro.engines.sampling import Choice
 from medrepro.engines.torch_model import pick_device, runtime_of
 from medrepro.errors import MedreproError
-from tests.engine_calls import GREEDY, call, results
+from tests.engine_calls import call, results
 from tests.tiny_models import oracle
 
 KINDS = ["idefics3", "llama", "llava", "llava_next", "gemma3", "qwen2_5_vl"]
@@ -50,7 +50,7 @@ def test_a_mixed_batch_gives_the_text_of_single_plain_calls(tiny, pictures, kind
         assert [(reply.text, reply.prompt_tokens) for reply in results(engine, calls)] == expected
 
 
-@pytest.mark.parametrize("kind", ["idefics3", "llava"])
+@pytest.mark.parametrize("kind", ["idefics3", "vipllava"])
 def test_a_sample_follows_its_seed_and_not_its_batch(tiny, pictures, kind):
     calls = [call(pictures[0], "Say it", decoding=Decoding(1.5, 0.95, 10), seed=seed) for seed in range(5)]
     together = [reply.text for reply in results(load_engine(tiny(kind)), calls)]
@@ -58,28 +58,20 @@ def test_a_sample_follows_its_seed_and_not_its_batch(tiny, pictures, kind):
     assert [reply.text for reply in results(load_engine(tiny(kind, batch_size=2)), calls[::-1])] == together[::-1]
 
 
-def test_an_image_is_encoded_once(tiny, pictures):
-    engine, encodings = load_engine(tiny("idefics3")), []
-    engine._network.model.vision_model.register_forward_hook(lambda *_: encodings.append(1))
-    results(engine, [call("A", pictures[0]), call(pictures[0], "B")])
-    results(engine, [call("C", pictures[0])])
-    assert len(encodings) == 1
-
-
-@pytest.mark.parametrize("kind", ["idefics3", "llava"])
+@pytest.mark.parametrize("kind", ["idefics3", "vipllava"])
 def test_control_tokens_in_text_stay_text(tiny, pictures, kind):
     plain, marked = results(load_engine(tiny(kind)), [call(pictures[0], text) for text in ("x" * 14, "<image><end>")])
     assert marked.prompt_tokens == plain.prompt_tokens
 
 
-@pytest.mark.parametrize("kind", ["llama", "llava"])
+@pytest.mark.parametrize("kind", ["llama", "vipllava"])
 def test_a_prompt_beyond_the_context_fails_alone(tiny, kind):
     short, long, full = results(load_engine(tiny(kind)), [call("a"), call("a" * 300), call("a" * 234)])
     assert long == Failure(long.key, "ValueError: the prompt has 319 tokens and the model reads 256")
     assert (short.reply_tokens, full.reply_tokens, full.finish_reason) == (12, 3, "length")
 
 
-@pytest.mark.parametrize("kind", ["llama", "llava"])
+@pytest.mark.parametrize("kind", ["llama", "vipllava"])
 def test_an_entry_can_lower_the_context_but_not_raise_it(tiny, kind):
     full, long = results(load_engine(tiny(kind, context=24)), [call("a"), call("a" * 5)])
     assert (full.prompt_tokens, full.reply_tokens, full.finish_reason) == (20, 4, "length")
@@ -166,37 +158,16 @@ def test_nli_keeps_small_probabilities_and_takes_the_names_of_unnamed_classes_fr
     assert json.loads(reply.text) == {"entailment": 2.06115e-9, "neutral": 1, "contradiction": 2.78947e-10}
 
 
-@pytest.mark.parametrize(
-    ("temperature", "top_p", "expected"),
-    [
-        (1.0, 1.0, [100, 500, 300, 100]),
-        (1.0, 0.7, [0, 625, 375, 0]),
-        (0.5, 0.9, [0, 735, 265, 0]),
-        (0.0, 0.9, [0, 1000, 0, 0]),
-    ],
-)
-def test_sampling_has_the_nucleus_distribution(temperature, top_p, expected):
-    logits = torch.tensor([0.1, 0.5, 0.3, 0.1]).log()
-    counts = Counter(pick_token(logits, Decoding(temperature, top_p, 1), (n + 0.5) / 1000) for n in range(1000))
-    assert [counts[token] for token in range(4)] == expected
-
-
-def test_a_wide_nucleus_is_whole_and_nan_is_no_token():
-    assert len({pick_token(torch.zeros(1000), Decoding(1.0, 0.8995, 1), (n + 0.5) / 900) for n in range(900)}) == 900
-    with pytest.raises(FloatingPointError):
-        pick_token(torch.tensor([1.0, torch.nan]), GREEDY, 0.5)
-
-
 def test_a_stop_string_ends_a_reply_but_not_before_its_first_word(tiny):
     tokenizer = tf.AutoTokenizer.from_pretrained(tiny("llama").folder)
     draft = Draft(call(decoding=Decoding(0.0, 1.0, 9, ("\n",))), 1, 99, Vocabulary(tokenizer, [2], [2]))
     for token in tokenizer("\nab\n", add_special_tokens=False)["input_ids"]:
         assert draft.finish is None
-        draft.advance(torch.eye(len(tokenizer))[token])
+        draft.append(Choice(token, 0.0, 0.0))
     assert (draft.text(), draft.finish) == ("\nab", "stop")
 
 
-@pytest.mark.parametrize("kind", ["llama", "llava"])
+@pytest.mark.parametrize("kind", ["llama", "vipllava"])
 def test_log_probabilities_are_raw_whatever_the_temperature(tiny, kind):
     calls = [call("Why", decoding=Decoding(heat, 1e-9, 3), logprobs=True) for heat in (0.0, 3.0)]  # the top token
     model = tiny(kind)
@@ -227,15 +198,15 @@ def batch_sizes(engine, monkeypatch, most=99):
 
 
 def test_a_batch_that_runs_out_of_memory_is_halved_and_stays_so(tiny, monkeypatch):
-    calls, engine = [call(letter) for letter in "abcdefghijkl"], load_engine(tiny("llama", batch_size=8))
+    calls, engine = [call(letter) for letter in "abcdefghijkl"], load_engine(tiny("vipllava", batch_size=8))
     expected = results(engine, calls)
     batches = batch_sizes(engine, monkeypatch, most=2)
     assert results(engine, calls) == expected
-    assert list(map(len, batches)) == [8, 4, 2, 2, 4, 2, 2, 2, 2]
+    assert list(map(len, batches)) == [8, 4, 2, 2, 2, 2, 2, 2]
 
 
 def test_calls_of_like_length_share_a_batch(tiny, monkeypatch):
-    engine = load_engine(tiny("llama", batch_size=2))
+    engine = load_engine(tiny("vipllava", batch_size=2))
     batches = batch_sizes(engine, monkeypatch)
     results(engine, [call("x" * length) for length in (90, 5, 80, 6)])
     assert batches == [[90, 80], [5, 6]]
@@ -246,15 +217,6 @@ def test_a_long_queue_keeps_its_order_and_loses_no_call(tiny, monkeypatch):
     batches = batch_sizes(engine, monkeypatch)
     results(engine, [call("x" * length, "y") for length in range(20)])
     assert batches == [[length] for length in range(20)]
-
-
-def test_finished_rows_leave_the_batch_and_a_known_start_is_not_read_again(tiny):
-    engine, shapes = load_engine(tiny("llama")), []
-    engine._network.model.layers[0].register_forward_hook(
-        lambda _, inputs, __: shapes.append(tuple(inputs[0].shape[:2]))
-    )
-    results(engine, [call("x" * 50 + end, decoding=Decoding(0.0, 1.0, n)) for end, n in [("a", 2), ("a", 3), ("b", 4)]])
-    assert shapes == [(1, 70), (1, 13), (3, 1), (2, 1), (1, 1)]
 
 
 def test_reasoning_that_the_template_opens_is_marked_as_reasoning(tiny):

@@ -21,12 +21,43 @@ TEXT = {"max_position_embeddings": 256, "initializer_range": 0.2}
 VISION = LAYERS | {"image_size": 16, "patch_size": 4, "initializer_range": 0.5}
 CLIP = {"size": {"shortest_edge": 16}, "crop_size": {"height": 16, "width": 16}}
 PATCHES = {"patch_size": 4, "num_additional_image_tokens": 1, "vision_feature_select_strategy": "default"}
+GROUPED = LAYERS | TEXT | {"num_key_value_heads": 2, "head_dim": 32}
+WINDOW = {"sliding_window": 24}
+GEMMA = WINDOW | {"layer_types": ["sliding_attention", "full_attention"]}
+EXPERTS = {"num_experts": 4, "num_experts_per_tok": 2, "moe_intermediate_size": 32}
+LINEAR = {"layer_types": ["linear_attention", "full_attention"], "linear_num_key_heads": 2, "linear_num_value_heads": 4}
+LINEAR |= {"linear_key_head_dim": 16, "linear_value_head_dim": 16}
+AXES = {"rope_type": "default", "rope_theta": 1e4, "mrope_section": [6, 5, 5], "partial_rotary_factor": 1.0}
+TEXT_ONLY = {
+    "llama": {},
+    "mistral": WINDOW,
+    "qwen2": WINDOW | {"use_sliding_window": True, "max_window_layers": 1},
+    "qwen3": {},
+    "qwen3_moe": EXPERTS,
+    "gemma3_text": GEMMA | {"final_logit_softcapping": 3.0, "tie_word_embeddings": False},
+    "qwen3_5_text": LINEAR | {"rope_parameters": AXES},
+    "olmo2": {},  # it has no fast path
+}
+QWEN3 = {"qwen3_vl": {}, "qwen3_vl_moe": EXPERTS, "qwen3_5": LINEAR}
+QWEN3["qwen3_5_moe"] = LINEAR | EXPERTS | {"shared_expert_intermediate_size": 32}
+QWEN_IDS = {"image_token_id": 3, "vision_start_token_id": 7, "vision_end_token_id": 8, "video_token_id": 10}
+QWEN_VISION = {"depth": 2, "hidden_size": 32, "intermediate_size": 32, "num_heads": 2, "out_hidden_size": 128}
+QWEN_VISION |= {"patch_size": 4, "initializer_range": 0.5}
 
 
-def _tokenizer(**named):
-    """One token per byte. Like many real ones it adds a BOS token, which its template has too."""
-    vocabulary = {token: at for at, token in enumerate([*SPECIAL, *sorted(pre_tokenizers.ByteLevel.alphabet())])}
-    core = Tokenizer(models.BPE(vocabulary, []))
+def _image_mark(kind):
+    return "<vision><image></vision>" if kind in ("qwen2_5_vl", *QWEN3) else "<image>"
+
+
+def _qwen_processor(config):
+    images = tf.Qwen2VLImageProcessorPil(patch_size=4, size={"shortest_edge": 64, "longest_edge": 1024})
+    return processor_class(type(config))(images, _tokenizer(image_token="<image>", video_token="<video>"))
+
+
+def _tokenizer(merges=(), **named):
+    """One token per byte, and per merge. Like many real ones it adds a BOS token, which its template has too."""
+    tokens = [*SPECIAL, *sorted(pre_tokenizers.ByteLevel.alphabet()), *map("".join, merges)]
+    core = Tokenizer(models.BPE({token: at for at, token in enumerate(tokens)}, list(merges)))
     core.pre_tokenizer, core.decoder = pre_tokenizers.ByteLevel(add_prefix_space=False), decoders.ByteLevel()
     core.post_processor = processors.TemplateProcessing(
         "<s> $A", "<s> $A <end> $B", special_tokens=[("<s>", 1), ("<end>", 2)]
@@ -48,6 +79,23 @@ def build(kind, folder):
     text = tf.LlamaConfig(**LAYERS, **ids, num_key_value_heads=2, **TEXT)
     if kind == "llama":
         network = tf.LlamaForCausalLM(text)
+    elif kind in TEXT_ONLY:
+        network = tf.AutoModelForCausalLM.from_config(
+            tf.AutoConfig.for_model(kind, **GROUPED, **ids, **TEXT_ONLY[kind])
+        )
+    elif kind in QWEN3:
+        vision = QWEN_VISION | {"num_position_embeddings": 16}
+        vision |= {"deepstack_visual_indexes": [0]} if "_vl" in kind else {}
+        text = GROUPED | ids | QWEN3[kind] | {"rope_parameters": AXES}
+        config = tf.AutoConfig.for_model(kind, text_config=text, vision_config=vision, **QWEN_IDS)
+        network, processor = tf.AutoModelForImageTextToText.from_config(config), _qwen_processor(config)
+    elif kind == "vipllava":  # it has no fast path
+        vision = tf.CLIPVisionConfig(**VISION)
+        config = tf.VipLlavaConfig(
+            text_config=text, vision_config=vision, image_token_index=3, vision_feature_layers=[-1]
+        )
+        network = tf.VipLlavaForConditionalGeneration(config)
+        processor = tf.LlavaProcessor(tf.CLIPImageProcessorPil(**CLIP), tokenizer, **PATCHES)
     elif kind == "idefics3":
         config = tf.Idefics3Config(
             text_config=text, vision_config=VISION, image_token_id=3, scale_factor=2, pad_token_id=0
@@ -71,9 +119,9 @@ def build(kind, folder):
         processor = tf.LlavaNextProcessor(tf.LlavaNextImageProcessorPil(**CLIP, **grids), tokenizer, **PATCHES)
     elif kind == "gemma3":
         names = {"boi_token": "<image>", "eoi_token": "</vision>", "image_token": "<soft>"}
-        tokenizer = _tokenizer(**names)
+        tokenizer = _tokenizer([("Ċ", "Ċ")], **names)  # an image's line breaks join those of the text beside it
         config = tf.Gemma3Config(
-            text_config=LAYERS | ids | {"head_dim": 32, "num_key_value_heads": 2, "sliding_window": 24} | TEXT,
+            text_config=GROUPED | ids | GEMMA | {"vocab_size": len(tokenizer)},
             vision_config=VISION,
             mm_tokens_per_image=4,
             boi_token_index=3,
@@ -91,25 +139,10 @@ def build(kind, folder):
         rope = {"rope_type": "default", "rope_theta": 1e4, "mrope_section": [4, 6, 6]}
         config = tf.Qwen2_5_VLConfig(
             text_config=LAYERS | ids | {"num_key_value_heads": 2, "rope_parameters": rope} | TEXT,
-            vision_config={
-                "depth": 2,
-                "hidden_size": 32,
-                "intermediate_size": 32,
-                "num_heads": 2,
-                "out_hidden_size": 128,
-                "patch_size": 4,
-                "window_size": 16,
-                "initializer_range": 0.5,
-            },
-            image_token_id=3,
-            vision_start_token_id=7,
-            vision_end_token_id=8,
-            video_token_id=10,
+            vision_config=QWEN_VISION | {"window_size": 16},
+            **QWEN_IDS,
         )
-        network = tf.Qwen2_5_VLForConditionalGeneration(config)
-        images = tf.Qwen2VLImageProcessorPil(patch_size=4, size={"shortest_edge": 64, "longest_edge": 1024})
-        tokenizer = _tokenizer(image_token="<image>", video_token="<video>")
-        processor = processor_class(type(config))(images, tokenizer)
+        network, processor = tf.Qwen2_5_VLForConditionalGeneration(config), _qwen_processor(config)
     else:
         labels = dict(enumerate(["NEUTRAL", "CONTRADICTION", "ENTAILMENT"]))
         network = tf.BertForSequenceClassification(
@@ -118,8 +151,7 @@ def build(kind, folder):
         network.classifier.bias.data[1] = 5
     if network.can_generate():  # defaults that the engine must not obey
         network.generation_config.update(do_sample=True, top_k=1, repetition_penalty=5.0)
-    image = "<vision><image></vision>" if kind == "qwen2_5_vl" else "<image>"
-    processor.chat_template = TEMPLATE.replace("<image>", image)
+    processor.chat_template = TEMPLATE.replace("<image>", _image_mark(kind))
     network.save_pretrained(folder)
     processor.save_pretrained(folder)
     return folder
@@ -127,15 +159,18 @@ def build(kind, folder):
 
 @cache
 def _stock(kind, folder):
-    processor = processor_class(type(tf.AutoConfig.from_pretrained(folder))).from_pretrained(folder)
-    loader = tf.AutoModelForCausalLM if kind == "llama" else tf.AutoModelForImageTextToText
+    if kind in TEXT_ONLY:
+        processor, loader = tf.AutoTokenizer.from_pretrained(folder), tf.AutoModelForCausalLM
+    else:
+        processor = processor_class(type(tf.AutoConfig.from_pretrained(folder))).from_pretrained(folder)
+        loader = tf.AutoModelForImageTextToText
     return processor, loader.from_pretrained(folder).requires_grad_(False)
 
 
 def _generated(model, request):
     """The inputs, from a prompt written out by hand, and the tokens that transformers' own `generate` adds."""
     processor, network = _stock(model.name, model.folder)
-    image = "<vision><image></vision>" if model.name == "qwen2_5_vl" else "<image>"
+    image = _image_mark(model.name)
     user, *start = ("".join(p if isinstance(p, str) else image for p in m.parts) for m in request.messages)
     images = {"images": [Image.open(picture.path) for picture in request.pictures]} if request.pictures else {}
     prompt = f"<s>user: {user}<end>assistant: {''.join(start)}"
@@ -152,6 +187,10 @@ def oracle(model, request):
     return _stock(model.name, model.folder)[0].decode(written, skip_special_tokens=True), inputs["input_ids"].shape[1]
 
 
+def first_logits(model, request):
+    return _stock(model.name, model.folder)[1](**_generated(model, request)[0], use_cache=False).logits[0, -1]
+
+
 def teacher_forced(model, request):
     """Log-probabilities, entropies and each layer's states, from one uncached pass over prompt and greedy answer."""
     network, (inputs, written) = _stock(model.name, model.folder)[1], _generated(model, request)
@@ -163,6 +202,6 @@ def teacher_forced(model, request):
     with network.get_decoder().norm.register_forward_pre_hook(lambda _, given: unnormed.append(given[0])):
         output = network(**whole, output_hidden_states=True, use_cache=False)
     valid = [at for at, token in enumerate(written.tolist(), start) if token >= len(SPECIAL)]
-    chances = torch.distributions.Categorical(logits=output.logits[0, [at - 1 for at in valid]])
+    chances = torch.distributions.Categorical(logits=output.logits[0, [at - 1 for at in valid]], validate_args=False)
     layers = [states[0, [start - 1, *valid]].numpy() for states in (*output.hidden_states[:-1], *unnormed)]
     return chances.log_prob(whole["input_ids"][0, valid]).tolist(), chances.entropy().tolist(), layers

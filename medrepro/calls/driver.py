@@ -64,6 +64,9 @@ class Driver(Generic[K, T]):
         if self._queue:
             with closing(self.load()) as engine, closing(engine.generate(self._queue)) as results:
                 self.progress.start()
+                # Only a loaded engine knows how many calls a GPU's memory holds.
+                self.window = max(self.window, 2 * getattr(engine, "calls_at_once", 0))
+                yield from self._top_up(unstarted)
                 for result in results:
                     self._take(result)
                     yield from self._top_up(unstarted)

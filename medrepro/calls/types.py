@@ -140,6 +140,8 @@ Results = Generator[Reply | Failure, None, None]
 
 
 class Engine(Protocol):
+    """One that has an attribute `calls_at_once` is kept supplied with twice as many calls."""
+
     def generate(self, queue: deque[Call]) -> Results:
         """Take calls as there is room, and yield one result for each as it finishes, until none is left.
 

@@ -43,9 +43,25 @@ class ChatFormat:
         supplied = "<think>" in str(self.processor.chat_template) and self.text(request).rstrip().endswith("<think>")
         return f"<think>{written}" if supplied and not request.schema else written
 
-    def token_ids(self, request: Request) -> list[int]:
-        """Tokenise one prompt, with a single placeholder token for each image."""
+    def pixels(self, picture: Picture) -> tuple[str, Any]:
+        """Return the text that stands for an image in a prompt, and the inputs of the image encoder."""
+        inputs = self.processor(
+            text=self.processor.image_token,
+            images=[load_image(picture.path)],
+            return_text_replacement_offsets=True,
+            return_tensors="pt",
+            **self.image_settings,
+        )
+        return inputs["text_replacement_offsets"][0][0]["replacement"], inputs
+
+    def token_ids(self, request: Request, images: Sequence[str] = ()) -> list[int]:
+        """Tokenise one prompt. Each image is a single placeholder token, unless `images` has their texts."""
         text, bos = self.text(request), self.tokenizer.bos_token
+        if images:
+            first, *rest = text.split(self.processor.image_token)
+            if len(rest) != len(images):
+                raise ValueError("the chat template did not place every image")
+            text = first + "".join(image + after for image, after in zip(images, rest, strict=True))
         add_special = self.multimodal and not (bos and text.startswith(bos))  # as `encode` decides
         return list(self.tokenizer(text, add_special_tokens=add_special)["input_ids"])
 

@@ -24,9 +24,9 @@ class Constraint:
     def allowed(self, logits: torch.Tensor) -> torch.Tensor:
         marks = torch.frombuffer(bytearray(self._matcher.compute_logit_bias()), dtype=torch.uint8)
         self._check()
-        allowed = torch.zeros_like(logits, dtype=torch.bool)  # an output layer may be padded beyond the vocabulary
+        allowed = torch.zeros(len(logits), dtype=torch.bool)  # an output layer may be padded beyond the vocabulary
         allowed[: len(marks)] = marks[: len(logits)] > 0
-        return logits.masked_fill(~allowed, -torch.inf)
+        return logits.masked_fill(~allowed.to(logits.device, non_blocking=True), -torch.inf)
 
     def take(self, token: int) -> None:
         self._matcher.consume_token(token)

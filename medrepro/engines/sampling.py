@@ -1,123 +1,101 @@
-"""Choosing tokens. Each call draws from its own seed, so its reply does not depend on its batch."""
+"""Choosing and measuring the next token of every row of a batch, on the device that holds the logits.
 
-import random
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
+A row's token follows from its logits and one uniform number, by the inverse of the nucleus' cumulative distribution.
+Tokens are in order of falling probability, and equal ones in order of their ids, so the other rows play no part.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import torch
 
-from medrepro.calls.states import pack_states
-from medrepro.calls.types import Call, Decoding, Finish
-from medrepro.engines.constraint import Constraints
-from medrepro.engines.tap import States
+from medrepro.calls.types import Decoding
+
+_CANDIDATES = 256  # nearly every draw is settled among the likeliest tokens, with no sort of the whole vocabulary
+_CPU_LOGITS, _GPU_LOGITS = 2**20, 2**25  # worked on at once: what fits in a CPU's cache, or in a GPU's spare memory
 
 
-def pick_token(logits: torch.Tensor, decoding: Decoding, uniform: float) -> int:
-    """Draw a token by nucleus sampling with the inverse CDF, from one uniform number in [0, 1)."""
-    if not logits.max().isfinite():
-        raise FloatingPointError("the model gave no finite logits; try `dtype: float32`")
-    if decoding.temperature == 0:
-        return int(logits.argmax())
-    probabilities = (logits.double() / decoding.temperature).softmax(dim=-1)
-    top = probabilities.topk(min(256, len(probabilities)))  # spares most steps a sort of the whole vocabulary
-    if top.values.sum() < decoding.top_p:
-        top = probabilities.topk(len(probabilities))
-    cumulative = top.values.cumsum(dim=0)
-    nucleus = cumulative[: int((cumulative < decoding.top_p).sum()) + 1]
-    return int(top.indices[int((nucleus <= uniform * nucleus[-1]).sum())])
+class Choice(NamedTuple):
+    token: int | None  # None if the logits are not finite
+    logprob: float  # before temperature, top-p and any constraint; NaN unless it was measured
+    entropy: float
 
 
-@dataclass(frozen=True)
-class Vocabulary:
-    tokenizer: Any
-    ends: Collection[int]
-    special: Collection[int]  # the ends among them
-
-    @cached_property
-    def constraints(self) -> Constraints:
-        return Constraints(self.tokenizer, self.ends)
-
-
-class Draft:
-    """A reply being written. `layer` is the one whose states it keeps."""
-
-    def __init__(
-        self, call: Call, prompt_tokens: int, context: int, vocabulary: Vocabulary, layer: int | None = None
-    ) -> None:
-        if prompt_tokens >= context:
-            raise ValueError(f"the prompt has {prompt_tokens} tokens and the model reads {context}")
-        self.call, self.prompt_tokens, self.layer = call, prompt_tokens, layer
-        self.tokens: list[int] = []
-        self.finish: Finish | None = None
-        self.logprobs: list[float] | None = [] if call.request.logprobs else None
-        self.entropies: list[float] | None = [] if call.request.entropies else None
-        self._states: list[torch.Tensor] = []
-        self._awaits_state = layer is not None  # of the last prompt token, then of each valid one
-        self._room = min(call.request.decoding.max_tokens, context - prompt_tokens)
-        self._vocabulary = vocabulary
-        self._constraint = vocabulary.constraints.start(call.request.schema) if call.request.schema else None
-        self._random = random.Random(call.seed)
-
-    @property
-    def done(self) -> bool:
-        """A token's state comes with the step after it, so a finished reply may need one more."""
-        return self.finish is not None and not self._awaits_state
-
-    def advance(self, logits: torch.Tensor, state: torch.Tensor | None = None) -> int | None:
-        """Take what the model made of the last token, and choose the next unless the reply has finished."""
-        if self._awaits_state:
-            assert state is not None
-            self._states.append(state.clone())
-            self._awaits_state = False
-        if self.finish:
-            return None
-        decoding = self.call.request.decoding
-        allowed = self._constraint.allowed(logits) if self._constraint else logits
-        token = pick_token(allowed, decoding, self._random.random())
-        if self._constraint:
-            self._constraint.take(token)
-        self.tokens.append(token)
-        if token not in self._vocabulary.special:
-            self._measure(logits, token)
-            self._awaits_state = self.layer is not None
-        if token in self._vocabulary.ends or (decoding.stop and self._stop_at(self._decoded()) is not None):
-            self.finish = "stop"
-        elif len(self.tokens) == self._room:
-            self.finish = "length"
-        return token
-
-    def _measure(self, logits: torch.Tensor, token: int) -> None:
-        if self.logprobs is None and self.entropies is None:
-            return
-        logprobs = logits.double().log_softmax(dim=-1)  # in float32, all confident tokens would tie at 0
-        if self.logprobs is not None:
-            self.logprobs.append(float(logprobs[token]))
-        if self.entropies is not None:
-            self.entropies.append(float(torch.special.entr(logprobs.exp()).sum()))
-
-    def hidden(self) -> bytes | None:
-        return None if self.layer is None else pack_states(torch.stack(self._states).numpy())
-
-    def text(self) -> str:
-        text = self._decoded()
-        return text[: self._stop_at(text)]
-
-    def _decoded(self) -> str:
-        valid = [token for token in self.tokens if token not in self._vocabulary.special]
-        return str(self._vocabulary.tokenizer.decode(valid, skip_special_tokens=True))
-
-    def _stop_at(self, text: str) -> int | None:
-        """Return where the first stop string begins. White space before the first word stops nothing."""
-        start = len(text) - len(text.lstrip())
-        found = (text.find(stop, start) for stop in self.call.request.decoding.stop)
-        return min((at for at in found if at >= 0), default=None)
-
-
-def advance_all(drafts: Sequence[Draft], logits: torch.Tensor, states: States) -> list[int | None]:
-    """Advance every draft of a batch by one token."""
-    return [
-        draft.advance(scores, None if draft.layer is None else states[draft.layer][row])
-        for row, (draft, scores) in enumerate(zip(drafts, logits.float().cpu(), strict=True))
+def choose(
+    logits: torch.Tensor,
+    decodings: Sequence[Decoding],
+    uniforms: Sequence[float],
+    *,
+    allowed: torch.Tensor | None = None,
+    measure: bool = True,
+) -> list[Choice]:
+    """Draw a token for each row, from a number in [0, 1). `allowed` is the logits with forbidden tokens at -inf."""
+    allowed = logits if allowed is None else allowed
+    if logits.device.type == "mps":  # it has no float64
+        logits, allowed = logits.cpu(), allowed.cpu()
+    rules = [
+        (decoding.temperature, decoding.top_p, uniform) if decoding.temperature else (1.0, 1.0, 0.0)
+        for decoding, uniform in zip(decodings, uniforms, strict=True)
     ]
+    settings = torch.tensor(rules, dtype=torch.float64).to(logits.device, non_blocking=True)
+    greedy, vocabulary = not any(decoding.temperature for decoding in decodings), logits.shape[1]
+    at_once = max(1, (_CPU_LOGITS if logits.is_cpu else _GPU_LOGITS) // vocabulary)
+
+    def attempt(rows: slice | list[int], candidates: int) -> list[list[float]]:
+        found = []
+        for raw, some, how in zip(*(each[rows].split(at_once) for each in (logits, allowed, settings)), strict=True):
+            peak = some.amax(dim=1, keepdim=True)
+            if greedy:
+                tokens, settled = some.argmax(dim=1, keepdim=True), torch.ones_like(peak)
+            else:
+                tokens, settled = _draw(_widened(some), how, candidates)
+            measures = _measure(_widened(raw), tokens) if measure else [torch.full_like(peak, torch.nan)] * 2
+            found.append(torch.cat([x.double() for x in (peak.isfinite(), settled, tokens, *measures)], dim=1))
+        return torch.cat(found).tolist()  # the only copy from the device
+
+    found = attempt(slice(None), min(_CANDIDATES, vocabulary))
+    if unsettled := [row for row, (finite, settled, *_) in enumerate(found) if finite and not settled]:
+        for row, again in zip(unsettled, attempt(unsettled, vocabulary), strict=True):
+            found[row] = again
+    return [Choice(int(token) if finite else None, logprob, entropy) for finite, _, token, logprob, entropy in found]
+
+
+def _widened(logits: torch.Tensor) -> torch.Tensor:
+    return logits.to(torch.promote_types(logits.dtype, torch.float32))
+
+
+def _draw(logits: torch.Tensor, settings: torch.Tensor, candidates: int) -> tuple[torch.Tensor, torch.Tensor]:
+    """Draw among each row's likeliest tokens, and say whether the whole vocabulary would have given the same token."""
+    temperature, top_p, uniform = settings.split(1, dim=1)
+    whole = candidates == logits.shape[1]
+    if whole:
+        values, ids = logits.sort(descending=True, stable=True)
+    else:
+        ids = logits.topk(candidates, sorted=False).indices.sort().values
+        values, order = logits.gather(1, ids).sort(descending=True, stable=True)
+        ids = ids.gather(1, order)
+    peak = values[:, :1]
+    cumulative = ((values.double() - peak) / temperature).exp_().cumsum(dim=1)
+    total = cumulative[:, -1:]
+    if not whole:
+        others = (logits - peak).div_(temperature.to(logits.dtype)).exp_().scatter_(1, ids, 0)
+        total = total + others.sum(dim=1, keepdim=True)
+    edge = (cumulative < top_p * total).sum(dim=1, keepdim=True)  # the place of the nucleus' last token
+    nucleus = torch.where(top_p < 1, cumulative.gather(1, edge.clamp(max=candidates - 1)), total)
+    place = (cumulative <= uniform * nucleus).sum(dim=1, keepdim=True).clamp(max=candidates - 1)
+    # A token as likely as the last candidate may have an equal with a lower id among the others.
+    settled = (values.gather(1, place) > values[:, -1:]) & ((edge < candidates) | (top_p == 1))
+    return ids.gather(1, place), settled
+
+
+def _measure(logits: torch.Tensor, tokens: torch.Tensor) -> list[torch.Tensor]:
+    """Return the tokens' log-probabilities, and the entropies.
+
+    The likeliest token's weight of 1 is kept out of the sums. With it, all confident tokens would round to 0.
+    """
+    peak, likeliest = logits.max(dim=1, keepdim=True)
+    shifted = logits - peak
+    weights = shifted.exp().scatter_(1, likeliest, 0)
+    others = weights.sum(dim=1, keepdim=True).double()
+    moment = weights.mul_(shifted).nansum(dim=1, keepdim=True)  # an impossible token gives 0 times -inf
+    return [logits.gather(1, tokens).double() - peak - others.log1p(), others.log1p() - moment / (1 + others)]

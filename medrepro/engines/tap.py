@@ -40,7 +40,7 @@ class Tap:
         def keep(layer: int, hidden: torch.Tensor) -> None:
             if hidden.ndim != 3:
                 raise ValueError("this architecture has more than one hidden state for a token")
-            states[layer] = hidden[:, -1].to("cpu", torch.float32, copy=True)
+            states[layer] = hidden[:, -1].clone()
 
         def entering(_: Any, arguments: tuple[torch.Tensor, ...], named: dict[str, torch.Tensor]) -> None:
             keep(0, arguments[0] if arguments else named["hidden_states"])

@@ -13,10 +13,11 @@ from typing import Any
 
 import torch
 import transformers
-from transformers.utils.import_utils import is_accelerate_available, is_torchvision_available
+from transformers.utils.import_utils import is_torchvision_available
 
 from medrepro.calls.types import Call, Engine, Failure, Finish, Reply, Results
 from medrepro.engines.checkpoint import load_part
+from medrepro.engines.devices import placement
 from medrepro.engines.entry import Model
 from medrepro.engines.needs import unmet
 from medrepro.engines.pins import model_files, setup_digest
@@ -52,10 +53,13 @@ def load_network(loader: Any, model: Model, folder: Path, device: torch.device) 
         options["quantization_config"] = transformers.BitsAndBytesConfig(load_in_8bit=True)
         # At every product, it warns that it quantises by way of float16.
         logging.getLogger("bitsandbytes.autograd._functions").setLevel(logging.ERROR)
-    # Straight onto the device. transformers does that only with accelerate.
-    if model.int8 or (device.type == "cuda" and is_accelerate_available()):
-        options["device_map"] = device
+    options |= placement(model, folder, device)
     network, report = load_part(loader, model, folder, **options)
+    if "disk" in getattr(network, "hf_device_map", {}).values():  # they would be read again for each token
+        raise MedreproError(
+            f"models.{model.name}: the weights of {model.id} do not fit in the GPUs' free memory. "
+            "Try `dtype: bfloat16` or `quantization: int8`."
+        )
     if missing := sorted(report["missing_keys"]):  # transformers would fill them with random numbers
         raise MedreproError(
             f"models.{model.name}: {model.id} has no weights for {', '.join(missing[:3])}. "
@@ -73,7 +77,7 @@ class TorchEngine(Engine, ABC):
     def __init__(self, model: Model) -> None:
         self.entry = model
         self.device = pick_device(model)
-        self._batch_size = model.calls_at_once
+        self.calls_at_once = model.calls_at_once
         self.folder = model_files(model)
         self._digest = setup_digest(self.folder)
         self._runtime = runtime_of(model, self.device)
@@ -92,40 +96,45 @@ class TorchEngine(Engine, ABC):
 
     def generate(self, queue: deque[Call]) -> Results:
         while queue:
-            # The oldest call, and those most like it: a batch is padded to its longest, and lasts as its slowest.
-            near = [queue.popleft() for _ in range(min(len(queue), _BATCHES_AHEAD * self._batch_size))]
-            oldest = _shape(near[0])
-            batch = nsmallest(self._batch_size, near, key=lambda call: _distance(_shape(call), oldest))
-            taken = {call.key for call in batch}
-            queue.extendleft(call for call in reversed(near) if call.key not in taken)
-            refused = {call.key: failure for call in batch if (failure := unmet(call, self.entry))}
-            yield from refused.values()
-            if rest := [call for call in batch if call.key not in refused]:
-                yield from self._isolating(rest)
+            yield from self._isolating(queue)
 
-    def _isolating(self, calls: Sequence[Call]) -> Results:
+    def answer(self, queue: deque[Call], taken: dict[str, Call]) -> Iterator[Reply | Failure]:
+        """Take some calls from the queue, note each in `taken` before any work on it, and yield their results."""
+        # The oldest call, and those most like it: a batch is padded to its longest, and lasts as its slowest.
+        near = [queue.popleft() for _ in range(min(len(queue), _BATCHES_AHEAD * self.calls_at_once))]
+        oldest = _shape(near[0])
+        batch = nsmallest(self.calls_at_once, near, key=lambda call: _distance(_shape(call), oldest))
+        taken.update((call.key, call) for call in batch)
+        queue.extendleft(call for call in reversed(near) if call.key not in taken)
+        refused = {call.key: failure for call in batch if (failure := unmet(call, self.entry))}
+        yield from refused.values()
+        if rest := [call for call in batch if call.key not in refused]:
+            yield from self.run_batch(rest)
+
+    def _isolating(self, queue: deque[Call], *, alone: bool = False) -> Results:
         """Halve a batch that raises, so that one bad call, or too little memory, fails no other call."""
-        left = {call.key: call for call in calls}
+        left: dict[str, Call] = {}
         try:
-            for reply in self.run_batch(calls):
-                del left[reply.key]
-                yield reply
+            for result in self.answer(queue, left):
+                del left[result.key]
+                yield result
             return
-        except MedreproError:
-            raise
         except Exception as error:
+            if isinstance(error, MedreproError) or not left:
+                raise
             cause = f"{type(error).__name__}: {error}"
         # Outside the handler, whose traceback holds the batch's tensors.
+        rest = list(left.values())
         if re.search("(?i)out of memory|allocate memory|MemoryError", cause):
             self.forget()
-            if len(calls) > 1:
-                self._batch_size = min(self._batch_size, len(calls) // 2)
-        if len(calls) == 1:
-            yield Failure(calls[0].key, cause)
+            if len(rest) > 1:
+                self.calls_at_once = min(self.calls_at_once, len(rest) // 2)
+        if alone:
+            yield Failure(rest[0].key, cause)
             return
-        rest = list(left.values())
-        for half in filter(None, (rest[: len(rest) // 2], rest[len(rest) // 2 :])):
-            yield from self._isolating(half)
+        for half in (deque(rest[: len(rest) // 2]), deque(rest[len(rest) // 2 :])):
+            while half:
+                yield from self._isolating(half, alone=len(half) == 1)
 
 
 def _shape(call: Call) -> tuple[int, int, int]:
