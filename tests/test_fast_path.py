@@ -1,5 +1,6 @@
 """The transformers engine on a tiny checkpoint of every family, against one plain pass with no cache."""
 
+import shutil
 from collections import Counter, deque
 from functools import wraps
 from threading import Event
@@ -8,6 +9,7 @@ import numpy as np
 import pytest
 import torch
 import transformers as tf
+from peft import LoraConfig, get_peft_model
 from PIL import Image
 from scipy.stats import chisquare
 
@@ -19,6 +21,7 @@ from medrepro.calls.types import Decoding, Picture
 from medrepro.engines import families, load_engine
 from medrepro.images import load_image
 from tests.engine_calls import call, results
+from tests.extras import needs
 from tests.scripted import ScriptedEngine
 from tests.test_engines import DEVICES
 from tests.tiny_models import QWEN3, SPECIAL, TEXT_ONLY, first_logits, oracle, teacher_forced
@@ -74,6 +77,32 @@ def test_rows_that_come_and_go_give_what_a_plain_pass_does(entry, scans, monkeyp
             assert reply.entropies == pytest.approx(entropies, abs=1e-3)
             states = layers[each.request.hidden_layer]
             np.testing.assert_allclose(unpack_states(reply.hidden), states, rtol=2**-8, atol=np.abs(states).max() / 1e4)
+
+
+@needs("bitsandbytes")
+@pytest.mark.parametrize("device", DEVICES[:2])
+@pytest.mark.parametrize("kind", ["llava", "qwen3_vl", "qwen3_5", "qwen3"])
+def test_int8_gives_nearly_the_same_states(entry, scans, kind, device):
+    asked = greedy("one" if kind in TEXT_ONLY else scans[0], "What is it?", tokens=1, layer=1)
+    (reply,) = results(load_engine(entry(kind, device=device, quantization="int8")), [asked])
+    exact = teacher_forced(entry(kind), asked.request)[2][1][0]
+    assert 0 < np.linalg.norm(unpack_states(reply.hidden)[0] - exact) < 0.2 * np.linalg.norm(exact)
+
+
+@pytest.mark.parametrize("device", DEVICES[:2])
+@pytest.mark.parametrize("kind", ["gemma3", "qwen2_5_vl", "qwen3_5"])
+def test_an_adapter_gives_what_its_merged_weights_do(entry, scans, tmp_path, monkeypatch, kind, device):
+    monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)
+    base, asked = entry(kind), greedy(scans[0], LONG, tokens=5)
+    network = tf.AutoModelForImageTextToText.from_pretrained(base.folder)
+    adapted = get_peft_model(network, LoraConfig(target_modules="all-linear", init_lora_weights=False))
+    adapted.save_pretrained(tmp_path / "adapter")
+    adapted.merge_and_unload().save_pretrained(shutil.copytree(base.folder, tmp_path / "merged"))
+    (reply,) = results(load_engine(entry(kind, device=device, adapter=str(tmp_path / "adapter"))), [asked])
+    merged = base.model_copy(update={"folder": str(tmp_path / "merged")})
+    with_adapter, without = (teacher_forced(model, asked.request)[1] for model in (merged, base))
+    assert reply.entropies == pytest.approx(with_adapter, abs=1e-3)
+    assert reply.entropies != pytest.approx(without, abs=1e-2)
 
 
 def test_every_covered_architecture_is_among_those_tested(entry):

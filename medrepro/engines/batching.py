@@ -119,14 +119,20 @@ class ContinuousBatch:
         starts = [row.held for row in rows]
         self._slots.reserve(len(rows), max(starts) + 1)
         inputs = torch.tensor([[row.last_token for row in rows], [row.held + row.shift for row in rows]])
-        tokens, positions = inputs.to(self._network.device, non_blocking=True)[..., None]
+        tokens, positions = inputs.to(self._network.device)[..., None]
         with self._tap.reading([draft.layer for draft in drafts]) as states:
             output = self._slots.run(self._network, range(len(rows)), starts, input_ids=tokens, position_ids=positions)
         advance_all(drafts, output.logits[:, -1], states)
-        for slot in reversed(range(len(rows))):
-            if rows[slot].draft.done:
-                last = rows.pop()
-                if slot < len(rows):  # the last row fills the gap, so that the slots in use stay one block
-                    rows[slot] = last
-                    self._slots.copy(len(rows), slice(slot, slot + 1), last.held)
+        self._close_gaps()
         return [draft for draft in drafts if draft.done]
+
+    def _close_gaps(self) -> None:
+        """Move the last rows into the slots of those that are done, so that the slots in use stay one block."""
+        rows = self._rows
+        live = [slot for slot, row in enumerate(rows) if not row.draft.done]
+        gaps = [slot for slot in range(len(live)) if rows[slot].draft.done]
+        if moving := live[len(live) - len(gaps) :]:
+            self._slots.copy(moving, gaps, max(rows[slot].held for slot in moving))
+        for gap, slot in zip(gaps, moving, strict=True):
+            rows[gap] = rows[slot]
+        del rows[len(live) :]

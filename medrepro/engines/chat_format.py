@@ -48,6 +48,8 @@ class ChatFormat:
         inputs = self.processor(
             text=self.processor.image_token,
             images=[load_image(picture.path)],
+            padding=False,  # as in `token_ids`: other settings would change the tokenizer under another thread
+            truncation=False,
             return_text_replacement_offsets=True,
             return_tensors="pt",
             **self.image_settings,

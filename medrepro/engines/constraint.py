@@ -26,7 +26,7 @@ class Constraint:
         self._check()
         allowed = torch.zeros(len(logits), dtype=torch.bool)  # an output layer may be padded beyond the vocabulary
         allowed[: len(marks)] = marks[: len(logits)] > 0
-        return logits.masked_fill(~allowed.to(logits.device, non_blocking=True), -torch.inf)
+        return logits.masked_fill(~allowed.to(logits.device), -torch.inf)
 
     def take(self, token: int) -> None:
         self._matcher.consume_token(token)

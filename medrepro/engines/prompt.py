@@ -37,9 +37,7 @@ class Prompt:
             return torch.arange(self.head)[None]
         ids = torch.tensor([self.tokens[: self.head]])
         kinds = (ids == self._network.config.image_token_id).int()
-        positions: torch.Tensor
-        positions, _ = self._network.base_model.get_rope_index(ids, kinds, image_grid_thw=torch.cat(grids))
-        return positions
+        return torch.as_tensor(self._network.base_model.get_rope_index(ids, kinds, image_grid_thw=torch.cat(grids))[0])
 
     def head_inputs(self, start: int) -> dict[str, Any]:
         """Return the text model's inputs for the head, from the token at `start` on."""

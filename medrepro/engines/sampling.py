@@ -37,7 +37,7 @@ def choose(
         (decoding.temperature, decoding.top_p, uniform) if decoding.temperature else (1.0, 1.0, 0.0)
         for decoding, uniform in zip(decodings, uniforms, strict=True)
     ]
-    settings = torch.tensor(rules, dtype=torch.float64).to(logits.device, non_blocking=True)
+    settings = torch.tensor(rules, dtype=torch.float64).to(logits.device)
     greedy, vocabulary = not any(decoding.temperature for decoding in decodings), logits.shape[1]
     at_once = max(1, (_CPU_LOGITS if logits.is_cpu else _GPU_LOGITS) // vocabulary)
 

@@ -49,7 +49,8 @@ class Slots:
         self._recurrent: dict[tuple[int, str], torch.Tensor] = {}  # by layer and kind: (slot, ...)
         self._rows, self._width = 1, _ALIGNMENT
         # A first pass shows the shape, type and device of each layer's states.
-        self.run(self._decoder, [0], [0], input_ids=torch.zeros(1, 1, dtype=torch.long, device=network.device))
+        zero = torch.zeros(1, 1, dtype=torch.long, device=network.device)
+        self.run(self._decoder, [0], [0], input_ids=zero, position_ids=zero)
         self._token_bytes = _bytes_by_device(states[0, :, :, 0] for states in self._attention.values())
         self._row_bytes = _bytes_by_device(states[0] for states in self._recurrent.values())
         self.release()
@@ -94,7 +95,8 @@ class Slots:
         for states in self._recurrent.values():
             states[slot] = 0
 
-    def copy(self, source: int, targets: slice, tokens: int) -> None:
+    def copy(self, source: int | list[int], targets: slice | list[int], tokens: int) -> None:
+        """Copy the first tokens of one slot to a run of others, or those of several slots to one other each."""
         for states in self._attention.values():
             states[targets, :, :, :tokens] = states[source, :, :, :tokens]
         for states in self._recurrent.values():
@@ -118,7 +120,7 @@ class Slots:
         Rows may be padded on the right, unless the model is recurrent. `sight` is the last place that each token
         sees, if that is not its own.
         """
-        length = inputs.get("input_ids", inputs.get("inputs_embeds")).shape[1]
+        length = inputs["position_ids"].shape[-1]
         forward = _Forward(self, slots, starts, length, sight)
         cache = DynamicCache(config=self._decoder.config) if self.is_recurrent else None
         for (layer, kind), states in self._recurrent.items():
@@ -158,7 +160,7 @@ class _Forward:
     def _indices(self, device: torch.device) -> Sequence[torch.Tensor]:
         """Return each token's slot, its place there, and the last place that it sees."""
         if device not in self._tables:
-            self._tables[device] = self._table.to(device, non_blocking=True).unbind()
+            self._tables[device] = self._table.to(device).unbind()
         return self._tables[device]
 
     def rows(self, device: torch.device) -> slice | torch.Tensor:
