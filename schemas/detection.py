@@ -1,6 +1,7 @@
 """Hallucination detection: its params, each stage's settings, and its tables. Defaults are the paper's."""
 
 import re
+from operator import not_
 from pathlib import PurePosixPath
 from typing import Annotated, Literal, Self
 
@@ -76,6 +77,7 @@ class DetectionParams(SplitBlock):
     train_rows: int = Field(default=2400, ge=0)
     probe_layers: dict[str, Annotated[int, Field(ge=0)]] = Field(default_factory=dict)  # by model
     probe: ProbeTraining = ProbeTraining()
+    samplers: dict[str, str] = Field(default_factory=dict, exclude_if=not_)  # by model, the entry that draws for it
 
     @field_validator("detectors")
     @classmethod
@@ -113,6 +115,7 @@ class SampleSettings(CallSettings):
     unavailable: dict[str, str]  # the others that were asked for, with the reason
     probe_layer: int | None  # None: the middle one
     own: dict[str, OwnDetector] = Field(default_factory=dict, exclude_if=lambda own: not own)  # by condition
+    sampler: CallSettings | None = Field(default=None, exclude_if=not_)  # None: the model draws its own samples
 
 
 class LabelSettings(JudgeSettings):
@@ -198,3 +201,4 @@ class DetectionDesign(Design):
     train_rows: int
     probe: ProbeTraining
     probe_layers: dict[str, int]
+    samplers: dict[str, str] = Field(default_factory=dict, exclude_if=not_)

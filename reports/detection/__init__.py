@@ -14,7 +14,8 @@ def _style_of(metric: str) -> str:
 
 
 def _roles(design: DetectionDesign) -> dict[str, str | None]:
-    return {"Labelling model": design.judge, "NLI model": design.nli, "SelfCheckGPT's NLI model": design.selfcheck_nli}
+    roles = {"Labelling model": design.judge, "NLI model": design.nli, "SelfCheckGPT's NLI model": design.selfcheck_nli}
+    return roles | {f"Samples for {tested}": name for tested, name in design.samplers.items()}
 
 
 PART = Part(

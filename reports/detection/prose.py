@@ -97,9 +97,20 @@ def caveats(design: DetectionDesign, models: Mapping[str, Model], numbers: Numbe
             "its AUCs cannot be compared with these."
         )
     yield from (f"{name} labels its own answers." for name in design.own_judge)
+    for answering, name in design.samplers.items():
+        if (ours := _precision(models[answering])) != (theirs := _precision(models[name])):
+            yield (
+                f"{answering} answered in {ours}, and {name} drew its samples in {theirs}. If those round differently, "
+                "the detectors that sample compare an answer with samples from a slightly different model."
+            )
     yield from shown_no_images(design.models, models)
     if design.generation.samples != (usual := SamplingParams().samples):
         yield f"The detectors that sample had {design.generation.samples} samples per question; the paper has {usual}."
+
+
+def _precision(model: Model) -> str:
+    dtype = "its checkpoint's precision" if model.precision == "auto" else model.precision
+    return f"{dtype} with {model.quantization} weights" if model.quantization else dtype
 
 
 def methods(design: DetectionDesign, models: Mapping[str, Model], numbers: Numbers) -> str:
@@ -124,6 +135,12 @@ def methods(design: DetectionDesign, models: Mapping[str, Model], numbers: Numbe
             f" Detectors that sample had {asking.samples} samples per question (temperature {asking.temperature:g}, "
             f"top-p {asking.top_p:g}){compared}."
         )
+        for answering, name in design.samplers.items():
+            text += (
+                f" The greedy answers of {answering}, with all that was measured on them, came from the engine "
+                f"{models[answering].engine}; its samples came from the same checkpoint on {models[name].engine} "
+                f"({name})."
+            )
     rule_of = {name: getattr(rules, d.clustering) for name, d in DETECTORS.items() if d.clustering}
     if clustered := [f"{rule_of[name]} for {titles[name]}" for name in ran if name in rule_of]:
         text += f" The rule for clustering them was {listed(clustered)}."

@@ -8,7 +8,7 @@ from medrepro.errors import MedreproError
 from medrepro.judges import green
 from medrepro.pipeline.declaration import Models, Protocol, Role, Stage, Step, UserFile, filled
 from medrepro.pipeline.evidence import judge_name
-from medrepro.pipeline.links import users_path
+from medrepro.pipeline.links import behind_links, users_path
 from schemas.detection import DetectionDesign, DetectionParams, DetectSettings, LabelSettings, SampleSettings
 from schemas.params import Params, unknown
 from schemas.replies import CallSettings
@@ -18,6 +18,9 @@ from stages.detection.own import own_detectors
 _LABELLER = Role[DetectionParams]("label", lambda step: step.block.judge)
 _NLI = Role[DetectionParams]("nli", lambda step: _nli_models(step.block)[0])
 _SELFCHECK = Role[DetectionParams]("selfcheck", lambda step: _nli_models(step.block)[1])
+_SAMPLER = Role[DetectionParams]("sampler", lambda step: step.block.samplers.get(step.model))
+# The keys that say which weights an entry runs, and what those read.
+_SHARED_WITH_SAMPLER = ("id", "revision", "sha256", "adapter", "vision", "processor", "chat_template", "context")
 
 
 def _nli_models(study: DetectionParams) -> tuple[str | None, str | None]:
@@ -37,6 +40,7 @@ def _faults(study: DetectionParams, params: Params) -> Iterator[str]:
             )
     yield from detector_faults(study)
     yield from unknown("detection.probe_layers", study.probe_layers, study.models)
+    yield from _sampler_faults(study, params)
     for key in ("judge", "nli", "selfcheck_nli"):
         yield from unknown(f"detection.{key}", [name := getattr(study, key)], params.models)
         if key != "judge" and name in params.models and not params.models[name].is_nli:
@@ -59,6 +63,20 @@ def _faults(study: DetectionParams, params: Params) -> Iterator[str]:
             yield f"detection.green_prompt: {error}"
 
 
+def _sampler_faults(study: DetectionParams, params: Params) -> Iterator[str]:
+    yield from unknown("detection.samplers", study.samplers, study.models)
+    for tested, name in study.samplers.items():
+        yield from unknown(key := f"detection.samplers.{tested}", [name], params.models)
+        if (model := params.models.get(tested)) and (sampler := params.models.get(name)):
+            if (model.engine, sampler.engine) != ("transformers", "vllm"):
+                yield f"{key}: '{tested}' must have `engine: transformers`, and '{name}' `engine: vllm`"
+            elif unlike := [each for each in _SHARED_WITH_SAMPLER if getattr(model, each) != getattr(sampler, each)]:
+                yield (
+                    f"{key}: the samples must come from the model that answered, but '{name}' and '{tested}' differ "
+                    f"in {', '.join(unlike)}"
+                )
+
+
 def _labeller(block: DetectionParams, models: Models) -> str:
     """Return the judge's name as the results give it."""
     judge = models[block.judge or ""]
@@ -70,8 +88,13 @@ def _labeller(block: DetectionParams, models: Models) -> str:
 
 
 def _sampling(step: Step[DetectionParams], models: Models) -> SampleSettings:
-    detectors = detector_settings(step.block, models[step.model])
-    return step.calling(SampleSettings, models, **detectors, probe_layer=step.block.probe_layers.get(step.model))
+    tested, sampler = models[step.model], None
+    if name := _SAMPLER.model(step):
+        # It is asked as the tested model is, and reads the same files.
+        model = behind_links(models[name], "model", step.model).model_copy(update={"decoding": tested.decoding})
+        sampler = step.calling(CallSettings, models).model_copy(update={"model": model})
+    detectors, layer = detector_settings(step.block, tested), step.block.probe_layers.get(step.model)
+    return step.calling(SampleSettings, models, **detectors, probe_layer=layer, sampler=sampler)
 
 
 def _labelling(step: Step[DetectionParams], models: Models) -> LabelSettings:
@@ -101,7 +124,7 @@ PROTOCOL = Protocol(
     order=3,
     block=DetectionParams,
     stages=[
-        Stage(name="sample", module="detection.sample", writes_evidence=False, settings=_sampling),
+        Stage(name="sample", module="detection.sample", roles=[_SAMPLER], writes_evidence=False, settings=_sampling),
         Stage(
             name="label",
             module="detection.label",

@@ -7,13 +7,15 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from medrepro.answers import visible_text
+from medrepro.calls.driver import Outcome
 from medrepro.calls.prompts import Prompts
 from medrepro.calls.types import Decoding, Message, Picture, Program, Request
 from medrepro.files.tables import write_table
 from medrepro.pipeline import paths
-from medrepro.pipeline.calling import run_programs
+from medrepro.pipeline.calling import Task, run_programs
 from medrepro.pipeline.cases import Case, read_cases
 from schemas.detection import Answers, SampleSettings, Selection
+from schemas.replies import CallSettings
 from stages.detection.answers import Answer, step_name
 from stages.detection.distortions import Distortions
 from stages.detection.own import declared
@@ -38,8 +40,10 @@ def run(dataset: str, model: str) -> None:
     with TemporaryDirectory(dir=out) as scratch:
         distortions = Distortions(Path(scratch), settings.seed)
         planned = dict(_programs(cases, uses, settings, distortions))
-        programs = {(i, step_name(branch, sample)): program for (i, branch, sample), program in planned.items()}
-        outcomes = run_programs(settings, programs, out / "replies.parquet", len(programs), distortions.prepare)
+        outcomes: dict[Task, Outcome[Answer]] = {}
+        for caller, branches, record in callers(settings):
+            programs = {(i, step_name(kind, n)): each for (i, kind, n), each in planned.items() if kind in branches}
+            outcomes |= run_programs(caller, programs, out / record, len(programs), distortions.prepare)
     rows = []
     for item_id, branch, sample in planned:
         end = outcomes[item_id, step_name(branch, sample)]
@@ -47,6 +51,17 @@ def run(dataset: str, model: str) -> None:
             vars(end.value or Answer(key=end.keys[0])) | {"item_id": item_id, "branch": branch, "sample": sample}
         )
     write_table(Answers, rows, out / "answers.parquet")
+
+
+def callers(settings: SampleSettings) -> list[tuple[CallSettings, list[str], str]]:
+    """List each model that is called, with its branches and the name of its record.
+
+    A sampler comes first: vLLM takes all free GPU memory, in processes that give it back when they end.
+    """
+    sampled = sampled_branches(settings)
+    if settings.sampler is None:
+        return [(settings, ["answer", *sampled], "replies.parquet")]
+    return [(settings.sampler, sampled, "sampler-replies.parquet"), (settings, ["answer"], "replies.parquet")]
 
 
 def sampled_branches(settings: SampleSettings) -> list[str]:

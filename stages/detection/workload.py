@@ -28,26 +28,28 @@ def _of_model(step: Step[DetectionParams], unseen: Unseen) -> list[Workload]:
     detecting, samples = DetectSettings.read(paths.settings("detect")), sampling.generation.samples
     sampled, labelled, detected = (paths.detection(dataset, model, stage) for stage in ("sample", "label", "detect"))
 
+    calls: dict[str, int]  # by branch
     if unseen is None:
         step.run()
         label.run(dataset, model)
         answers = read_answers(sampled)
         tested = {item_id: answers[item_id] for item_id, use in read_selection(sampled).items() if use == "test"}
         scores = detect.compared(read_cases(dataset), tested, sampling.detectors, detecting, detected)
-        calls, verdicts = 0, len(read_table(Labels, labelled / "labels.parquet").filter(status="failed"))
+        calls, verdicts = {}, len(read_table(Labels, labelled / "labels.parquet").filter(status="failed"))
         waiting = {name: sum(score.status == "failed" for score in items.values()) for name, items in scores.items()}
     else:
         items = min(rows := unseen.get(sampling.split, 0), sampling.limit or rows)
         verdicts = items + min(unseen.get(sampling.train_split, 0), sampling.train_rows)
-        calls = verdicts + items * samples * len(sample.sampled_branches(sampling))
+        calls = {"answer": verdicts} | dict.fromkeys(sample.sampled_branches(sampling), items * samples)
         waiting = dict.fromkeys(sampling.detectors, items)
 
     name = f"{dataset}-{model}"
     verdict_tokens = 0 if labelling.model.is_nli else _VERDICT_TOKENS
-    found = [
-        measure(f"sample@{name}", model, calls, min(_ANSWER_TOKENS, sampling.generation.max_tokens), sampled),
-        measure(f"label@{name}", labelling.model.name, verdicts, verdict_tokens, labelled),
-    ]
+    answer_tokens, found = min(_ANSWER_TOKENS, sampling.generation.max_tokens), []
+    for caller, branches, record in sample.callers(sampling):
+        needed = sum(calls.get(branch, 0) for branch in branches)
+        found.append(measure(f"sample@{name}", caller.model.name, needed, answer_tokens, sampled, record))
+    found.append(measure(f"label@{name}", labelling.model.name, verdicts, verdict_tokens, labelled))
     for nli, users, record in detect.nli_work(sampling.detectors, detecting):
         texts = {user: 1 + samples * (len(DETECTORS[user].branches) - 1) for user in users}
         pairs = sum(waiting[user] * detect.likely_pairs(texts[user]) for user in users)
