@@ -9,6 +9,7 @@ import pytest
 from medrepro.errors import MedreproError
 from medrepro.study.dvc_file import entries
 from medrepro.study.protocols import read_params
+from tests.locked import model as answering
 from tests.medvh_tree import build_tree
 from tests.packs import packed, replayed
 from tests.rated import JUDGES, by_model, on_claims, planned, vote
@@ -96,6 +97,16 @@ def test_a_panel_marks_open_answers(study, monkeypatch):
     assert study.value("baseline", "accuracy.kind.open", dataset="ward") == 0.5
     assert study.value("panel-baseline", "agreement", dataset="ward") == pytest.approx(1 / 3)
     assert "marked by the majority of a (temperature" in study.report()[1].replace("\\", "")
+
+
+def test_a_panel_labels_the_answers_for_detectors(study, monkeypatch):
+    study.params["models"] |= CHAT_PANEL
+    study.only("detection", judge="jury", detectors=["avgprob"])
+    by_model(study, monkeypatch, contrary(answering))
+    study.run()
+    assert 0 < study.value("answers", "hallucination_rate") < 1
+    assert study.value("panel-answer", "agreement") == pytest.approx(1 / 3)
+    assert "The panel of detection" in study.report()[1]
 
 
 def test_a_panel_matches_places(study, monkeypatch):

@@ -9,6 +9,7 @@ from medrepro.pipeline import paths
 from medrepro.pipeline.calling import run_programs
 from medrepro.pipeline.cases import Case, read_cases
 from medrepro.pipeline.evidence import Observation, write_evidence
+from medrepro.pipeline.raters import panel_agreement
 from medrepro.stats import question_prior
 from schemas.detection import (
     LENGTH,
@@ -79,9 +80,8 @@ def run(dataset: str, model: str) -> None:
     flat = (vars(s) | {"detector": name, "item_id": i} for name, items in scores.items() for i, s in items.items())
     write_table(Scores, flat, out / "scores.parquet")
     findings = Findings(cases=cases, uses=uses, tested=tested, labels=labels, scores=scores, unavailable=unavailable)
-    write_evidence(
-        measures(findings), {i: cases[i].group for i in uses}, settings.labeller, out, DetectionParams.headlines
-    )
+    numbers = [*measures(findings), *panel_agreement(paths.detection(dataset, model, "label"))]
+    write_evidence(numbers, {i: cases[i].group for i in uses}, settings.labeller, out, DetectionParams.headlines)
 
 
 def _length(answer: Answer) -> int:

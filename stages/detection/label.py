@@ -1,12 +1,14 @@
 """Label each greedy answer as hallucinated or not: by GREEN, or by the answer judge."""
 
+from medrepro.calls.types import Program
 from medrepro.files.tables import write_table
 from medrepro.judges import make_judge
-from medrepro.judges.base import cut_before_answer
+from medrepro.judges.base import Verdict, cut_before_answer
 from medrepro.judges.green import GreenJudge, read_prompt
 from medrepro.pipeline import paths
-from medrepro.pipeline.calling import run_programs
+from medrepro.pipeline.calling import Task
 from medrepro.pipeline.cases import read_cases
+from medrepro.pipeline.judging import run_judge
 from schemas.detection import Labels, LabelSettings
 from stages.detection.answers import read_answers
 
@@ -18,16 +20,18 @@ def run(dataset: str, model: str) -> None:
     answers = {
         i: branches["answer"][0] for i, branches in read_answers(paths.detection(dataset, model, "sample")).items()
     }
-    if settings.green:
-        judge = GreenJudge(read_prompt(paths.link("green-prompt").resolve())).answer
-    else:
-        judge = make_judge(settings.model, settings.judging).answer
-    programs = {
-        (i, "answer"): judge(cases[i].question, answer.text)
+    green = GreenJudge(read_prompt(paths.link("green-prompt").resolve())) if settings.green else None
+    given = {
+        i: answer.text
         for i, answer in answers.items()
         if answer.text and not (answer.truncated and cut_before_answer(cases[i].question, answer.text))
     }
-    outcomes = run_programs(settings, programs, out / "replies.parquet", len(programs))
+
+    def programs(own: LabelSettings) -> dict[Task, Program[Verdict]]:
+        judge = green or make_judge(own.model, own.judging)
+        return {(i, "answer"): judge.answer(cases[i].question, text) for i, text in given.items()}
+
+    outcomes = run_judge(settings, programs, out / "replies.parquet")
 
     rows = []
     for item_id, answer in answers.items():

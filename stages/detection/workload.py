@@ -7,7 +7,7 @@ from medrepro.files.tables import read_table
 from medrepro.pipeline import paths
 from medrepro.pipeline.cases import read_cases
 from medrepro.pipeline.declaration import Step, Unseen
-from medrepro.pipeline.workload import Workload, measure
+from medrepro.pipeline.workload import Workload, measure, measure_judge
 from schemas.detection import DetectionParams, DetectSettings, Labels, LabelSettings, SampleSettings
 from stages.detection import detect, label, sample
 from stages.detection.answers import read_answers, read_selection
@@ -44,12 +44,13 @@ def _of_model(step: Step[DetectionParams], unseen: Unseen) -> list[Workload]:
         waiting = dict.fromkeys(sampling.detectors, items)
 
     name = f"{dataset}-{model}"
-    verdict_tokens = 0 if labelling.model.is_nli else _VERDICT_TOKENS
     answer_tokens, found = min(_ANSWER_TOKENS, sampling.generation.max_tokens), []
     for caller, branches, record in sample.callers(sampling):
         needed = sum(calls.get(branch, 0) for branch in branches)
         found.append(measure(f"sample@{name}", caller.model.name, needed, answer_tokens, sampled, record))
-    found.append(measure(f"label@{name}", labelling.model.name, verdicts, verdict_tokens, labelled))
+    found.append(
+        *measure_judge(f"label@{name}", labelling.model.name, step.params.models, verdicts, _VERDICT_TOKENS, labelled)
+    )
     for nli, users, record in detect.nli_work(sampling.detectors, detecting):
         texts = {user: 1 + samples * (len(DETECTORS[user].branches) - 1) for user in users}
         pairs = sum(waiting[user] * detect.likely_pairs(texts[user]) for user in users)
