@@ -4,10 +4,14 @@ import pytest
 
 from medrepro.calls.question import Question
 from medrepro.calls.types import Reply
-from medrepro.engines.entry import Sampling
+from medrepro.engines.entry import Model, Sampling
+from medrepro.engines.pins import identity
+from medrepro.judges import make_judge
 from medrepro.judges.base import Passage
 from medrepro.judges.chat import ChatJudge
+from medrepro.judges.matching import windows
 from medrepro.judges.nli import NliJudge
+from medrepro.judges.support import SupportJudge
 from medrepro.judges.verdicts import read_verdict
 
 
@@ -167,3 +171,83 @@ def test_one_contradicting_sentence_makes_a_stage_hallucinated(second, hallucina
     verdict, pairs = drive(NliJudge().passage(passage), "entailment", second)
     assert verdict.label is hallucinated
     assert pairs == [("The reference.", "1. It is 2.5 cm wide."), ("The reference.", "It is solid.")]
+
+
+def on(truth, asked="What is seen?"):
+    return Question(asked, "open", {}, truth)
+
+
+@pytest.mark.parametrize(
+    ("truth", "given"),
+    [
+        ("Left lung", "It lies in the LEFT lung."),
+        ("Liver and spleen", "The spleen, and also the liver"),
+        ("2", "There are two."),
+        ("Ménière disease", "Meniere disease"),
+        ("No pneumothorax", "I see no pneumothorax."),
+    ],
+)
+def test_support_takes_an_answer_that_states_the_truth_without_a_call(truth, given):
+    verdict, pairs = drive(SupportJudge().answer(on(truth), given))
+    assert (verdict.label, pairs) == (True, [])
+
+
+@pytest.mark.parametrize(
+    ("question", "given"),
+    [
+        (on("Pneumothorax"), "There is no pneumothorax."),
+        (on("Pneumothorax"), "Pneumothorax? It isn't there."),
+        (on("Malignant"), "Non-malignant"),
+        (on("Left lung"), "The left lung is clear. It lies in the right one."),
+        (on("Abscess"), "An abscess or a tumour"),
+        (on("Solid", "Is the mass solid or cystic?"), "You suggest a solid mass. It is cystic."),
+        (on("HER2+"), "HER2-"),
+        (on("Hepatitis A"), "Hepatitis B"),
+        (on("5 cm"), "2.5 cm"),
+        (on("Ileum"), "Ileumitis"),
+        (on("?"), "Anything"),
+    ],
+)
+def test_support_leaves_a_doubtful_match_to_the_model(question, given):
+    verdict, pairs = drive(SupportJudge().answer(question, given), "contradiction")
+    assert (verdict.label, len(pairs)) == (False, 1)
+
+
+@pytest.mark.parametrize(
+    ("given", "found", "correct"),
+    [
+        ("Inflamed appendix", "entailment", True),
+        ("Appendicitis", "neutral", True),
+        ("Chronic appendicitis", "contradiction", False),
+        ("An acute abdomen", "neutral", False),  # its one shared term is the question's
+        ("I cannot tell if it is appendicitis", "neutral", False),
+    ],
+)
+def test_support_takes_a_neutral_answer_only_with_a_term_of_the_truth(given, found, correct):
+    verdict, pairs = drive(SupportJudge().answer(on("Acute appendicitis", "Which acute illness?"), given), found)
+    assert verdict.label is correct
+    assert pairs == [(f"Which acute illness? The answer is {given.lower()}.", "The answer is acute appendicitis.")]
+
+
+@pytest.mark.parametrize(("last", "hallucinated"), [("entailment", False), ("neutral", True), ("contradiction", True)])
+def test_support_wants_each_sentence_to_follow_from_its_nearest_or_from_the_whole(last, hallucinated):
+    reference, claim = "A polyp is seen. There is no bleeding.", "There is bleeding."
+    passage = Passage("V", "", LEFT, reference, f"a polyp is seen! {claim}", {}, ())
+    verdict, pairs = drive(SupportJudge().passage(passage), "neutral", last)
+    assert verdict.label is hallucinated
+    assert pairs == [("There is no bleeding.", claim), (reference, claim)]
+
+
+def test_windows_fit_overlap_and_lose_nothing():
+    one, two, three = (f"{letter * 499}." for letter in "abc")
+    assert windows(f"{one} {two} {three}") == [f"{one} {two}", f"{two} {three}"]
+    assert list(map(len, windows("x" * 3000))) == [1200, 1200, 600]
+
+
+def test_the_rule_changes_neither_a_replys_key_nor_the_settings_of_an_entry_without_one():
+    old = Model(name="nli", engine="nli", id="example/nli")
+    new = old.model_copy(update={"rule": "support"})
+    assert identity(new) == identity(old) == '{"dtype": "float32", "engine": "nli", "id": "example/nli"}'
+    assert not {"rule", "members", "panel"} & old.model_dump().keys()
+    sampling = Sampling(temperature=0, top_p=1, max_tokens=1, attempts=1)
+    assert [type(make_judge(model, sampling)) for model in (old, new)] == [NliJudge, SupportJudge]

@@ -1,11 +1,11 @@
 """An NLI model as the judge, for CPUs. It never sees the image, so it measures disagreement with the reference."""
 
 import json
-import re
 
 from medrepro.calls.question import Question
 from medrepro.calls.types import Decoding, Message, Program, Request
 from medrepro.judges.base import Passage, Verdict, read_closed
+from medrepro.judges.matching import sentences
 
 
 def probabilities(premise: str, hypothesis: str) -> Program[dict[str, float]]:
@@ -24,7 +24,13 @@ def _plain(text: str) -> str:
     return " ".join(text.casefold().split()).rstrip(".")
 
 
+def as_statement(answer: str) -> str:
+    return f"The answer is {_plain(answer)}."
+
+
 class NliJudge:
+    """The rule `contradiction`: an open answer must entail the true one, and a passage must not contradict."""
+
     def answer(self, question: Question, given: str, case_report: str = "") -> Program[Verdict]:
         if question.kind != "open":
             read = read_closed(question, given)
@@ -33,12 +39,15 @@ class NliJudge:
             return Verdict(read.casefold() == question.answer.casefold(), f"read as {read}")
         if _plain(given) == _plain(question.answer):
             return Verdict(True, "the same words")
+        return (yield from self.open_answer(question, given))
+
+    def open_answer(self, question: Question, given: str) -> Program[Verdict]:
         # Without the question: given "Solid or cystic?", a small model finds that either answer entails the other.
-        found = yield from relation(f"The answer is {_plain(given)}.", f"The answer is {_plain(question.answer)}.")
+        found = yield from relation(as_statement(given), as_statement(question.answer))
         return Verdict(found == "entailment", found)
 
     def passage(self, passage: Passage) -> Program[Verdict]:
-        for sentence in re.split(r"(?<=[^\d\s][.!?])\s+", passage.candidate.strip()):
+        for sentence in sentences(passage.candidate):
             if (yield from relation(passage.reference, sentence)) == "contradiction":
                 return Verdict(True, f"contradicts the reference: {sentence}")
         return Verdict(False, "no sentence contradicts the reference")
