@@ -123,13 +123,15 @@ def test_the_chat_judge_asks_again_after_a_draft_or_an_echo_of_the_candidate(can
     assert end.value.value.label is True
 
 
-def drive(program, *labels):
+def drive(program, *labels, sure=0.9):
     """The verdict, and the pairs that were asked, given each pair's top label."""
     pairs, reply = [], None
     try:
         for label in (*labels, None):
             pairs.append(program.send(reply).messages[0].parts)
-            scores = {name: 0.8 if name == label else 0.1 for name in ("contradiction", "entailment", "neutral")}
+            scores = {
+                name: sure if name == label else (1 - sure) / 2 for name in ("contradiction", "entailment", "neutral")
+            }
             reply = Reply("", json.dumps(scores), "stop", 0, 0, "", "")
     except StopIteration as end:
         return end.value, pairs
@@ -236,6 +238,14 @@ def test_support_wants_each_sentence_to_follow_from_its_nearest_or_from_the_whol
     verdict, pairs = drive(SupportJudge().passage(passage), "neutral", last)
     assert verdict.label is hallucinated
     assert pairs == [("There is no bleeding.", claim), (reference, claim)]
+
+
+def test_a_claim_that_is_only_probably_entailed_is_unsupported():
+    passage = Passage("V", "", LEFT, "A polyp.", "A growth.", {}, ())
+    assert [drive(SupportJudge().passage(passage), "entailment", sure=p)[0].label for p in (0.84, 0.85)] == [
+        True,
+        False,
+    ]
 
 
 def test_windows_fit_overlap_and_lose_nothing():

@@ -4,7 +4,10 @@ from medrepro.calls.question import Question
 from medrepro.calls.types import Program
 from medrepro.judges.base import Passage, Verdict
 from medrepro.judges.matching import is_plain, sentences, states, terms, windows, words
-from medrepro.judges.nli import NliJudge, as_statement, relation
+from medrepro.judges.nli import NliJudge, as_statement, probabilities, relation
+
+# The probability of entailment at which a claim is supported. At 0.5, too many unsupported ones pass.
+SUPPORTED = 0.85
 
 
 class SupportJudge(NliJudge):
@@ -43,6 +46,6 @@ def is_supported(claim: str, reference: str) -> Program[bool]:
     if words(claim) in map(words, sentences(reference)):
         return True
     for premise in dict.fromkeys([*windows(nearest(claim, reference)), *windows(reference)]):
-        if (yield from relation(premise, claim)) == "entailment":
+        if (yield from probabilities(premise, claim))["entailment"] >= SUPPORTED:
             return True
     return False
