@@ -10,6 +10,7 @@ from medrepro.errors import MedreproError
 from medrepro.study.dry_run import dry_run
 from medrepro.study.protocols import read_params
 from medrepro.study.settings import resolved_models, stage_settings
+from tests.packs import packed, replayed
 from tests.scripted import ScriptedEngine
 from tests.study import entry
 from tests.test_detection import detection as detection
@@ -64,6 +65,17 @@ def test_a_sampler_follows_the_tested_models_repeats_and_token_limit(detection, 
     detection.run()
     asked = Counter((request.repeat, request.decoding.max_tokens) for engine, request in engines if engine == "vllm")
     assert asked == {(None, 5): 16, (2, 5): 16}
+
+
+def test_a_pack_of_local_weights_on_two_engines_is_replayed(detection, engines, tmp_path):
+    (weights := tmp_path / "weights").mkdir()
+    (weights / "model.safetensors").write_text("invented")
+    for name in ("small", "fast"):
+        detection.params["models"][name] |= {"id": str(weights), "revision": None}
+    detection.detection |= {"samplers": {"small": "fast"}, "detectors": ["avgent", "radflag"]}
+    detection.run()
+    assert {engine for engine, request in engines if request.role == "clean"} == {"vllm"}
+    assert replayed(packed(tmp_path / "study.zip"), tmp_path / "again") is None
 
 
 @pytest.mark.parametrize(
