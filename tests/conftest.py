@@ -16,7 +16,19 @@ from tests.shortcuts import few_draws, parse_yaml_once, validate_tables_once
 from tests.study import Study
 
 # Handed to the workers first, so that none starts a long file while the other runs out of work.
-SLOWEST = ["ray", "audit", "dvc", "gates", "real_models", "report", "finetune", "replay", "agents", "dialogue"]
+SLOWEST = [
+    "rehearsals",
+    "ray",
+    "audit",
+    "dvc",
+    "gates",
+    "real_models",
+    "report",
+    "finetune",
+    "replay",
+    "agents",
+    "dialogue",
+]
 
 
 def pytest_configure():
