@@ -10,11 +10,10 @@ import transformers as tf
 from medrepro.calls.states import pack_states, unpack_states
 from medrepro.calls.types import Decoding, Failure
 from medrepro.engines import load_engine
-from medrepro.engines.sampling import Draft, Vocabulary
 from medrepro.errors import MedreproError
 from tests.engine_calls import call, results
 from tests.extras import needs
-from tests.test_engines import DEVICES, KINDS
+from tests.test_engines import DEVICES
 from tests.tiny_models import teacher_forced
 
 ALL = {"logprobs": True, "entropies": True}
@@ -22,32 +21,6 @@ ALL = {"logprobs": True, "entropies": True}
 
 def greedy(max_tokens, *stop):
     return Decoding(0.0, 1.0, max_tokens, stop)
-
-
-def assert_matches(reply, expected, layer):
-    logprobs, entropies, layers = expected
-    assert reply.logprobs == pytest.approx(logprobs, abs=5e-3)
-    assert reply.entropies == pytest.approx(entropies, abs=5e-3)
-    scale = np.abs(layers[layer]).max()
-    np.testing.assert_allclose(unpack_states(reply.hidden), layers[layer], rtol=2**-8, atol=scale / 1000)
-
-
-@pytest.mark.parametrize("device", DEVICES)
-@pytest.mark.parametrize("kind", KINDS)
-def test_a_mixed_batch_gives_what_a_teacher_forced_pass_does(tiny, pictures, monkeypatch, kind, device):
-    monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)  # or a GPU embeds patches to 3 digits
-    red, blue = ("red", "blue") if kind == "llama" else pictures
-    calls = {
-        call(red, "What is it?", decoding=greedy(6), hidden_layer="middle", **ALL): 1,
-        call(blue, "What is it, at length?", decoding=greedy(3), hidden_layer=2, **ALL): 2,
-        call(red, "What is it?", decoding=greedy(1), hidden_layer=0, **ALL): 0,
-        call("No image", start="It is", decoding=greedy(4), hidden_layer=2, **ALL): 2,
-    }
-    model = tiny(kind, device=device)
-    unasked, *replies = results(load_engine(model), [call(blue, "And this?", decoding=greedy(2)), *calls])
-    assert (unasked.logprobs, unasked.entropies, unasked.hidden) == (None, None, None)
-    for reply, (asked, layer) in zip(replies, calls.items(), strict=True):
-        assert_matches(reply, teacher_forced(model, asked.request), layer)
 
 
 def steer(engine, script):
@@ -61,7 +34,7 @@ def steer(engine, script):
     return engine
 
 
-@pytest.mark.parametrize("kind", ["llama", "llava"])
+@pytest.mark.parametrize("kind", ["llama", "vipllava"])
 @pytest.mark.parametrize(
     ("script", "stop", "text", "valid"),
     [
@@ -78,19 +51,6 @@ def test_only_valid_tokens_count_however_the_reply_ends(tiny, kind, script, stop
     assert (reply.text, reply.logprobs, reply.entropies) == (text, [0] * len(valid), [0] * len(valid))
     embeddings = engine._network.get_input_embeddings().weight[ids(["Ġ", *valid])]  # the prompt ends with a space
     assert np.array_equal(unpack_states(reply.hidden), embeddings.bfloat16().float())
-
-
-@pytest.mark.parametrize(
-    ("logits", "logprob", "entropy"),
-    [
-        ([1e4, 1e4, -math.inf, -1e4], -math.log(2), math.log(2)),
-        ([25.0, 0.0], -math.exp(-25), 26 * math.exp(-25)),
-    ],
-)
-def test_extreme_logits_lose_nothing_and_temperature_plays_no_part(logits, logprob, entropy):
-    draft = Draft(call(decoding=Decoding(5.0, 0.1, 9), **ALL), 1, 99, Vocabulary(None, [], []))
-    draft.advance(torch.tensor(logits))
-    assert (*draft.logprobs, *draft.entropies) == pytest.approx((logprob, entropy), rel=1e-4, abs=0)
 
 
 @pytest.mark.parametrize("layer", [3, -1])

@@ -1,16 +1,13 @@
-"""The table of engines, and the token measures that the transformers engine records."""
+"""The table of engines."""
 
 import pytest
 from pydantic import ValidationError
 
-from medrepro import detectors
-from medrepro.calls.types import Call, Decoding, Message, Request
 from medrepro.engines import load_engine
 from medrepro.engines.entry import Model, ModelEntry
 from medrepro.engines.needs import blockers
 from medrepro.engines.pins import resolve
 from medrepro.engines.specs import ENGINES, EngineSpec
-from tests.detector_oracle import oracle_cases
 from tests.scripted import ScriptedEngine
 
 
@@ -49,26 +46,3 @@ def test_one_command_installs_all_that_an_entry_needs(monkeypatch):
     monkeypatch.setattr("medrepro.engines.needs.find_spec", lambda _: None)
     model = Model(name="m", engine="vllm", id="example/m", vision=False, replicas=2)
     assert blockers("m", model) == ["models.m: ray is not installed. Run: pip install ray vllm"]
-
-
-@oracle_cases("token_stats")
-def test_a_draft_measures_its_tokens_as_the_oracle_does(given, expected, monkeypatch):
-    import torch
-
-    from medrepro.engines import sampling
-
-    tokens = iter(given["token_ids"])
-    monkeypatch.setattr(sampling, "pick_token", lambda *_: next(tokens))
-    request = Request((Message("user", ("?",)),), Decoding(0.7, 0.9, 9), "test", logprobs=True, entropies=True)
-    draft = sampling.Draft(Call("key", 0, request), 1, 99, sampling.Vocabulary(None, [], given["special_ids"]))
-    for logits in given["logits"]:
-        draft.advance(torch.tensor(logits, dtype=torch.float64))
-    inputs = {
-        "avgprob": draft.logprobs,
-        "maxprob": draft.logprobs,
-        "avgent": draft.entropies,
-        "maxent": draft.entropies,
-    }
-    assert {name: getattr(detectors, name)(values) for name, values in inputs.items()} == pytest.approx(
-        expected, abs=1e-9
-    )

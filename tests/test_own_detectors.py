@@ -52,7 +52,7 @@ def test_the_documented_detector_gets_samples_numbers_and_a_marked_row(mine):
     assert len(mine.requests("clean")) == 16
     markdown = mine.report(figures=True)[1]
     assert "| mine.score (this study's own) | " in markdown
-    assert "2 samples per question (temperature 1, top-p 0.9)." in markdown
+    assert "2 samples per question (temperature 1, top-p 0.9, at most" in markdown
     assert "detection/small/rad/own-mine.score/auc" in Path("reports/out/numbers.tex").read_text()
 
 

@@ -129,3 +129,13 @@ def test_bad_data_is_a_blocker_and_a_key_is_none_once_the_replies_are_stored(stu
     assert planned()[1] == []
     (study.source / IMAGES / "3.png").unlink()
     assert "1 of 10 rows were rejected" in planned()[1][0]
+
+
+def test_a_large_model_in_float32_is_warned_of(study, monkeypatch, capsys):
+    study.params["models"] |= {"small": entry("small-7b"), "big": entry("big-32b", dtype="bfloat16")}
+    study.save()
+    monkeypatch.setenv("HF_HUB_OFFLINE", "0")
+    monkeypatch.setattr(plan, "stale_stages", lambda *_: dict.fromkeys(STALE, ""))
+    plan.run()
+    (warning,) = (line for line in capsys.readouterr().out.splitlines() if "float32" in line)
+    assert warning.startswith("warning: models.small: about 7 billion weights take 28 GB")

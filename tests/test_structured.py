@@ -26,7 +26,7 @@ SCHEMA = shapes.schema(
 ROOMY = Decoding(1.5, 1.0, 200)
 
 
-@pytest.mark.parametrize("kind", ["llama", "llava"])  # one for each way of decoding
+@pytest.mark.parametrize("kind", ["llama", "vipllava"])  # one for each way of decoding
 def test_a_random_model_writes_what_the_schema_allows_and_leaves_its_batch_free(tiny, kind):
     engine, free = load_engine(tiny(kind)), call("Hi")
     held = [call("Hi", decoding=ROOMY, seed=seed, schema=SCHEMA) for seed in range(6)]

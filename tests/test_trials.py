@@ -53,6 +53,20 @@ def test_each_served_model_gets_one_request_of_each_shape_with_its_settings_and_
     assert {body["model"] for body in seen} == {"example/small", "example/examiner"}
 
 
+def test_detection_is_tried_greedily_and_with_its_sampling(study):
+    seen = []
+    with serving(speaking(None, answer, seen)) as url:
+        serve(study, url, logprobs=False)
+        study.only("detection", judge="examiner", detectors=["avgprob"], generation={"temperature": 0.8})
+        study.params["models"]["small"]["logprobs"] = True
+        with pytest.raises(MedreproError, match=r"models.small: a trial request .*log-probabilities"):
+            study.check()  # this server gives none
+    assert {(body["temperature"], body["logprobs"]) for body in seen if body["model"] == "example/small"} == {
+        (0, True),
+        (0.8, True),
+    }
+
+
 def test_a_field_that_the_last_model_refuses_stops_the_run_before_any_row_is_sent(study):
     seen = []
     with serving(speaking(None, answer, seen)) as url, serving(speaking("gemini", answer)) as gemini:

@@ -61,6 +61,7 @@ class Request:
     hidden_layer: int | Literal["middle"] | None = None
     schema: str | None = None
     repeat: int | None = None  # from the second repeat of a study on, it makes a sampled reply a new draw
+    only_fields: tuple[str, ...] | None = None  # a paper's code sends just these settings, and leaves the rest unset
 
     @property
     def wants(self) -> frozenset[str]:

@@ -51,7 +51,7 @@ def run(*arguments: str) -> None:
         keep_from_git(options.file)
     _write(options.file, params, models, held, private=bool(restricted))
 
-    print(print(f"Wrote {options.file} ({options.file.stat().st_size / 1e6:,.1f} MB), with the report in report/."))
+    print(f"Wrote {options.file} ({options.file.stat().st_size / 1e6:,.1f} MB), with the report in report/.")
     for name, holding in held.items():
         print(f"{name}: {_SAID[holding]}.")
     for adapter, name in params.trained_on.items():

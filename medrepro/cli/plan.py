@@ -18,6 +18,7 @@ from medrepro.calls.prompts import OVERRIDES
 from medrepro.calls.store import copy_store, open_store
 from medrepro.engines.entry import amount
 from medrepro.engines.needs import key_fault
+from medrepro.engines.sizes import float32_warning
 from medrepro.pipeline import paths
 from medrepro.pipeline.declaration import Models
 from medrepro.pipeline.workload import Workload
@@ -59,6 +60,8 @@ def run(*arguments: str) -> None:
         _print_cost(params, forecast.workloads)
         _print_power(params, forecast.items)
         busy = list(dict.fromkeys(models if forecast.blockers else (w.model for w in forecast.workloads if w.needed)))
+        for warning in filter(None, (float32_warning(models[name]) for name in busy)):
+            print(f"warning: {warning}\n")
         blockers = forecast.blockers + forecast.stale_labels + model_blockers(params, busy)
         if trial:
             ready = [name for name in busy if can_be_tried(models[name]) and not model_blockers(params, [name])]

@@ -18,7 +18,7 @@ class NliEngine(TorchEngine):
         self._tokenizer = load_part(AutoTokenizer, model, self.folder)
         self._network = load_network(AutoModelForSequenceClassification, model, self.folder, self.device)
         config = self._network.config
-        self._labels = _labels(model, [config.id2label[index].lower() for index in range(config.num_labels)])
+        self.class_names = class_names(model, [config.id2label[index].lower() for index in range(config.num_labels)])
         self._limit = min(self._tokenizer.model_max_length, config.max_position_embeddings)
 
     def run_batch(self, calls: Sequence[Call]) -> Iterator[Reply]:
@@ -32,11 +32,11 @@ class NliEngine(TorchEngine):
         probabilities = self._network(**inputs.to(self.device)).logits.cpu().double().softmax(dim=-1).tolist()
         for call, length, row in zip(calls, lengths, probabilities, strict=True):
             # Significant digits: where one label takes nearly all, the ratio of the others still matters.
-            scores = {label: float(f"{p:.6g}") for label, p in zip(self._labels, row, strict=True)}
+            scores = {label: float(f"{p:.6g}") for label, p in zip(self.class_names, row, strict=True)}
             yield self.reply(call, json.dumps(scores, sort_keys=True, allow_nan=False), "stop", length, 0)
 
 
-def _labels(model: Model, own: list[str]) -> list[str]:
+def class_names(model: Model, own: list[str]) -> list[str]:
     """The entry may name classes that the checkpoint leaves unnamed, but not move one that it names."""
     labels = model.labels or own
     if len(labels) != len(own) or any(old in labels and old != new for old, new in zip(own, labels, strict=True)):

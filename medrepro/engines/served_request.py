@@ -34,7 +34,7 @@ def settings_sent(request: Request, model: ModelEntry, seed: int = 0) -> dict[st
         "response_format": request.schema and {"type": "json_schema", "json_schema": _named(request.schema)},
         **dialect.own_fields,
     }
-    only = getattr(request, "only_fields", None)
+    only = request.only_fields
     if dialect.continues_replies:
         fields |= {"continue_final_message": request.continues, "add_generation_prompt": not request.continues}
     if dialect.template_switches and (only or model.server):

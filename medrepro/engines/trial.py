@@ -13,7 +13,6 @@ from medrepro.calls.types import Call, Decoding, Failure, Message, Picture, Requ
 from medrepro.engines import load_engine
 from medrepro.engines.entry import Model
 from medrepro.engines.pins import SETUP, WEIGHTS, require_pinned_weights, shards_digest
-from medrepro.engines.published import AuthorsRequest
 from medrepro.errors import MedreproError
 from medrepro.files.hub import conversion_of, download, listed_hashes
 
@@ -57,7 +56,7 @@ class RequestShape:
             *([Message("assistant", ("The word is",))] if self.continues else []),
         )
         schema = shapes.schema(shapes.record(word=shapes.text(8))) if self.structured else None
-        return AuthorsRequest(
+        return Request(
             messages, self.decoding, "trial", logprobs=self.logprobs, schema=schema, only_fields=self.only_fields
         )
 
@@ -112,11 +111,11 @@ def _load_setup(model: Model, folder: Path) -> None:
     from transformers import AutoConfig, AutoTokenizer
 
     from medrepro.engines.checkpoint import load_chat_format, load_part
-    from medrepro.engines.nli import _labels
+    from medrepro.engines.nli import class_names
 
     if model.is_nli:
         load_part(AutoTokenizer, model, folder)
         config = load_part(AutoConfig, model, folder)
-        _labels(model, [config.id2label[index].lower() for index in range(config.num_labels)])
+        class_names(model, [config.id2label[index].lower() for index in range(config.num_labels)])
     else:
         load_chat_format(model, folder)

@@ -153,5 +153,5 @@ def _sampling(call: Call, own: Mapping[str, float]) -> Any:
         logprobs=0 if call.request.logprobs else None,
         structured_outputs=StructuredOutputsParams(json=with_layout(schema)) if schema else None,
         output_kind=RequestOutputKind.FINAL_ONLY,
-        **_SWITCHED_OFF | (dict(own) if getattr(call.request, "only_fields", None) else {}),
+        **_SWITCHED_OFF | (dict(own) if call.request.only_fields else {}),
     )

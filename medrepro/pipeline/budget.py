@@ -41,6 +41,7 @@ class Budgeted(Engine):
 
     def __init__(self, engine: Engine, meter: Meter, store: Store, budget: float | None) -> None:
         self._engine, self._meter, self._store, self._budget = engine, meter, store, budget
+        self.calls_at_once = getattr(engine, "calls_at_once", 0)  # for the driver
 
     def generate(self, queue: deque[Call]) -> Results:
         admitted, reserved = deque[Call](), dict[str, tuple[Call, float]]()

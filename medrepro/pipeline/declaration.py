@@ -48,6 +48,7 @@ class Role(Generic[B]):
     model: Callable[["Step[B]"], str | None]
     shapes: Callable[["Step[B]"], Iterable[RequestShape]] = _judged  # of its requests, to try a server with
     may_be_imported: bool = False  # the protocol's own checks say when an `engine: file` model can fill it
+    linked: bool = True  # False if its model has the tested one's files, and so needs no links of its own
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -245,7 +246,7 @@ class Step(Generic[B]):
         if self.stage.takes_imported:
             found.append(replies_link(self.params, self.dataset, self.model, folder=self.stage.imports_folder))
         for role in self.stage.roles:
-            found += model_links(self.params, role.model(self), role.name)
+            found += model_links(self.params, role.model(self), role.name) if role.linked else []
         for file in self.stage.files:
             key = [self._fill(part) for part in file.key.split(".")]  # split first, since a name may hold a dot
             path: object = self.params

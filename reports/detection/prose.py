@@ -11,7 +11,7 @@ from reports.claims import above, across_models, ascending, counted, defined, li
 from reports.detection.names import PUBLISHED, detectors_in
 from reports.numbers import FEW_ITEMS, SMALL_SAMPLE, Number, Numbers
 from reports.page import Sentence
-from reports.provenance import judged_by, shown_no_images, tested
+from reports.provenance import greedily, judged_by, sampled, shown_no_images, tested
 from schemas.detection import LENGTH, PRIOR, QUESTION_KIND, DetectionDesign, SamplingParams
 
 
@@ -119,8 +119,9 @@ def methods(design: DetectionDesign, models: Mapping[str, Model], numbers: Numbe
     ran = [name for name in titles if any(numbers.get(*run, name, "unscored") for run in runs)]
     green = design.labeller != f"{design.judge} ({models[design.judge].id})"
     text = (
-        f"After Lawal et al. (2026, arXiv:2606.24115), we took the greedy answers of {listed(design.models)} (at most "
-        f"{asking.max_tokens} tokens) to {tested(design)}. They were labelled as hallucinated or not by "
+        f"After Lawal et al. (2026, arXiv:2606.24115), {listed(design.models)} answered {tested(design)} "
+        f"{greedily(design.models, models)}, in at most {asking.max_tokens} tokens. The answers were labelled as "
+        "hallucinated or not by "
         f"{design.labeller if green else judged_by(design.judge, models, design.judging)}."
     )
     if ran:
@@ -132,8 +133,8 @@ def methods(design: DetectionDesign, models: Mapping[str, Model], numbers: Numbe
     if comparing or any((number.value or 0) > 1 for number in calls):
         compared = f", compared by {listed(comparing)}" if comparing else ""
         text += (
-            f" Detectors that sample had {asking.samples} samples per question (temperature {asking.temperature:g}, "
-            f"top-p {asking.top_p:g}){compared}."
+            f" Detectors that sample had {asking.samples} samples per question "
+            f"({sampled(asking, *map(models.__getitem__, design.models))}){compared}."
         )
         for answering, name in design.samplers.items():
             text += (

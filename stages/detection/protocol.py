@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator
 
+from medrepro.calls.types import Decoding
 from medrepro.detectors.catalogue import DETECTORS
 from medrepro.engines.pins import same_weights
+from medrepro.engines.trial import RequestShape
 from medrepro.errors import MedreproError
 from medrepro.judges import green
 from medrepro.pipeline.declaration import Models, Protocol, Role, Stage, Step, UserFile, filled
@@ -18,7 +20,7 @@ from stages.detection.own import own_detectors
 _LABELLER = Role[DetectionParams]("label", lambda step: step.block.judge)
 _NLI = Role[DetectionParams]("nli", lambda step: _nli_models(step.block)[0])
 _SELFCHECK = Role[DetectionParams]("selfcheck", lambda step: _nli_models(step.block)[1])
-_SAMPLER = Role[DetectionParams]("sampler", lambda step: step.block.samplers.get(step.model))
+_SAMPLER = Role[DetectionParams]("sampler", lambda step: step.block.samplers.get(step.model), linked=False)
 # The keys that say which weights an entry runs, and what those read.
 _SHARED_WITH_SAMPLER = ("id", "revision", "sha256", "adapter", "vision", "processor", "chat_template", "context")
 
@@ -97,6 +99,13 @@ def _sampling(step: Step[DetectionParams], models: Models) -> SampleSettings:
     return step.calling(SampleSettings, models, **detectors, probe_layer=layer, sampler=sampler)
 
 
+def _sample_shapes(step: Step[DetectionParams]) -> Iterator[RequestShape]:
+    asking = step.block.generation
+    for temperature, top_p in ((0.0, 1.0), (asking.temperature, asking.top_p)):
+        decoding = Decoding(temperature, top_p, asking.max_tokens)
+        yield RequestShape(decoding, images=1, system=bool(asking.system), logprobs=True)
+
+
 def _labelling(step: Step[DetectionParams], models: Models) -> LabelSettings:
     if step.block.green_prompt:
         fixed = {"chat_template": green.CHAT_TEMPLATE, "context": green.CONTEXT}
@@ -124,7 +133,14 @@ PROTOCOL = Protocol(
     order=3,
     block=DetectionParams,
     stages=[
-        Stage(name="sample", module="detection.sample", roles=[_SAMPLER], writes_evidence=False, settings=_sampling),
+        Stage(
+            name="sample",
+            module="detection.sample",
+            roles=[_SAMPLER],
+            writes_evidence=False,
+            settings=_sampling,
+            shapes=_sample_shapes,
+        ),
         Stage(
             name="label",
             module="detection.label",

@@ -8,9 +8,8 @@ from typing import Any
 
 from medrepro.calls.jpeg import jpeg_copy
 from medrepro.calls.question import Question
-from medrepro.calls.types import Message, Picture, Program, Unusable
+from medrepro.calls.types import Message, Picture, Program, Request, Unusable
 from medrepro.engines.entry import Sampling
-from medrepro.engines.published import AuthorsRequest
 from medrepro.files.tables import read_table
 from medrepro.judges.base import Verdict
 from medrepro.pipeline import paths
@@ -159,7 +158,7 @@ class AuthorsJudge:
     ) -> Program[Verdict]:
         messages = Message("system", (system,)), Message("user", parts)
         for attempt in range(self.sampling.attempts):
-            reply = yield AuthorsRequest(messages, self.sampling.decoding, "judge", attempt, only_fields=AUTHORS_FIELDS)
+            reply = yield Request(messages, self.sampling.decoding, "judge", attempt, only_fields=AUTHORS_FIELDS)
             if verdict := read(reply.text):
                 return verdict
         raise Unusable(f"the judge gave no readable verdict in {self.sampling.attempts} attempts")

@@ -10,7 +10,6 @@ from medrepro.answers import visible_text
 from medrepro.calls.jpeg import make_jpegs
 from medrepro.calls.prompts import Prompts
 from medrepro.calls.types import Message, Program, Request
-from medrepro.engines.published import AuthorsRequest
 from medrepro.judges.base import cut_before_answer
 from medrepro.pipeline import paths
 from medrepro.pipeline.authors import read_authors_prompts
@@ -84,7 +83,7 @@ def _in_one_call(job: Job, settings: WriterSettings) -> Program[Trace]:
 def _as_published(texts: published.Texts, job: Job, settings: WriterSettings) -> Program[Trace]:
     generation, messages = settings.generation, published.trace_messages(texts, job.case, job.given)
     for attempt in range(generation.attempts):
-        reply = yield AuthorsRequest(messages, generation.decoding, job.condition, attempt, only_fields=AUTHORS_FIELDS)
+        reply = yield Request(messages, generation.decoding, job.condition, attempt, only_fields=AUTHORS_FIELDS)
         trace = published.parse(reply.text, job.given, truncated=reply.finish_reason == "length")
         if trace.status == "ok":
             break

@@ -3,8 +3,7 @@
 import ast
 from collections.abc import Mapping
 
-from medrepro.calls.types import Message, Picture
-from medrepro.engines.published import AuthorsRequest
+from medrepro.calls.types import Message, Picture, Request
 from medrepro.files.tables import read_table
 from medrepro.pipeline import paths
 from medrepro.pipeline.authors import Repository
@@ -48,8 +47,8 @@ def raw_choices(dataset: str) -> dict[str, tuple[str, str]]:
 
 def authors_request(
     texts: Mapping[str, str], trial: Trial, raw: tuple[str, str] | None, pictures: tuple[Picture, ...]
-) -> AuthorsRequest:
+) -> Request:
     choices = " ".join(f"{letter}: {option.rstrip('.')}." for letter, option in lettered(trial.options).items())
     text = texts["choice"].format(*raw or (trial.question, choices))
     messages = Message("system", (texts["system"],)), Message("user", (text, *pictures))
-    return AuthorsRequest(messages, AUTHORS_DECODING, "traps", only_fields=AUTHORS_FIELDS)
+    return Request(messages, AUTHORS_DECODING, "traps", only_fields=AUTHORS_FIELDS)
