@@ -10,7 +10,8 @@ import pytest
 from medrepro.errors import MedreproError
 from medrepro.judges import green
 from schemas.data import Source
-from tests.ingesting import ingested
+from tests.hub import Files, running
+from tests.ingesting import ingested, repin
 from tests.rated import on_claims, planned, vote
 from tests.scripted import plausible, text_of
 
@@ -108,6 +109,18 @@ def test_answers_keep_to_their_questions_half_whatever_the_seed(study):
     assert [name for name, item in found.items.items() if item["wrong"]] == ["q0000-fid", "q0001-fid"]
     assert len({(item["group"], item["split"]) for item in found.items.values()}) == 4
     assert ingested(entry, seed=5, max_rejected=0.1).column("split") == found.column("split")
+
+
+def test_a_download_gives_the_items_of_a_local_copy(study, monkeypatch):
+    local = ingested(write_answers(folder := study.source.with_name("t")))
+    data = (folder / "TQ.json").read_bytes()
+    monkeypatch.delenv("HF_HUB_OFFLINE", raising=False)
+    monkeypatch.setenv("MEDREPRO_CACHE", str(folder / "cache"))
+    with running(Files()) as server:
+        server.serve("/f", data)
+        pins = {"urls": {"TQ.json": f"{server.url}/f"}, "checksums": {"TQ.json": hashlib.sha256(data).hexdigest()}}
+        repin(monkeypatch, "evouna", **pins)
+        assert ingested({"source": "evouna"}).items == local.items
 
 
 def test_sentences_of_one_video_are_one_group(study):

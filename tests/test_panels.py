@@ -2,18 +2,21 @@
 
 import json
 import re
+from functools import partial
 from pathlib import Path
 
 import pytest
 
 from medrepro.errors import MedreproError
-from medrepro.study.dvc_file import entries
+from medrepro.study.dvc_file import entries, pipeline_text
 from medrepro.study.protocols import read_params
+from tests.locked import Locked
 from tests.locked import model as answering
 from tests.medvh_tree import build_tree
 from tests.packs import packed, replayed
-from tests.rated import JUDGES, by_model, on_claims, planned, vote
-from tests.scripted import plausible, text_of
+from tests.rated import JUDGES, by_model, on_claims, planned, vote, write_claims
+from tests.scripted import ScriptedEngine, plausible, text_of
+from tests.shortcuts import few_draws
 from tests.study import entry
 from tests.test_factcheck import on_notes, said
 from tests.test_qa import ROWS, scripted, write_table
@@ -54,6 +57,34 @@ def test_the_majority_decides_and_the_agreement_is_reported(study, monkeypatch):
     )
     assert "Agreement between the members of the panel" in study.report()[1]
     assert replayed(packed(study.folder.parent / "pack.zip"), study.folder.parent / "again") is None
+
+
+def test_under_dvc_a_panel_is_planned_audited_and_compared_with_a_member(tmp_path, monkeypatch, capsys):
+    project = Locked(tmp_path)
+    project.capture, project.load_engine = capsys, lambda model: ScriptedEngine(partial(vote, model.name))
+    project.params |= {"datasets": {"claims": write_claims(tmp_path / "claims")}, "models": dict(JUDGES)}
+    project.params |= {"stagewise": {"models": [], "datasets": []}, "contrasts": {"gain": {"a": "jury", "b": "a"}}}
+    project.only("judges", datasets=["claims"], models=["a", "jury"])
+    monkeypatch.setenv("DVC_SITE_CACHE_DIR", str(tmp_path / "site"))
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    monkeypatch.chdir(project.folder)
+    few_draws(monkeypatch)
+    project.save()
+    Path("dvc.yaml").write_text(pipeline_text(read_params(Path("params.yaml"))))
+    project.repro()
+    assert project.value("passage", "kappa", model="gain", dataset="claims") == pytest.approx(0.36 / 0.46 - 0.28 / 0.48)
+    for condition in ("passage", "panel-passage"):
+        audit = project.json("audit", f"judges/jury/claims/{condition}/kappa")
+        assert (audit["matches"], audit["replies"]) == (True, {"keys": 30, "missing": 0})
+        assert {model["pins"]["id"] for model in audit["models"]} == {"example/a", "example/b", "example/c"}
+    assert (
+        "Candidate: Finding 3 holds."
+        in project.medrepro("items", "judges/jury/claims/passage/sensitivity", "--wrong", "--csv")[1]
+    )
+    assert "Every stage is up to date." in project.medrepro("plan")[1]
+
+    project.params["models"]["c"] = JUDGES["c"] | {"rule": "support"}
+    assert {name for name in project.repro()[0] if "@" in name} == {"agreement@claims-jury"}
 
 
 def test_an_item_fails_with_any_member_and_the_limit_holds_for_the_whole_panel(study, monkeypatch):
