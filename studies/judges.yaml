@@ -1,4 +1,4 @@
-# Four judges for a CPU, measured against people's labels. It downloads 1.8 GB of weights, and needs no token.
+# Three judges for a CPU, measured against people's labels. It downloads 1.4 GB of weights, and needs no token.
 # docs/judges.md gives the results. Add your own judge to `models` and to `judges.models` to measure it beside them.
 seed: 0
 max_failed: 0
@@ -17,12 +17,6 @@ models:
     sha256: ebc79588dd73ccfb6a3f6078519cfbf512c5305384c5ea1845bc71cd32216e86
     batch_size: 4 # on a CPU, larger batches lose more to padding than they gain
   small: {<<: *small, rule: support}
-  base:
-    engine: nli
-    id: MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli
-    sha256: 06d6fd89edd4f97816831626daafbdb0b029cf63bae8edc0bccab1d64e2e7707
-    batch_size: 4
-    rule: support
   large:
     engine: nli
     id: MoritzLaurer/DeBERTa-v3-large-mnli-fever-anli-ling-wanli
@@ -31,6 +25,6 @@ models:
     rule: support
 
 judges:
-  models: [small-contradiction, small, base, large]
+  models: [small-contradiction, small, large]
   datasets: [evouna, k-qa]
   split: test # choose a judge on `dev`, and report it on `test`
