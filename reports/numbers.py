@@ -81,9 +81,9 @@ class Number:
         return Cell(value, detail, number_id=self.id, amount=Amount(round(scale * self.value, 10), low, high, self.n))
 
     def tally(self, count: int, *, of_n: bool = True) -> Cell:
-        """Format a count that stands beside this number, such as that of its unreadable replies."""
+        """Format a count that stands beside this number, such as that of its unreadable replies. It has no id."""
         out_of = self.n if of_n else self.n + self.n_failed
-        return Cell(str(count), f"of {out_of}", number_id=self.id, amount=Amount(count, None, None, out_of))
+        return Cell(str(count), f"of {out_of}", amount=Amount(count, None, None, out_of))
 
     def unreadable_and_failed(self) -> list[Cell]:
         return [self.tally(self.n_unreadable), self.tally(self.n_failed, of_n=False)]

@@ -26,6 +26,10 @@ class Cell:
     amount: Amount | None = None
     best: bool = False
 
+    @property
+    def numeric(self) -> bool:
+        return bool(self.number_id or self.amount)
+
 
 @dataclass(frozen=True)
 class Grid:
@@ -36,8 +40,8 @@ class Grid:
 
     @property
     def numeric(self) -> list[bool]:
-        """Say for each column whether it holds audited numbers."""
-        return [any(row[column].number_id for row in self.rows) for column in range(len(self.header))]
+        """Say for each column whether it holds numbers."""
+        return [any(row[column].numeric for row in self.rows) for column in range(len(self.header))]
 
     @property
     def grouped(self) -> bool:
