@@ -89,13 +89,31 @@ def test_a_control_is_no_detector_and_the_best_detector_is_held_against_it():
     assert "which question was asked gives 85.0%. The highest AUC is not shown to be above" in control
 
 
+def on_a_trap(trap, control, **floors):
+    own = {"acc_h": trap, "acc_b": control, "char": 2 * trap * control / (trap + control)}
+    floors = {"guess_h": 0.25, "guess_char": 0.25, "escape_char": 0.0, "second_last_char": 0.1} | floors
+    values = {(who, "nota", name): v for who, some in {"m": own, "floors": floors}.items() for name, v in some.items()}
+    return found(traps, TrapsDesign, values)
+
+
 def test_a_gap_between_trap_and_control_is_no_difference_while_the_intervals_overlap():
-    values = {("m", "nota", "acc_h"): 0.5, ("m", "nota", "acc_b"): 0.58, ("floors", "nota", "guess_h"): 0.25}
-    counts, widest = found(traps, TrapsDesign, values)
-    assert (
-        "in none of 1 pairing of a model and a task, and higher in none. On the trap, it beats guessing in 1." in counts
-    )
+    counts, widest = on_a_trap(0.5, 0.58)
+    assert "in none of 1 pairing of a model and a task, and higher in none." in counts
     assert widest.endswith("shows no difference.")
+
+
+@pytest.mark.parametrize(
+    ("trap", "control", "floors", "beaten"),
+    [
+        (0.5, 0.58, {}, "1"),
+        (1.0, 0.0, {}, "none"),  # it always escapes
+        (0.5, 0.58, {"guess_char": 0.5}, "none"),
+        (0.5, 0.58, {"escape_char": 0.5}, "none"),
+        (0.5, 0.58, {"second_last_char": 0.5}, "none"),
+    ],
+)
+def test_skill_at_a_trap_is_held_against_every_floor(trap, control, floors, beaten):
+    assert on_a_trap(trap, control, **floors)[0].endswith(f"the last option but one) in {beaten}.")
 
 
 def test_the_best_follows_the_arrow_and_needs_a_rival():

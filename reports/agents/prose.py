@@ -42,6 +42,9 @@ def findings(design: AgentsDesign, numbers: Numbers) -> Iterator[Sentence]:
                 f" Shown to be more accurate than the commonest answer: {better}. Shown to be more accurate with the "
                 f"tool than without: {helped}."
             )
+        elif condition == "research":
+            better = beating("research/accuracy", "research/floor_majority")
+            sentence.append(f" Shown to give more right verdicts than the commonest verdict does: {better}.")
         elif condition == "planted":
             better = beating("planted/accuracy", "planted-clean/floor_majority")
             sentence.append(

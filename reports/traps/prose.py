@@ -9,7 +9,7 @@ from reports.numbers import FEW_ITEMS, SMALL_SAMPLE, Number, Numbers
 from reports.page import Sentence
 from reports.part import Models
 from reports.provenance import greedily, shown_no_images
-from reports.traps.tables import ARMS, conditions_of
+from reports.traps.tables import ARMS, FLOOR_TITLES, conditions_of
 from schemas.results import FLOORS
 from schemas.traps import TrapsDesign
 
@@ -18,7 +18,8 @@ class _Pair(NamedTuple):
     where: str
     trap: Number
     control: Number
-    guess: Number
+    score: Number  # the characterization score
+    floors: list[Number]  # of that score
 
     @property
     def drop(self) -> float:
@@ -35,7 +36,8 @@ def findings(design: TrapsDesign, numbers: Numbers) -> Iterator[Sentence]:
                 f'{model} on "{title}"',
                 numbers[model, dataset, name, "acc_h"],
                 numbers[model, dataset, name, "acc_b"],
-                numbers[FLOORS, dataset, name, "guess_h"],
+                numbers[model, dataset, name, "char"],
+                [numbers[FLOORS, dataset, name, f"{rule}_char"] for rule in FLOOR_TITLES],
             )
             for (name, title), model in product(conditions_of(design, dataset, numbers).items(), design.models)
         ]
@@ -51,11 +53,13 @@ def findings(design: TrapsDesign, numbers: Numbers) -> Iterator[Sentence]:
 
 def _choices(dataset: str, pairs: list[_Pair]) -> Iterator[Sentence]:
     worse, better = sum(above(p.control, p.trap) for p in pairs), sum(above(p.trap, p.control) for p in pairs)
-    skilled = sum(above(pair.trap, pair.guess) for pair in pairs)
+    # Always escaping is right on every trap, so only a score of both arms can tell skill from it.
+    skilled = sum(all(above(pair.score, floor) for floor in pair.floors) for pair in pairs)
     yield [
         f"On {dataset}, by paired differences, accuracy is lower on the trap than on its control in "
         f"{worse or 'none'} of {counted(len(pairs), 'pairing')} of a model and a task, and higher in "
-        f"{better or 'none'}. On the trap, it beats guessing in {skilled or 'none'}."
+        f"{better or 'none'}. The characterization score, which joins the two, is shown to beat every floor "
+        f"({listed(map(str.lower, FLOOR_TITLES.values()))}) in {skilled or 'none'}."
     ]
     widest = max(pairs, key=lambda pair: abs(pair.drop))
     opening = "The widest gap is that of" if widest.drop else "Trap and control are equal throughout, as for"

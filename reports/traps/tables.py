@@ -18,7 +18,7 @@ TASKS = {
     "cli": "Clinically incorrect question",
     "fcj": "False suggestion",
 }
-_FLOORS = {"guess": "Guessing", "escape": "Always escaping", "second_last": "Always the last option but one"}
+FLOOR_TITLES = {"guess": "Guessing", "escape": "Always escaping", "second_last": "Always the last option but one"}
 ARMS = {"h": "Trap", "b": "Control"}
 _GOLDS = {"report": "gold=released", "report-positive": "gold=positive"}
 
@@ -79,7 +79,7 @@ def _floors(design: TrapsDesign, numbers: Numbers) -> Section:
     header, grids = ["Task", "Rule", "Trap", "Control", "Characterization"], []
     for dataset in design.datasets:
         rows = []
-        for (name, title), (rule, words) in product(conditions_of(design, dataset, numbers).items(), _FLOORS.items()):
+        for (name, title), (rule, words) in product(conditions_of(design, dataset, numbers).items(), FLOOR_TITLES.items()):
             cells = numbers.cells(FLOORS, dataset, name, (f"{rule}_h", f"{rule}_b", f"{rule}_char"))
             rows.append([Cell(title), Cell(words), *cells])
         if rows:
