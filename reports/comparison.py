@@ -1,12 +1,46 @@
 """The verdicts on the papers' figures, in a report."""
 
+from collections import Counter
 from typing import Any
 
 import polars as pl
 
+from reports.claims import counted, listed
 from reports.page import Amount, Cell, Grid, Section
 from reports.published.papers import PAPERS
 from schemas.comparison import OWN, REPEATED, VERDICTS
+
+# How the reason for the verdict "not run" starts, and its plain words. Any other reason is that of an undefined number.
+_NOT_RUN = {
+    "this study has no such run": "this study did not run the paper's model on the paper's data set",
+    "only ": "the figure combines several models or data sets, and this study ran only some of them",
+    "medrepro does not": "medrepro does not compute that measure",
+    "this study did not": "this study ran the model, but not the task or method behind the figure",
+    "this study has no number": "compare.published names an id that this study lacks",
+}
+
+
+def comparison_in_words(comparison: pl.DataFrame, protocols: list[str]) -> str:
+    """Say how many of these protocols' published figures could be compared, and with what result."""
+    counts = Counter(comparison.filter(pl.col("protocol").is_in(protocols))["verdict"])
+    if not (compared := counts["reproduced"] + counts["consistent"] + counts["differs"]):
+        return f"It reproduces no published figure: of {counts.total():,} on record, none could be compared with it."
+    words = {"reproduced": "reproduced to the last digit", "consistent": "consistent with ours", "differs": "different"}
+    found = listed(f"{counts[verdict]:,} {said}" for verdict, said in words.items() if counts[verdict])
+    return f"Of {counted(counts.total(), 'published figure')} on record, {compared:,} could be compared: {found}."
+
+
+def _why_not(rows: pl.DataFrame) -> list[str]:
+    """Count the figures that were not compared, each under one reason."""
+    counts = Counter[str]()
+    for verdict, reasons in rows.select("verdict", "reasons").iter_rows():
+        if verdict == "not comparable":
+            kinds = listed(sorted({reason.partition(":")[0] for reason in reasons}))
+            counts[f"not comparable, as this study differs from the paper in its {kinds}"] += 1
+        elif verdict == "not run":
+            plain = (words for start, words in _NOT_RUN.items() if reasons[0].startswith(start))
+            counts[f"not run, as {next(plain, 'our number is undefined')}"] += 1
+    return [f"{counted(count, 'figure')}: {why}." for why, count in counts.most_common()]
 
 
 def comparison_section(comparison: pl.DataFrame, protocols: list[str]) -> Section:
@@ -46,12 +80,10 @@ def comparison_section(comparison: pl.DataFrame, protocols: list[str]) -> Sectio
     if OWN in protocols:
         text += " For the figures of compare.published, the study's author vouches that the set-up is the paper's."
     if not grids:
-        text = (
-            "No published figure could be compared: this study has no such number from a model and a data set that it "
-            "knows for a paper's. artifacts/comparison.parquet gives each reason."
-        )
+        text = "No published figure could be compared. That needs one of a paper's own models, on its own data set."
     summary = Grid("Published figures by verdict.", ["Paper", *map(str.capitalize, verdicts)], counts, "published")
-    return Section("Against the papers", text, grids=[summary, *grids])
+    points = _why_not(comparison.filter(pl.col("protocol").is_in(protocols)))
+    return Section("Against the papers", text, points=points, grids=[summary, *grids])
 
 
 def _rivals(row: dict[str, Any], comparison: pl.DataFrame) -> list[bool]:

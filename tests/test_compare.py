@@ -9,7 +9,7 @@ from ruamel.yaml import YAML
 
 from medrepro.engines.pins import resolve
 from medrepro.study.protocols import built_in, parse_params
-from reports.comparison import comparison_section
+from reports.comparison import comparison_in_words, comparison_section
 from reports.published.figures import read_figures
 from schemas.comparison import Comparison
 from schemas.params import cross_faults
@@ -184,6 +184,7 @@ def test_the_report_says_how_many_other_models_figures_would_pass():
     section = comparison_section(table, ["stagewise"])
     assert "print 10 figures of other models for the same data and metrics, and 3 of them (30%)" in section.text
     assert section.grids[1].rows[0][-1].detail == "allowed: ±5.2; 3 of 10 other models would pass"
+    assert comparison_in_words(table, ["stagewise"]).endswith("on record, 1 could be compared: 1 consistent with ours.")
 
 
 def test_from_a_run_to_the_report(study):
@@ -194,3 +195,4 @@ def test_from_a_run_to_the_report(study):
     assert made.select("metric", "published", "secondary", "n").row(0) == ("acc", "80.4", False, 10)
     assert made["ours"][0] == 100 * study.value("baseline", "accuracy")
     assert "items: 10 of vqa-rad, not 337; references: written for this study" in html
+    assert f"{len(made)} figures: not comparable, as this study differs from the paper in its items, judge, ref" in html
