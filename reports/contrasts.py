@@ -8,7 +8,7 @@ from pathlib import Path
 from medrepro.stats.paired import ALPHA
 from reports.claims import could_miss, counted, listed
 from reports.figures import forest
-from reports.headlines import Results, label_of
+from reports.headlines import Results
 from reports.numbers import Number, dataset_title
 from reports.page import Cell, Chapter, Figure, Grid, Section, Sentence
 from schemas.results import AVERAGE, HOLM, P_VALUE, Contrast
@@ -21,7 +21,7 @@ _FAMILY = "one metric and condition, over all contrasts and data sets; the means
 @dataclass(frozen=True, kw_only=True)
 class _Row:
     dataset: str
-    what: str
+    what: Cell
     sides: list[Number]
     difference: Number
     p: Number
@@ -47,7 +47,7 @@ def contrast_chapter(contrasts: Mapping[str, Contrast], results: Sequence[Result
                 some = rows[start : start + _ROWS_OF_A_PLOT]
                 figure = f"contrast-{name}-{each.protocol}-{1 + start // _ROWS_OF_A_PLOT}"
                 figures.append(Figure(figure, f"{caption} A mark is filled if Holm's p is below {ALPHA}."))
-                marks = {f"{row.dataset}: {row.what}": (row.difference, row.shown) for row in some}
+                marks = {f"{row.dataset}: {row.what.text}": (row.difference, row.shown) for row in some}
                 forest(marks, f"{contrast.a} minus {contrast.b}, in points", folder / "figures" / figure)
         text = f"On the items that failed for neither. numbers.csv has every number that they share, under {name}."
         sections.append(Section(f"Contrast: {name}", text, grids=grids, figures=figures))
@@ -69,7 +69,7 @@ def _rows(name: str, contrast: Contrast, results: Results) -> Iterator[_Row]:
     for dataset, condition, metric in results.headlines_of(name, numbers):
         yield _Row(
             dataset=dataset,
-            what=label_of(condition, metric),
+            what=results.label(condition, metric),
             sides=[results.numbers[model, dataset, condition, metric] for model in (contrast.a, contrast.b)],
             difference=numbers[name, dataset, condition, metric],
             p=numbers[name, dataset, condition, metric + P_VALUE],
@@ -87,7 +87,8 @@ def _findings(contrast: Contrast, protocol: str, rows: list[_Row]) -> Iterator[S
         if not row.shown:
             verdict = f"No difference is shown, and {could_miss(gap.interval(1), gap.style)}."
         yield [
-            *(f"{protocol} {where}, {row.what}: {contrast.a} minus {contrast.b} is ", gap.inline(), ", with p = "),
+            *(f"{protocol} {where}, {row.what.text}: {contrast.a} minus {contrast.b} is ", gap.inline()),
+            ", with p = ",
             *(row.holm.inline(), f" by Holm's correction for {counted(row.family, 'test')}. {verdict}"),
         ]
     if rest := rows[_MOST_FINDINGS:]:
@@ -99,7 +100,7 @@ def _grid(caption: str, name: str, contrast: Contrast, results: Results, rows: l
     header = ["Data set", "Number", contrast.a, contrast.b, "Difference", "p", "p, by Holm"]
     cells = [
         [
-            *(Cell("Mean" if row.dataset == AVERAGE else dataset_title(row.dataset)), Cell(row.what)),
+            *(Cell("Mean" if row.dataset == AVERAGE else dataset_title(row.dataset)), row.what),
             *(number.cell() for number in [*row.sides, row.difference, row.p, row.holm]),
         ]
         for row in rows

@@ -25,6 +25,7 @@ class Cell:
     number_id: str = ""  # whose audit it opens
     amount: Amount | None = None
     best: bool = False
+    code: str = ""  # what a spreadsheet holds in place of a label, for scripts to match
 
     @property
     def numeric(self) -> bool:
@@ -47,6 +48,15 @@ class Grid:
     def grouped(self) -> bool:
         """Say whether neighbouring rows share their first cell."""
         return any(row[0] == below[0] for row, below in pairwise(self.rows))
+
+    @property
+    def keys(self) -> dict[int, bool]:
+        """Map the fewest first columns that tell the rows apart to True, but any label that never changes to False."""
+        labels = next((at for at, numeric in enumerate(self.numeric) if numeric), len(self.header) - 1)
+        enough = (n for n in range(1, labels) if len({tuple(row[:n]) for row in self.rows}) == len(self.rows))
+        keys = dict.fromkeys(range(next(enough, labels)), True)
+        keys |= {at: False for at in range(labels) if self.rows[1:] and len({row[at] for row in self.rows}) == 1}
+        return keys if any(keys.values()) else {0: True}
 
     @property
     def has_best(self) -> bool:

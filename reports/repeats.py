@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from reports.claims import listed
-from reports.headlines import Results, label_of
+from reports.headlines import Results
 from reports.page import Cell, Chapter, Grid, Section
 from schemas.results import REPEAT_SD
 
@@ -13,7 +13,7 @@ def repeat_chapter(repeats: int, results: Sequence[Results]) -> Chapter:
     for each in results:
         rows = [
             [
-                *map(Cell, (model, dataset, label_of(condition, metric))),
+                *(Cell(model), Cell(dataset), each.label(condition, metric)),
                 each.numbers.cell(model, dataset, condition, metric),
                 spread.cell(),
             ]

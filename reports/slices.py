@@ -6,7 +6,7 @@ from pathlib import Path
 
 from reports.claims import listed
 from reports.figures import dots
-from reports.headlines import Results, label_of
+from reports.headlines import Results
 from reports.page import Cell, Chapter, Figure, Grid, Section
 from schemas.results import FLOORS
 from schemas.slices import sliced, value_of_slice
@@ -47,11 +47,12 @@ def _section(dataset: str, column: str, results: Sequence[Results], folder: Path
                 [Cell(value), *(numbers.cell(model, dataset, condition, name) for model in models)]
                 for value, name in [*names.items(), ("All items", metric)]
             ]
-            caption = f"{each.title} on {dataset}: {label_of(condition, metric)} by {column}."
+            label = each.label(condition, metric).text
+            caption = f"{each.title} on {dataset}: {label} by {column}."
             file = f"slices-{each.protocol}-{dataset}-{sliced(f'{condition}-{metric}', column, '').rstrip('.')}"
             grids.append(Grid(caption, [column, *models], rows, file))
             if place == 0:
                 figures.append(Figure(file.replace(".", "-"), f"{caption} Lines are 95% intervals."))
                 marks = {v: [numbers.get(m, dataset, condition, name) for m in models] for v, name in names.items()}
-                dots(marks, models, label_of(condition, metric), folder / "figures" / figures[-1].name)
+                dots(marks, models, label, folder / "figures" / figures[-1].name)
     return Section(f"{dataset} by {column}", grids=grids, figures=figures)

@@ -1,4 +1,5 @@
 import gc
+import shutil
 from functools import cache, partial
 from pathlib import Path
 from threading import Thread
@@ -119,3 +120,27 @@ def pictures(tmp_path):
     for colour, size in {"red": (20, 20), "blue": (40, 18)}.items():
         Image.new("RGB", size, colour).save(tmp_path / f"{colour}.png")
     return [Picture(colour, tmp_path / f"{colour}.png") for colour in ("red", "blue")]
+
+
+@pytest.fixture(scope="module")
+def chromium():
+    playwright = pytest.importorskip("playwright.sync_api")
+    if not (program := shutil.which("chromium") or shutil.which("chromium-browser")):
+        pytest.skip("chromium is not on PATH")
+    with playwright.sync_playwright() as driver:
+        yield driver.chromium.launch(executable_path=program, args=["--disable-gpu", "--disable-quic"])
+
+
+@pytest.fixture
+def page(chromium, rendered, tmp_path):
+    """The page of the module's `rendered` study alone, as if mailed. It must ask for nothing, and raise no error."""
+    url = Path(shutil.copy(rendered.out / "index.html", tmp_path)).as_uri()
+    page, requests, faults = chromium.new_page(offline=True), [], []
+    page.on("request", lambda request: requests.append(request.url))
+    for event in ("console", "pageerror", "dialog"):
+        page.on(event, lambda fault: faults.append(fault))
+    page.goto(url)
+    yield page
+    page.close()
+    assert {request.partition("#")[0] for request in requests if not request.startswith("data:")} == {url}
+    assert faults == []

@@ -140,6 +140,7 @@ def test_slices_join_spellings_and_leave_out_empty_cells(ward):
     assert found == {"accuracy.Organ.Liver": (0.9, 20), "accuracy.Organ.+3DLeft+20lung": (1 / 11, 11)}
     text = ward.report()[1]
     assert "1 of 32 items have no value under Organ" in text
+    assert "Question answering on ward: Accuracy by Organ." in text
     assert re.search(r"\| =Left lung \| 9.1 .* n=11 \| 63.6 ", text)
 
 

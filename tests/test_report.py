@@ -186,30 +186,6 @@ def test_a_paper_takes_each_table_and_number_and_an_unknown_id_is_an_error(rende
     assert "No number has the id stagewise/no_such/number" in log
 
 
-@pytest.fixture(scope="module")
-def chromium():
-    playwright = pytest.importorskip("playwright.sync_api")
-    if not (program := shutil.which("chromium") or shutil.which("chromium-browser")):
-        pytest.skip("chromium is not on PATH")
-    with playwright.sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=program, args=["--disable-gpu", "--disable-quic"])
-
-
-@pytest.fixture
-def page(chromium, rendered, tmp_path):
-    """The page alone, as if mailed. It must ask for nothing, and raise no error or alert."""
-    url = Path(shutil.copy(rendered.out / "index.html", tmp_path)).as_uri()
-    page, requests, faults = chromium.new_page(offline=True), [], []
-    page.on("request", lambda request: requests.append(request.url))
-    for event in ("console", "pageerror", "dialog"):
-        page.on(event, lambda fault: faults.append(fault))
-    page.goto(url)
-    yield page
-    page.close()
-    assert {request.partition("#")[0] for request in requests if not request.startswith("data:")} == {url}
-    assert faults == []
-
-
 def test_a_number_opens_its_audit_by_keyboard_and_by_link(page, rendered):
     assert page.locator("h2").first.inner_text() == "Findings"
     linked = page.eval_on_selector_all("a.number", "links => links.map(link => link.hash.slice(1))")
@@ -221,7 +197,6 @@ def test_a_number_opens_its_audit_by_keyboard_and_by_link(page, rendered):
     panel = page.locator("#audit")
     assert page.url.endswith(f"#{linked[0]}")
     assert f"medrepro audit {linked[0]}" in panel.inner_text()
-    assert AWKWARD in panel.inner_text()  # the licence of one of this mean's data sets
     page.keyboard.press("Escape")
     page.wait_for_url(re.compile(r"\.html$"))
     assert panel.is_hidden()
@@ -245,6 +220,8 @@ def test_a_number_opens_its_audit_by_keyboard_and_by_link(page, rendered):
         ("Content hash", manifest.content_hash),
         ("Model", f"small: example/small; transformers, float32; commit {'a' * 40}"),
     }
+    page.goto(page.url.replace("/rad/", "/average/"))
+    panel.get_by_text(AWKWARD).first.wait_for()  # the licence of one of this mean's data sets
     page.goto(f"{page.url}x")
     panel.get_by_text("This report has no such number.").wait_for()
 

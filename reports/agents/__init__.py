@@ -2,7 +2,7 @@
 
 from reports.agents.examples import examples
 from reports.agents.prose import caveats, findings, methods
-from reports.agents.tables import sections, style_of
+from reports.agents.tables import TITLES, sections, style_of
 from reports.part import Part
 from schemas.agents import AgentsDesign, AgentsParams
 
@@ -10,6 +10,9 @@ PART = Part(
     title="Agents (MedBench-v5-style)",
     design=AgentsDesign,
     headlines=AgentsParams.headlines,
+    overview=("data/accuracy", "rag/grounded", "research/grounded", "safety/harmonic"),
+    floors=lambda name, metric: [(name, "floor_null"), (name, "floor_majority")] if metric == "accuracy" else [],
+    condition_title=lambda condition: TITLES.get(condition, condition),
     paper=("MedBench v5", "medbench"),
     style_of=style_of,
     findings=findings,

@@ -11,6 +11,7 @@ PART = Part(
     title=TITLE,
     design=DialogueDesign,
     headlines=DialogueParams.headlines,
+    condition_title=lambda _: "",
     paper=("MedBench v5", "medbench"),
     style_of=style_of,
     findings=findings,

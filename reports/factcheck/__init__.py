@@ -1,6 +1,7 @@
 """Fact-checking in a report."""
 
 from reports.factcheck.examples import examples
+from reports.factcheck.names import FLOOR_TITLES, strategy_title
 from reports.factcheck.prose import caveats, findings, methods
 from reports.factcheck.tables import sections
 from reports.part import Part
@@ -14,6 +15,9 @@ PART = Part(
     title="Fact-checking",
     design=FactcheckDesign,
     headlines=FactcheckParams.headlines,
+    overview=("zero_shot/vc_f1", "zero_shot/el_strict_f1"),
+    floors=lambda _, metric: [(rule, metric) for rule in FLOOR_TITLES],
+    condition_title=lambda condition: FLOOR_TITLES.get(condition) or strategy_title(condition),
     paper=("MedFact", "medfact"),
     style_of=lambda metric: _STYLES.get(metric, "percent"),
     findings=findings,

@@ -6,13 +6,17 @@ from pathlib import Path
 
 from medrepro.files.atomic import write_text
 from reports.browser import Browser
+from reports.claims import counted
 from reports.examples import LONGEST_TEXT
 from reports.formats.rendering import TEMPLATES, environment
+from reports.glossary import SHARES, definitions
+from reports.legends import Legends
 from reports.page import Chapter, slug
 from reports.provenance import Audits
+from reports.summary import Summary
 
 
-def write_html(chapters: list[Chapter], audits: Audits, browser: Browser, folder: Path) -> None:
+def write_html(summary: Summary, chapters: list[Chapter], audits: Audits, browser: Browser, folder: Path) -> None:
     def inlined(name: str) -> str:
         return "data:image/svg+xml;base64," + base64.b64encode((folder / f"figures/{name}.svg").read_bytes()).decode()
 
@@ -20,7 +24,12 @@ def write_html(chapters: list[Chapter], audits: Audits, browser: Browser, folder
     jinja.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "ensure_ascii": False}
     style, *scripts = ((TEMPLATES / name).read_text("utf-8") for name in ("page.css", "audit.js", "browser.js"))
     page = jinja.get_template("index.html.j2").render(
+        summary=summary,
         chapters=chapters,
+        legends=Legends(audits.content["numbers"], audits.content["contrasts"]),
+        words=definitions("word", "term"),
+        shares=SHARES,
+        counted=counted,
         audits=audits,
         browser=browser,
         longest_text=LONGEST_TEXT,

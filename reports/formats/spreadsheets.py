@@ -25,7 +25,7 @@ def _columns(grid: Grid) -> Iterator[list[Value]]:
     """Yield a table's columns, each followed by those of its interval, n, note and id that are not empty."""
     for place, heading in enumerate(grid.header):
         heading, cells = heading.rstrip("↑↓ "), [row[place] for row in grid.rows]
-        yield [heading, *(cell.amount.value if cell.amount else cell.text for cell in cells)]
+        yield [heading, *(cell.amount.value if cell.amount else cell.code or cell.text for cell in cells)]
         beside = [_beside(cell) for cell in cells]
         for name in ("low", "high", "n", "note", "id"):
             if any(values.get(name) is not None for values in beside):

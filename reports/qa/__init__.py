@@ -4,7 +4,7 @@ from reports.part import Part
 from reports.qa.examples import examples
 from reports.qa.prose import caveats, findings, methods
 from reports.qa.tables import sections
-from schemas.qa import QaDesign, QaParams
+from schemas.qa import CONSTANT, QaDesign, QaParams
 
 _STYLES = {"delta_accuracy": "points", "change": "fine points", "accuracy_as_published": "fine percent"}
 
@@ -12,6 +12,8 @@ PART = Part(
     title="Question answering",
     design=QaDesign,
     headlines=QaParams.headlines,
+    floors=lambda _, metric: [(CONSTANT, metric)],
+    condition_title=lambda condition: "Best constant answer" if condition == CONSTANT else "",
     style_of=lambda metric: _STYLES.get(metric, "percent"),
     roles=lambda design: {"Judge model": design.judge},
     findings=findings,

@@ -18,6 +18,7 @@ PART = Part(
     title="Stage-wise diagnosis",
     design=StagewiseDesign,
     headlines=StagewiseParams.headlines,
+    condition_title=lambda _: "",
     paper=("ClinHallu", "clinhallu"),
     style_of=_style_of,
     findings=findings,

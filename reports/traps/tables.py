@@ -25,12 +25,20 @@ _GOLDS = {"report": "gold=released", "report-positive": "gold=positive"}
 
 def conditions_of(design: TrapsDesign, dataset: str, numbers: Numbers) -> dict[str, str]:
     """Map the choice tasks that were posed on a data set to their titles."""
-    found = {}
-    for (task, title), shuffled in product(TASKS.items(), (False, True)):
-        name = condition_of(task, derived=dataset in design.derived, shuffled=shuffled)
-        if numbers.get(FLOORS, dataset, name, "guess_h"):
-            found[name] = f"{title}, shuffled" if shuffled else title
-    return found
+    titles = _titles(derived=dataset in design.derived)
+    return {name: title for name, title in titles.items() if numbers.get(FLOORS, dataset, name, "guess_h")}
+
+
+def _titles(*, derived: bool) -> dict[str, str]:
+    return {
+        condition_of(task, derived=derived, shuffled=shuffled): f"{title}, shuffled" if shuffled else title
+        for (task, title), shuffled in product(TASKS.items(), (False, True))
+    }
+
+
+def condition_title(condition: str) -> str:
+    reports = {name: f"Reports, {gold}" for name, gold in _GOLDS.items()}
+    return (_titles(derived=True) | _titles(derived=False) | reports)[condition]
 
 
 def title_of(design: TrapsDesign, dataset: str) -> str:
@@ -79,7 +87,9 @@ def _floors(design: TrapsDesign, numbers: Numbers) -> Section:
     header, grids = ["Task", "Rule", "Trap", "Control", "Characterization"], []
     for dataset in design.datasets:
         rows = []
-        for (name, title), (rule, words) in product(conditions_of(design, dataset, numbers).items(), FLOOR_TITLES.items()):
+        for (name, title), (rule, words) in product(
+            conditions_of(design, dataset, numbers).items(), FLOOR_TITLES.items()
+        ):
             cells = numbers.cells(FLOORS, dataset, name, (f"{rule}_h", f"{rule}_b", f"{rule}_char"))
             rows.append([Cell(title), Cell(words), *cells])
         if rows:
