@@ -10,6 +10,7 @@ import polars as pl
 
 from reports.claims import listed
 from reports.numbers import Number, Numbers, Subtract, signed
+from reports.page import Cell
 from reports.part import Part
 from reports.review import style_of as review_style
 from schemas.results import AVERAGE, HOLM, P_VALUE, REPEAT_SD, REPEAT_SE
@@ -18,6 +19,7 @@ from schemas.results import AVERAGE, HOLM, P_VALUE, REPEAT_SD, REPEAT_SE
 @dataclass(frozen=True, kw_only=True)
 class Results:
     protocol: str
+    part: Part[Any]
     title: str
     models: list[str]
     headlines: Sequence[str]  # patterns of condition/metric
@@ -42,6 +44,9 @@ class Results:
             if dataset != AVERAGE
         ]
         return f"The items scored per model were {listed(sizes)}." if sizes else ""
+
+    def label(self, condition: str, metric: str) -> Cell:
+        return Cell(self.part.label(self.protocol, condition, metric), code=label_of(condition, metric))
 
     def is_headline(self, condition: str, metric: str) -> bool:
         return self._place(condition, metric) is not None
@@ -87,6 +92,7 @@ class Tables:
         own = self.metrics.filter(~contrast & ~spread)
         return Results(
             protocol=protocol,
+            part=part,
             title=part.title,
             models=models,
             headlines=part.headlines,

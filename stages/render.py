@@ -31,6 +31,7 @@ from reports.repeats import repeat_chapter
 from reports.review import with_reviews
 from reports.slices import slice_chapter
 from reports.study import study_caveats, study_section
+from reports.summary import summarise
 from reports.usage import read_usage, refusal_caveats, usage_in_words, usage_sections
 from schemas.comparison import OWN, Comparison
 from schemas.data import Manifest
@@ -102,10 +103,11 @@ def write_report(settings: RenderSettings, folder: Path, *, private: bool) -> No
     sections += [study_section(settings, manifests), *usage_sections(usage, settings.prices)]
     chapters = with_names([*chapters, Chapter("The study", [], caveats, sections, study_methods(settings, manifests))])
 
+    summary = summarise(results, settings, comparison, ran)
     by_id = {row.pop("id"): row for row in metrics.iter_rows(named=True)}
     write_text(folder / "metrics.json", json.dumps(by_id, indent=1, ensure_ascii=False) + "\n")
     write_latex(chapters, every_number, citations(filter(None, (p.paper for p in parts.values())), manifests), folder)
     write_spreadsheets(chapters, metrics, folder)
-    write_markdown(chapters, checklist(settings, manifests, chapters, results, usage_in_words(usage)), folder)
-    write_html(chapters, audits, browser, folder)
+    write_markdown(summary, chapters, checklist(settings, manifests, chapters, results, usage_in_words(usage)), folder)
+    write_html(summary, chapters, audits, browser, folder)
     print(f"The report is in {folder / 'index.html'}", file=sys.stderr)

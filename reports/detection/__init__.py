@@ -1,6 +1,7 @@
 """The hallucination detectors in a report."""
 
 from reports.detection.examples import examples
+from reports.detection.names import CONTROLS, titles
 from reports.detection.prose import caveats, findings, methods
 from reports.detection.tables import sections
 from reports.part import Part
@@ -22,6 +23,7 @@ PART = Part(
     title="Hallucination detection",
     design=DetectionDesign,
     headlines=DetectionParams.headlines,
+    condition_title=lambda condition: (titles([condition]) | CONTROLS).get(condition, ""),
     paper=("the detector study on Gut-VLM", "gut-vlm-detectors"),
     style_of=_style_of,
     findings=findings,
