@@ -129,7 +129,9 @@ def test_every_guide_works_as_written(tmp_path, monkeypatch):
     assert ward["qa/theirs/ward/baseline/accuracy"] == 1
     assert ward["qa/gain/ward/baseline/accuracy"] == 1 - ward["qa/small/ward/baseline/accuracy"]
     assert ward["qa/small/ward/baseline/accuracy_corrected"] == 0
-    assert medrepro.load(tmp_path / "cell").numbers.filter(model="qwen3-vl-8b", metric="h_v")["value"].to_list() == [0.5]
+    assert medrepro.load(tmp_path / "cell").numbers.filter(model="qwen3-vl-8b", metric="h_v")["value"].to_list() == [
+        0.5
+    ]
 
 
 def anchors(page):
