@@ -1,4 +1,4 @@
-"""The clinician's loop on real data, through the commands, with the labels of Gut-VLM's experts in the clinician's place.
+"""The clinician's loop through the commands, with the labels of Gut-VLM's experts in the clinician's place.
 
 Each sentence of a model's report is an item. Its reference is the likeliest sentence of the experts' corrected report.
 """

@@ -15,10 +15,13 @@ from medrepro.cli import audit, pack, plan, replay, review, run, verify
 from medrepro.errors import MedreproError
 from medrepro.files.sheets import read_sheet
 from medrepro.pipeline.labels import read_labels
+from tests import agents
+from tests.checking import on_notes
 from tests.locked import Locked, repro_here
 from tests.scripted import number_of, text_of
 from tests.shortcuts import blank_figures, few_draws
 from tests.study import release_rows, write_release
+from tests.test_medvh_traps import with_medvh
 
 RATE = "qa/small/rad/baseline/accuracy"
 PAGE, BOOK, LABELS = (
@@ -264,6 +267,45 @@ def test_every_stage_wise_rate_shows_the_stage_that_was_judged(tmp_path, monkeyp
         SystemExit, match=r"old\.csv, row 2: this label is of a text that the study would no longer have"
     ):
         plan.run()
+
+
+def of_detection(project):
+    project.only("detection", judge="examiner", detectors=["avgprob"])
+    return "rad/answers/hallucination_rate", ("Is finding 1 present?", "yes", "")
+
+
+def of_traps(project):
+    with_medvh(project, "physionet", tasks=["report"])
+    assert project.command("dvc", "remote", "add", "private", "../private").returncode == 0
+    return "rad/report/chair_reports", ("", "Cardiomegaly", "Edema and a rib fracture.")
+
+
+def of_factcheck(project):
+    on_notes(project, "zero_shot")
+    return "rad/zero_shot/el_recall", ("Case 1 is of the liver.", "Claim1 is false", "Claim1 is false")
+
+
+def of_agents(project):
+    agents.set_up(project, agents.Agent(), ["request-sample"], limit=3, judge="examiner")
+    return "request-sample/safety/refusal", ("", "efuse", "refuse")
+
+
+@pytest.mark.parametrize("set_up", [of_detection, of_traps, of_factcheck, of_agents])
+def test_the_loop_in_each_other_protocol(tmp_path, monkeypatch, set_up):
+    """Every item is drawn, and one is labelled yes."""
+    project = Locked(tmp_path)
+    monkeypatch.chdir(project.folder)
+    few_draws(monkeypatch)
+    end, wanted = set_up(project)
+    rerun(project)
+    review.run("export", rate := f"{project.protocol}/small/{end}", "--private")
+    shown = json.loads(re.search(r'id="content">(.*?)</script>', PAGE.read_text())[1])["cases"]
+    assert any(all(part in text for part, (_, text) in zip(wanted, case["texts"], strict=True)) for case in shown)
+    lines = [f"{case['case']},{'no' if at else 'yes'}" for at, case in enumerate(shown)]
+    Path("../ada.csv").write_text("\n".join(["case,label", *lines]))
+    imported(project, "../ada.csv")
+    found = {row["id"]: row for row in medrepro.load().numbers.iter_rows(named=True)}
+    assert found[f"{rate}_corrected"]["value"] == pytest.approx(1 / found[rate]["n"])
 
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="Chromium is not installed")
