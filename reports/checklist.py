@@ -12,6 +12,7 @@ from reports.page import Cell, Chapter, Grid
 from reports.provenance import data_methods, model_methods, statistical_methods
 from schemas.data import Manifest
 from schemas.report import RenderSettings
+from schemas.review import RATER_KAPPA
 
 _TOPICS = {
     "1": "Title",
@@ -117,6 +118,9 @@ def _of_study(settings: RenderSettings, chapters: Sequence[Chapter], results: Se
     numbers = [number for each in results for number in each.numbers.by_id.values()]
     judges = sorted({judge for number in numbers if number.judge for judge in number.judge.split(", ")})
     judged = f"Replies were judged by {listed(judges)}." if judges else "Replies were scored by rule, with no judge."
+    endings = ("_judge_kappa", RATER_KAPPA)
+    kappas = [f"{number.id} is {number}" for number in numbers if number.id.endswith(endings)]
+    judged += f" Raters labelled some of them: {listed(kappas)}." if kappas else ""
     metrics = " ".join(
         f"{each.title}: {listed(sorted(names))}."
         for each in results
@@ -133,7 +137,7 @@ def _of_study(settings: RenderSettings, chapters: Sequence[Chapter], results: Se
         "6d": ("Every raw reply is stored as text, beside what it was read as. `medrepro audit` shows both.", ""),
         "7a": (f"The headline metrics are these. {metrics}" if metrics else "", ""),
         "7c": (statistical_methods(settings), "the dates of calls to hosted models"),
-        "7d": (judged, "any human assessors" if judges else ""),
+        "7d": (judged, "the raters' qualifications" if kappas else "any human assessors" if judges else ""),
         "7e": (
             f"The report's findings compare models by paired differences. {compared}".strip(),
             "any comparison with people",

@@ -1,6 +1,6 @@
 """What people's labels add to a protocol's chapter: corrected rates, the judge's errors, and where the two disagree."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -29,11 +29,12 @@ class _Review:
     judged: Number
     labels: pl.DataFrame
     numbers: Numbers
+    title: Cell
 
     @property
     def name(self) -> str:
-        _, model, dataset, condition, metric = self.judged.id.split("/")
-        return f"{condition}/{metric} of {model} on {dataset}"
+        _, model, dataset, *_ = self.judged.id.split("/")
+        return f'"{self.title.text}" of {model} on {dataset}'
 
     def beside(self, suffix: str) -> Number | None:
         return self.numbers.by_id.get(self.judged.id + suffix)
@@ -42,7 +43,7 @@ class _Review:
         return number.cell() if (number := self.beside(suffix)) else Cell("")
 
 
-def with_reviews(chapter: Chapter, numbers: Numbers, runs: Path) -> Chapter:
+def with_reviews(chapter: Chapter, numbers: Numbers, label: Callable[[str, str], Cell], runs: Path) -> Chapter:
     reviews = []
     for number_id in (name.removesuffix(CORRECTED) for name in numbers.by_id if name.endswith(CORRECTED)):
         protocol, model, dataset, condition, metric = number_id.split("/")
@@ -50,7 +51,7 @@ def with_reviews(chapter: Chapter, numbers: Numbers, runs: Path) -> Chapter:
             file := runs / protocol / dataset / model / review.FOLDER.format(protocol=protocol) / review.FILE
         ).is_file():
             labels = read_table(Reviewed, file).filter(condition=condition, metric=metric)
-            reviews.append(_Review(numbers.by_id[number_id], labels, numbers))
+            reviews.append(_Review(numbers.by_id[number_id], labels, numbers, label(condition, metric)))
     if not reviews:
         return chapter
     sections = [_with_corrected(section, numbers) for section in chapter.sections]
@@ -66,7 +67,7 @@ def with_reviews(chapter: Chapter, numbers: Numbers, runs: Path) -> Chapter:
 
 
 def _with_corrected(section: Section, numbers: Numbers) -> Section:
-    """Put a column of corrected rates after each column that shows a reviewed rate."""
+    """Put a column of corrected rates after each column that shows a reviewed rate and no other metric."""
 
     def corrected(cell: Cell) -> Cell:
         number, judged = numbers.by_id.get(cell.number_id + CORRECTED), numbers.by_id.get(cell.number_id)
@@ -75,7 +76,9 @@ def _with_corrected(section: Section, numbers: Numbers) -> Section:
     def widened(grid: Grid) -> Grid:
         header, rows = list(grid.header), [list(row) for row in grid.rows]
         for column in reversed(range(len(header))):
-            if any((cells := [corrected(row[column]) for row in rows])[at].text for at in range(len(rows))):
+            cells = [corrected(row[column]) for row in rows]
+            metrics = {row[column].number_id.rpartition("/")[2] for row in rows if row[column].number_id}
+            if len(metrics) == 1 and any(cell.text for cell in cells):
                 header.insert(column + 1, f"{header[column].rstrip(' ↑↓')}, corrected")
                 for row, cell in zip(rows, cells, strict=True):
                     row.insert(column + 1, cell)
@@ -89,8 +92,8 @@ def _section(reviews: list[_Review]) -> Section:
     columns |= _OF_THE_RATERS if any(each.beside(review.RATER_KAPPA) for each in reviews) else {}
     rows = []
     for each in reviews:
-        _, model, dataset, condition, metric = each.judged.id.split("/")
-        rows.append([Cell(model), Cell(dataset), Cell(f"{condition}/{metric}"), *map(each.cell, columns.values())])
+        _, model, dataset, *_ = each.judged.id.split("/")
+        rows.append([Cell(model), Cell(dataset), each.title, *map(each.cell, columns.values())])
     text = (
         "People labelled some of the items, blind to the model and the verdict. The corrected rate is what their "
         "labels of all the items would give, and its n counts the labelled ones. Sensitivity is the share of the items "

@@ -14,6 +14,7 @@ from reports.numbers import FEW_ITEMS, SMALL_SAMPLE
 from reports.page import Cell
 from schemas.report import RenderSettings
 from schemas.results import AVERAGE, FLOORS
+from schemas.review import CORRECTED
 
 _MARKS = 16  # of one protocol, unless its first row alone has more
 
@@ -74,3 +75,6 @@ def _rows(results: Results) -> Iterator[Row]:
             floors = (main.numbers.get(model, dataset, *at) for model, at in places)
             floor = max((100 * each.value for each in floors if each and each.value is not None), default=None)
             yield Row(main.label(condition, metric).text, dataset, cells, floor)
+            fixed = {model: main.numbers.get(model, dataset, condition, metric + CORRECTED) for model in cells}
+            if cells := {model: each.cell() for model, each in fixed.items() if each and each.value is not None}:
+                yield Row(f"{main.label(condition, metric).text}, corrected", dataset, cells, None)

@@ -72,7 +72,8 @@ def write_report(settings: RenderSettings, folder: Path, *, private: bool) -> No
     for protocol, design in designs.items():
         part = parts.get(protocol) or plain_part(protocol)
         results.append(found := tables.results(protocol, part, design.models))
-        chapter = with_reviews(part.chapter(design, settings.models, found.numbers, folder), found.numbers, paths.RUNS)
+        chapter = part.chapter(design, settings.models, found.numbers, folder)
+        chapter = with_reviews(chapter, found.numbers, found.label, paths.RUNS)
         asked = dict.fromkeys(filter(None, [*design.models, *part.roles(design).values()]))
         sent = sent_otherwise(settings.models[name] for name in asked if name in settings.models)
         chapters.append(replace(chapter, methods=" ".join(filter(None, [chapter.methods, sent, found.sizes()]))))

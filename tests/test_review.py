@@ -111,6 +111,7 @@ def test_the_whole_loop_corrects_the_rate_with_no_call_and_can_be_audited_packed
     report = Path("reports/out/report.md").read_text()
     assert re.search(r"\| Accuracy[^|]*\| Accuracy, corrected \|", report)
     assert "3 raters labelled 38 items drawn at random within each of the judge's verdicts" in report
+    assert f"{RATE}_rater_kappa is " in Path("reports/out/tripod-llm.md").read_text().replace("\\", "")
     shelves = json.loads(re.search(r'id="example-data">(.*?)</script>', Path("reports/out/index.html").read_text())[1])
     assert [s["total"] for s in shelves["shelves"] if "disagrees" in shelves["kinds"][s["kind"]]["name"]] == [14]
 
@@ -306,6 +307,7 @@ def test_the_loop_in_each_other_protocol(tmp_path, monkeypatch, set_up):
     imported(project, "../ada.csv")
     found = {row["id"]: row for row in medrepro.load().numbers.iter_rows(named=True)}
     assert found[f"{rate}_corrected"]["value"] == pytest.approx(1 / found[rate]["n"])
+    assert "small, corrected" not in Path("reports/out/report.md").read_text()  # as if detectors' AUPRCs were
 
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="Chromium is not installed")
