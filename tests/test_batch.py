@@ -145,6 +145,9 @@ def test_files_that_answer_nothing_are_refused(quiz):
     lines = export(quiz, "small")
     with pytest.raises(MedreproError, match="Name the batch's output, not its input"):
         bring_back(quiz, lines)
+    for content in ([], [[answered(line, "Yes") for line in lines]]):
+        with pytest.raises(MedreproError, match="one JSON object on each line"):
+            bring_back(quiz, content)
     quiz.params["seed"] = 1
     quiz.save()
     with pytest.raises(MedreproError, match=r"Has params\.yaml changed"):

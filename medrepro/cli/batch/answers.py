@@ -136,6 +136,8 @@ def _tell(study: OpenStudy, fates: dict[str, list[str]], unanswered: int) -> Non
         print(f"{unanswered:>7,} calls have no line in these files")
     if causes:
         print(study.told("\n  ".join(["The first of each kind:", *causes])))
+    if not any(places for fate, places in fates.items() if fate != _BROKEN):
+        raise MedreproError("No line can be read. A batch's output is UTF-8 text, with one JSON object on each line.")
     if not any(fates.get(fate) for fate in (_STORED, _KNOWN, _PASSING, _FINAL)):
         raise MedreproError("No line answers a call of this study. Has params.yaml changed since the export?")
     print("Carry on with `medrepro batch export`, or with `medrepro run` once that finds no calls.")
