@@ -30,7 +30,9 @@ def repeat_chapter(repeats: int, results: Sequence[Results]) -> Chapter:
         f"The tested models' sampled replies were drawn {repeats} times, on the same items and references. Their "
         "numbers are means of the runs, with the standard deviation between runs; n is that of one run."
     )
-    caveats = ["Examples, curves, agreement with human labels and the detectors' p-values are those of the first run."]
+    caveats = [
+        "Examples, curves, corrected rates, agreement with human labels and detectors' p-values are of the first run."
+    ]
     if once:
         caveats.append(f"These ran once, as their replies are greedy or imported: {listed(once)}.")
     return Chapter("Repeats", [], caveats, [Section("The spread between runs", methods, grids=grids)], methods)
