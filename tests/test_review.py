@@ -36,6 +36,8 @@ def script(call):
     """Items 1 to 20 are right, 21 to 38 wrong, and 39 and 40 get no answer. The judge passes 1 to 10 and 21 to 24."""
     number = number_of(call.request)
     if call.request.role == "judge":
+        if "terse" in text_of(call.request) and number == 1:
+            return "No verdict."
         passes = number <= 10 or 21 <= number <= 24 or ("lenient" in text_of(call.request) and number <= 20)
         return json.dumps({"answer_correct": int(passes), "answer_reasoning": "So."})
     return "" if number > 38 else f"Organ {number} {NASTY if number == 1 else ''}"
@@ -187,6 +189,43 @@ def test_labels_outlive_a_new_judge_but_not_a_new_reply_which_plan_finds_before_
     with pytest.raises(Exception, match="failed to reproduce 'check'"):
         rerun(project)
     assert not project.calls
+
+
+def test_a_label_waits_while_a_new_judge_fails_on_its_item(project):
+    review.run("export", "--size", "38")
+    imported(project, filled("Ada"))
+    Path("prompts/judges").mkdir()
+    Path("prompts/judges/system.j2").write_text("Be terse.")
+    project.params["max_failed"] = 0.1
+    found = imported(project, "../Ada.csv")
+    assert [found[name]["value"] for name in ("", "_corrected")] == pytest.approx([13 / 39, 19 / 39])
+
+
+def test_a_verdict_with_no_label_is_not_taken_to_be_right(project):
+    review.run("export", "--size", "38")
+    found = imported(project, filled("Ada", lambda n: "yes" if n <= 10 else "no" if 21 <= n <= 24 else "cannot tell"))
+    assert [found[name]["value"] for name in ("_corrected", "_sensitivity", "_specificity")] == [None] * 3
+    assert "the judge said no" in found["_corrected"]["undefined"]
+
+
+def test_items_that_were_picked_by_hand_before_a_draw_stay_in_its_strata(project):
+    items = medrepro.load().items(RATE).select("item_id", "question").iter_rows()
+    missed = [item_id for item_id, question in items if 11 <= int(re.search(r"\d+", question)[0]) <= 20]
+    Path("../own.csv").write_text("item_id,label\n" + "".join(f"{item_id},yes\n" for item_id in missed))
+    imported(project, "../own.csv", "--number", RATE)
+    review.run("export", "--size", "10")
+    found = imported(project, filled("Ada"))
+    assert {label.stratum for label in read_labels(LABELS)} == {"n", "y"}
+    passed = [number for number in cases().values() if number <= 10 or 21 <= number <= 24]
+    right = [sum(number <= 20 for number in some) / len(some) for some in (passed, {*cases().values()} - {*passed})]
+    assert found["_corrected"]["value"] == pytest.approx((14 * right[0] + 24 * right[1]) / 40)
+
+
+def test_a_form_that_still_has_its_own_name_names_no_rater(project):
+    """Or a second rater's copy would replace the labels of the first."""
+    review.run("export")
+    with pytest.raises(MedreproError, match="Rename it after its rater"):
+        review.run("import", filled("review (1)"))
 
 
 def test_items_that_came_after_the_draw_leave_no_corrected_rate(project):

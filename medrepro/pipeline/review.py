@@ -44,6 +44,7 @@ class Rate:
     kind: JudgedRate
     judge: str
     items: Mapping[str, JudgedItem]  # those that did not fail
+    failed: frozenset[str]
 
 
 def text_id(*texts: str) -> str:
@@ -75,7 +76,7 @@ def judged_rates(
     run = paths.RUNS / protocol / dataset / model
     texts = dict(tested_replies(run).drop_nulls("text").select("key", "text").iter_rows())
     for file in sorted(file for file in run.glob("*/evidence.parquet") if not file.parent.name.startswith("review-")):
-        scored = pl.col("judge").is_not_null() & (pl.col("estimator") == "rate") & pl.col("value").is_not_null()
+        scored = pl.col("judge").is_not_null() & (pl.col("estimator") == "rate") & pl.col("counted")
         for (condition, metric), rows in read_where(Evidence, file, scored).group_by(
             "condition", "metric", maintain_order=True
         ):
@@ -84,7 +85,7 @@ def judged_rates(
             listed = Listed(dataset, model, condition, metric, "")
             asked, shown = questions_of(settings, listed), resolve_name(kind.shown)(listed) if kind.shown else {}
             items = {}
-            for row in rows.iter_rows(named=True):
+            for row in rows.drop_nulls("value").iter_rows(named=True):
                 (question, reference), keys = asked[row["item_id"]], [key for key in row["reply_keys"] if key in texts]
                 last = texts[keys[-1]] if keys else ""
                 items[row["item_id"]] = JudgedItem(
@@ -98,7 +99,10 @@ def judged_rates(
                     last_key=keys[-1] if keys else "",
                     source_id=text_id(question, reference, last),
                 )
-            yield Rate(condition=condition, metric=metric, kind=kind, judge=rows["judge"][0], items=items)
+            failed = frozenset(rows["item_id"]).difference(items)
+            yield Rate(
+                condition=condition, metric=metric, kind=kind, judge=rows["judge"][0], items=items, failed=failed
+            )
 
 
 def kind_of(rates: list[JudgedRate], condition: str, metric: str) -> JudgedRate | None:

@@ -51,7 +51,8 @@ def corrected_rate(
     """Return the rate that people's labels of all rows would give, and the ends of its 95% interval.
 
     `judge` has a verdict of 0 or 1 for each row. `human` has a label, or None, and the labelled rows must be a random
-    draw within each verdict, at any shares. Rows with the same value in `clusters` are not independent.
+    draw within each verdict, at any shares. Rows with the same value in `clusters` are not independent. A verdict
+    with no label at all is taken to be right, and only the interval shows the doubt.
     """
     verdicts, labels = np.asarray(judge, dtype=float), np.asarray(human, dtype=float)
     groups = np.arange(verdicts.size) if clusters is None else np.unique(np.asarray(clusters), return_inverse=True)[1]

@@ -1,19 +1,19 @@
 """People's labels of a run's judged rates, as evidence: corrected rates, the judge's errors and raters' agreement."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import combinations
 from statistics import fmean
 
 from medrepro.errors import MedreproError
 from medrepro.files.tables import write_table
 from medrepro.pipeline import paths
-from medrepro.pipeline.evidence import Number, Observation, write_evidence
+from medrepro.pipeline.evidence import Number, Observation, Observations, write_evidence
 from medrepro.pipeline.labels import Label, changed_text, read_labels
 from medrepro.pipeline.review import JudgedItem, judged_rates
 from schemas import review
 from schemas.results import SETTLED
-from schemas.review import CANNOT_TELL, YES, Reviewed, ReviewSettings
+from schemas.review import CANNOT_TELL, NO, YES, Reviewed, ReviewSettings
 
 
 def run(protocol: str, dataset: str, model: str) -> None:
@@ -25,6 +25,7 @@ def run(protocol: str, dataset: str, model: str) -> None:
     rates = {(r.condition, r.metric): r for r in judged_rates(settings, protocol, dataset, model, wanted)}
     if lacking := sorted(wanted - rates.keys()):
         raise MedreproError(f"{file} has labels of {'/'.join(lacking[0])}, which is no judged rate of this run.")
+    labels = [label for label in labels if label.item_id not in rates[label.condition, label.metric].failed]
     given = [(label, rates[label.condition, label.metric].items.get(label.item_id)) for label in labels if label.label]
     if changed := [label for label, item in given if item is None or label.text_id not in ("", item.text_id)]:
         raise MedreproError(changed_text(file, changed))
@@ -61,6 +62,8 @@ def _numbers(condition: str, metric: str, items: Mapping[str, JudgedItem], label
         why = "none of its labels is of a random draw"
     elif undrawn := sum(not (item.settled or strata.get(item_id)) for item_id, item in items.items()):
         why = f"{undrawn} of its items came after the draw, so had no chance to be labelled"
+    elif verdict := _unchecked(own for part, own in parts.items() if part != SETTLED):
+        why = f"no label stands for most of the items where the judge said {verdict}"
     for suffix, estimator in ({review.CORRECTED: "corrected"} | review.OF_THE_JUDGE).items():
         if why and estimator == "weighted_kappa":  # on the labelled items, as they come
             plain = {i: seen(i, items[i].verdict, truth) for i, truth in agreed.items() if truth != 0.5}
@@ -77,6 +80,16 @@ def _numbers(condition: str, metric: str, items: Mapping[str, JudgedItem], label
         alike = {part: {i: seen(i, o.value == o.truth) for i, o in own.items()} for part, own in pairs.items()}
         yield Number(condition, metric + review.RATER_AGREEMENT, judged=False, parts=alike)
         yield Number(condition, metric + review.RATER_KAPPA, estimator="kappa", judged=False, parts=pairs)
+
+
+def _unchecked(strata: Iterable[Observations]) -> str | None:
+    """Name a verdict that the estimate would mostly take on trust, as its items lie in strata with no label of it."""
+    balance = Counter[str]()
+    for stratum in strata:
+        checked = {seen.value for seen in stratum.values() if seen.truth is not None}
+        for seen in stratum.values():
+            balance[YES if seen.value else NO] += 1 if seen.value in checked else -1
+    return next((verdict for verdict, lead in sorted(balance.items()) if lead < 0), None)
 
 
 def _majority(votes: Mapping[str, bool]) -> float:

@@ -1,6 +1,7 @@
 """`medrepro review import`: raters' files, into the study's files of labels and its params.yaml."""
 
 import io
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -26,6 +27,7 @@ from stages.score import Name
 
 Run = tuple[str, str, str]  # protocol, data set, model
 _Given = tuple[str, Label, Draw | None]  # the number's id, a label, and the draw that it is of
+_FORM_NAME = re.compile(r"review( \(\d+\))?")  # a browser numbers a second download
 
 
 def import_labels(files: Sequence[Path], number_id: str | None) -> None:
@@ -70,6 +72,8 @@ def _read(file: Path, number_id: str | None, params: Params) -> Iterator[tuple[s
         name, rater, comment = (str(row.get(column) or "").strip() for column in (key, "rater", "comment"))
         if not (label := label_in("" if row["label"] is None else str(row["label"]), where)):
             continue
+        if not rater and _FORM_NAME.fullmatch(file.stem):  # another rater's copy would replace these labels
+            raise MedreproError(f"{file} still has the form's name. Rename it after its rater, as in Ada{file.suffix}.")
         given = {"label": label, "rater": rater or file.stem, "comment": comment}
         if number_id and rate:
             if name not in rate.items:
@@ -86,7 +90,7 @@ def _read(file: Path, number_id: str | None, params: Params) -> Iterator[tuple[s
 
 def _merged(earlier: list[Label], given: list[_Given]) -> list[Label]:
     """Add new labels to the earlier ones, of which a rater's own on the same item are replaced, and join the draws."""
-    places = {(each.condition, each.metric, each.item_id): each for each in earlier}
+    places = {(each.condition, each.metric, each.item_id): each for each in earlier if each.stratum}
     for draw in {id(draw): draw for _, _, draw in given if draw}.values():
         new = {(each.condition, each.metric, each.item_id): each for each in draw.labels.values()}
         # If the verdicts have changed since an earlier draw, an item's chance rests on both.
