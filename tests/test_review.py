@@ -15,8 +15,10 @@ from medrepro.cli import audit, pack, plan, replay, review, run, verify
 from medrepro.errors import MedreproError
 from medrepro.files.sheets import read_sheet
 from medrepro.pipeline.labels import read_labels
+from medrepro.pipeline.questions import Listed
+from stages.review.shown import of_check
 from tests import agents
-from tests.checking import on_notes
+from tests.checking import on_notes, said
 from tests.locked import Locked, repro_here
 from tests.scripted import number_of, text_of
 from tests.shortcuts import blank_figures, few_draws
@@ -322,6 +324,18 @@ def of_traps(project):
 def of_factcheck(project):
     on_notes(project, "zero_shot")
     return "rad/zero_shot/el_recall", ("Case 1 is of the liver.", "Claim1 is false", "Claim1 is false")
+
+
+def test_a_fact_check_shows_the_majority_s_sentence_and_not_the_last_vote(tmp_path, monkeypatch):
+    project = Locked(tmp_path)
+    monkeypatch.chdir(project.folder)
+    few_draws(monkeypatch)
+    on_notes(project, "medprompt")
+    project.script = lambda call: said(1) if call.request.sample < 3 else said()
+    rerun(project)
+    item_id = medrepro.load().items("factcheck/small/rad/medprompt/el_recall")["item_id"][0]
+    shown = of_check(Listed("rad", "small", "medprompt", "el_recall", ""))[item_id]
+    assert re.fullmatch(r"There is an error\.\nIn the sentence: Claim\d is false.*", shown)
 
 
 def of_agents(project):
