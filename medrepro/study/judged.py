@@ -40,6 +40,7 @@ JUDGED = {
             pattern="*/el_recall",
             ask="Does the model point at the same error as the reference?",
             reference="The true error",
+            shown="stages.review.shown:of_check",
         )
     ],
     "agents": [
