@@ -44,6 +44,7 @@ def build(project: Project, items: int, models: int) -> None:
         write_release(project.source.with_name(name), release_rows(len(share)))
     with (
         patch("medrepro.pipeline.calling.load_engine", project.load_engine),
+        patch("medrepro.study.check.unproven", return_value=[]),
         patch("stages.score.run"),
         patch("stages.compare.run"),
     ):
