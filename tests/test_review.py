@@ -296,6 +296,10 @@ def test_every_stage_wise_rate_shows_the_stage_that_was_judged(tmp_path, monkeyp
         for case in json.loads(re.search(r'id="content">(.*?)</script>', PAGE.read_text())[1])["cases"]
     }
     assert shown == set(project.table("runs/stagewise/rad/small/trace/traces")["visual"])
+    review.run("export", "stagewise/small/rad/rep-vk/h_r")
+    assert re.search(
+        r"true:\\nsound visual text \d+\\nsound knowledge text\\n\\nIts reasoning:\\nsound r", PAGE.read_text()
+    )
 
     sheet = read_sheet(Path("artifacts/runs/stagewise/rad/small/judge/label-sheet.csv"), ["label"])
     row = next(iter(sheet.values()))

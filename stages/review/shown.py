@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
+import polars as pl
+
 from medrepro.answers import visible_text
 from medrepro.files.tables import read_table
 from medrepro.pipeline import paths
@@ -19,6 +21,9 @@ def of_trace(listed: Listed) -> dict[str, str]:
     stage = next((stage for stage, (_, rate) in STAGE_RATES.items() if rate == listed.metric), "answer")
     folder = paths.stagewise(listed.dataset, listed.model, "trace" if listed.condition == "baseline" else "intervene")
     traces = read_table(Traces, folder / "traces.parquet").filter(condition=listed.condition)
+    if stage == "reasoning":  # it is judged beside the two stages that the model was given
+        form = "Given to the model, and true:\n{}\n{}\n\nIts reasoning:\n{}"
+        traces = traces.with_columns(reasoning=pl.format(form, "visual", "knowledge", "reasoning").fill_null(""))
     return dict(traces.select("item_id", stage).iter_rows())
 
 
