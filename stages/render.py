@@ -31,6 +31,7 @@ from reports.repeats import repeat_chapter
 from reports.review import with_reviews
 from reports.slices import slice_chapter
 from reports.study import study_caveats, study_section
+from reports.summary import summarise
 from reports.usage import read_usage, refusal_caveats, usage_in_words, usage_sections
 from schemas.comparison import OWN, Comparison
 from schemas.data import Manifest
@@ -71,7 +72,8 @@ def write_report(settings: RenderSettings, folder: Path, *, private: bool) -> No
     for protocol, design in designs.items():
         part = parts.get(protocol) or plain_part(protocol)
         results.append(found := tables.results(protocol, part, design.models))
-        chapter = with_reviews(part.chapter(design, settings.models, found.numbers, folder), found.numbers, paths.RUNS)
+        chapter = part.chapter(design, settings.models, found.numbers, folder)
+        chapter = with_reviews(chapter, found.numbers, found.label, paths.RUNS)
         asked = dict.fromkeys(filter(None, [*design.models, *part.roles(design).values()]))
         sent = sent_otherwise(settings.models[name] for name in asked if name in settings.models)
         chapters.append(replace(chapter, methods=" ".join(filter(None, [chapter.methods, sent, found.sizes()]))))
@@ -102,10 +104,11 @@ def write_report(settings: RenderSettings, folder: Path, *, private: bool) -> No
     sections += [study_section(settings, manifests), *usage_sections(usage, settings.prices)]
     chapters = with_names([*chapters, Chapter("The study", [], caveats, sections, study_methods(settings, manifests))])
 
+    summary = summarise(results, settings, comparison, ran)
     by_id = {row.pop("id"): row for row in metrics.iter_rows(named=True)}
     write_text(folder / "metrics.json", json.dumps(by_id, indent=1, ensure_ascii=False) + "\n")
     write_latex(chapters, every_number, citations(filter(None, (p.paper for p in parts.values())), manifests), folder)
     write_spreadsheets(chapters, metrics, folder)
-    write_markdown(chapters, checklist(settings, manifests, chapters, results, usage_in_words(usage)), folder)
-    write_html(chapters, audits, browser, folder)
+    write_markdown(summary, chapters, checklist(settings, manifests, chapters, results, usage_in_words(usage)), folder)
+    write_html(summary, chapters, audits, browser, folder)
     print(f"The report is in {folder / 'index.html'}", file=sys.stderr)

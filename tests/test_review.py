@@ -15,10 +15,15 @@ from medrepro.cli import audit, pack, plan, replay, review, run, verify
 from medrepro.errors import MedreproError
 from medrepro.files.sheets import read_sheet
 from medrepro.pipeline.labels import read_labels
+from medrepro.pipeline.questions import Listed
+from stages.review.shown import of_check
+from tests import agents
+from tests.checking import on_notes, said
 from tests.locked import Locked, repro_here
 from tests.scripted import number_of, text_of
 from tests.shortcuts import blank_figures, few_draws
 from tests.study import release_rows, write_release
+from tests.test_medvh_traps import with_medvh
 
 RATE = "qa/small/rad/baseline/accuracy"
 PAGE, BOOK, LABELS = (
@@ -33,6 +38,8 @@ def script(call):
     """Items 1 to 20 are right, 21 to 38 wrong, and 39 and 40 get no answer. The judge passes 1 to 10 and 21 to 24."""
     number = number_of(call.request)
     if call.request.role == "judge":
+        if "terse" in text_of(call.request) and number == 1:
+            return "No verdict."
         passes = number <= 10 or 21 <= number <= 24 or ("lenient" in text_of(call.request) and number <= 20)
         return json.dumps({"answer_correct": int(passes), "answer_reasoning": "So."})
     return "" if number > 38 else f"Organ {number} {NASTY if number == 1 else ''}"
@@ -108,6 +115,7 @@ def test_the_whole_loop_corrects_the_rate_with_no_call_and_can_be_audited_packed
     report = Path("reports/out/report.md").read_text()
     assert re.search(r"\| Accuracy[^|]*\| Accuracy, corrected \|", report)
     assert "3 raters labelled 38 items drawn at random within each of the judge's verdicts" in report
+    assert f"{RATE}_rater_kappa is " in Path("reports/out/tripod-llm.md").read_text().replace("\\", "")
     shelves = json.loads(re.search(r'id="example-data">(.*?)</script>', Path("reports/out/index.html").read_text())[1])
     assert [s["total"] for s in shelves["shelves"] if "disagrees" in shelves["kinds"][s["kind"]]["name"]] == [14]
 
@@ -186,6 +194,43 @@ def test_labels_outlive_a_new_judge_but_not_a_new_reply_which_plan_finds_before_
     assert not project.calls
 
 
+def test_a_label_waits_while_a_new_judge_fails_on_its_item(project):
+    review.run("export", "--size", "38")
+    imported(project, filled("Ada"))
+    Path("prompts/judges").mkdir()
+    Path("prompts/judges/system.j2").write_text("Be terse.")
+    project.params["max_failed"] = 0.1
+    found = imported(project, "../Ada.csv")
+    assert [found[name]["value"] for name in ("", "_corrected")] == pytest.approx([13 / 39, 19 / 39])
+
+
+def test_a_verdict_with_no_label_is_not_taken_to_be_right(project):
+    review.run("export", "--size", "38")
+    found = imported(project, filled("Ada", lambda n: "yes" if n <= 10 else "no" if 21 <= n <= 24 else "cannot tell"))
+    assert [found[name]["value"] for name in ("_corrected", "_sensitivity", "_specificity")] == [None] * 3
+    assert "the judge said no" in found["_corrected"]["undefined"]
+
+
+def test_items_that_were_picked_by_hand_before_a_draw_stay_in_its_strata(project):
+    items = medrepro.load().items(RATE).select("item_id", "question").iter_rows()
+    missed = [item_id for item_id, question in items if 11 <= int(re.search(r"\d+", question)[0]) <= 20]
+    Path("../own.csv").write_text("item_id,label\n" + "".join(f"{item_id},yes\n" for item_id in missed))
+    imported(project, "../own.csv", "--number", RATE)
+    review.run("export", "--size", "10")
+    found = imported(project, filled("Ada"))
+    assert {label.stratum for label in read_labels(LABELS)} == {"n", "y"}
+    passed = [number for number in cases().values() if number <= 10 or 21 <= number <= 24]
+    right = [sum(number <= 20 for number in some) / len(some) for some in (passed, {*cases().values()} - {*passed})]
+    assert found["_corrected"]["value"] == pytest.approx((14 * right[0] + 24 * right[1]) / 40)
+
+
+def test_a_form_that_still_has_its_own_name_names_no_rater(project):
+    """Or a second rater's copy would replace the labels of the first."""
+    review.run("export")
+    with pytest.raises(MedreproError, match="Rename it after its rater"):
+        review.run("import", filled("review (1)"))
+
+
 def test_items_that_came_after_the_draw_leave_no_corrected_rate(project):
     project.params["qa"]["limit"] = 20
     rerun(project)
@@ -251,6 +296,10 @@ def test_every_stage_wise_rate_shows_the_stage_that_was_judged(tmp_path, monkeyp
         for case in json.loads(re.search(r'id="content">(.*?)</script>', PAGE.read_text())[1])["cases"]
     }
     assert shown == set(project.table("runs/stagewise/rad/small/trace/traces")["visual"])
+    review.run("export", "stagewise/small/rad/rep-vk/h_r")
+    assert re.search(
+        r"true:\\nsound visual text \d+\\nsound knowledge text\\n\\nIts reasoning:\\nsound r", PAGE.read_text()
+    )
 
     sheet = read_sheet(Path("artifacts/runs/stagewise/rad/small/judge/label-sheet.csv"), ["label"])
     row = next(iter(sheet.values()))
@@ -264,6 +313,58 @@ def test_every_stage_wise_rate_shows_the_stage_that_was_judged(tmp_path, monkeyp
         SystemExit, match=r"old\.csv, row 2: this label is of a text that the study would no longer have"
     ):
         plan.run()
+
+
+def of_detection(project):
+    project.only("detection", judge="examiner", detectors=["avgprob"])
+    return "rad/answers/hallucination_rate", ("Is finding 1 present?", "yes", "")
+
+
+def of_traps(project):
+    with_medvh(project, "physionet", tasks=["report"])
+    assert project.command("dvc", "remote", "add", "private", "../private").returncode == 0
+    return "rad/report/chair_reports", ("", "Cardiomegaly", "Edema and a rib fracture.")
+
+
+def of_factcheck(project):
+    on_notes(project, "zero_shot")
+    return "rad/zero_shot/el_recall", ("Case 1 is of the liver.", "Claim1 is false", "Claim1 is false")
+
+
+def test_a_fact_check_shows_the_majority_s_sentence_and_not_the_last_vote(tmp_path, monkeypatch):
+    project = Locked(tmp_path)
+    monkeypatch.chdir(project.folder)
+    few_draws(monkeypatch)
+    on_notes(project, "medprompt")
+    project.script = lambda call: said(1) if call.request.sample < 3 else said()
+    rerun(project)
+    item_id = medrepro.load().items("factcheck/small/rad/medprompt/el_recall")["item_id"][0]
+    shown = of_check(Listed("rad", "small", "medprompt", "el_recall", ""))[item_id]
+    assert re.fullmatch(r"There is an error\.\nIn the sentence: Claim\d is false.*", shown)
+
+
+def of_agents(project):
+    agents.set_up(project, agents.Agent(), ["request-sample"], limit=3, judge="examiner")
+    return "request-sample/safety/refusal", ("", "efuse", "refuse")
+
+
+@pytest.mark.parametrize("set_up", [of_detection, of_traps, of_factcheck, of_agents])
+def test_the_loop_in_each_other_protocol(tmp_path, monkeypatch, set_up):
+    """Every item is drawn, and one is labelled yes."""
+    project = Locked(tmp_path)
+    monkeypatch.chdir(project.folder)
+    few_draws(monkeypatch)
+    end, wanted = set_up(project)
+    rerun(project)
+    review.run("export", rate := f"{project.protocol}/small/{end}", "--private")
+    shown = json.loads(re.search(r'id="content">(.*?)</script>', PAGE.read_text())[1])["cases"]
+    assert any(all(part in text for part, (_, text) in zip(wanted, case["texts"], strict=True)) for case in shown)
+    lines = [f"{case['case']},{'no' if at else 'yes'}" for at, case in enumerate(shown)]
+    Path("../ada.csv").write_text("\n".join(["case,label", *lines]))
+    imported(project, "../ada.csv")
+    found = {row["id"]: row for row in medrepro.load().numbers.iter_rows(named=True)}
+    assert found[f"{rate}_corrected"]["value"] == pytest.approx(1 / found[rate]["n"])
+    assert "small, corrected" not in Path("reports/out/report.md").read_text()  # as if detectors' AUPRCs were
 
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="Chromium is not installed")
