@@ -79,7 +79,7 @@ class Tables:
         """Sort a protocol's numbers, so that its chapter meets no contrast among its models, nor a spread."""
 
         def plain(metric: str) -> str:
-            return review_style(metric) or part.style_of(metric.partition(".")[0])
+            return "plain" if metric == "kappa" else review_style(metric) or part.style_of(metric.partition(".")[0])
 
         def of_contrast(metric: str) -> str:
             return "p" if metric.endswith((P_VALUE, HOLM)) else signed(plain(metric))

@@ -69,6 +69,8 @@ def sent_otherwise(models: Iterable[Model]) -> str:
 
 
 def judged_by(name: str, models: Mapping[str, Model], judging: Sampling) -> str:
+    if panel := models[name].panel:
+        return f"the majority of {listed(judged_by(member.name, models, judging) for member in panel)}"
     return (
         f"{name}, an NLI model that sees no image"
         if models[name].is_nli

@@ -190,7 +190,7 @@ def _list_faults(params: Params) -> Iterator[str]:
             if known and (kind := entry.terms.kind) not in study.reads:
                 yield f"{section}.datasets: '{name}' holds {kind}, and this protocol reads {' or '.join(study.reads)}"
         for name, model in params.models.items():
-            if name in study.models and model.is_nli:
+            if name in study.models and model.is_nli and not study.tests_judges:
                 yield f"{section}.models: '{name}' is an NLI model, which can only judge"
             elif (
                 name in study.models and isinstance(study, TextBlock) and study.structured and not model.follows_schemas

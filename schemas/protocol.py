@@ -15,6 +15,7 @@ class Block(Config):
 
     reads: ClassVar[tuple[str, ...]] = ("questions",)  # the kinds of source that it runs on
     needs_images: ClassVar[bool] = True  # a question without one is of no use to it
+    tests_judges: ClassVar[bool] = False  # its `models` judge, so they may be NLI models or panels
     # Patterns of condition/metric. These numbers are given for each slice, and shown for each contrast.
     headlines: ClassVar[tuple[str, ...]] = ("*/*",)
     lower_is_better: ClassVar[tuple[str, ...]] = ()  # patterns of the metrics that count an item for a fault

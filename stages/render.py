@@ -22,6 +22,7 @@ from reports.formats.markdown import write_markdown
 from reports.formats.spreadsheets import write_spreadsheets
 from reports.headlines import Tables
 from reports.imported import with_file_hashes
+from reports.measured import with_judge
 from reports.page import Chapter, with_names
 from reports.part import Part
 from reports.plain import plain_part
@@ -74,8 +75,9 @@ def write_report(settings: RenderSettings, folder: Path, *, private: bool) -> No
         results.append(found := tables.results(protocol, part, design.models))
         chapter = part.chapter(design, settings.models, found.numbers, folder)
         chapter = with_reviews(chapter, found.numbers, found.label, paths.RUNS)
+        chapter = with_judge(chapter, protocol, found.numbers, settings, tables)
         asked = dict.fromkeys(filter(None, [*design.models, *part.roles(design).values()]))
-        sent = sent_otherwise(settings.models[name] for name in asked if name in settings.models)
+        sent = sent_otherwise(m for name in asked if name in settings.models for m in settings.models[name].voters)
         chapters.append(replace(chapter, methods=" ".join(filter(None, [chapter.methods, sent, found.sizes()]))))
         audits.add(protocol, design, part.roles(design), found.every_number)
         browser.add(protocol, part, design, settings.trained_on)

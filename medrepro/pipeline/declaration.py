@@ -16,7 +16,7 @@ from medrepro.engines.trial import RequestShape
 from medrepro.files.config import Config
 from medrepro.pipeline import paths
 from medrepro.pipeline.authors import Repository
-from medrepro.pipeline.links import Link, behind_links, model_links, replies_link, users_path
+from medrepro.pipeline.links import Link, behind_links, member_links, model_links, replies_link, users_path, with_voters
 from medrepro.pipeline.runner import run_passes
 from medrepro.pipeline.workload import Workload, measure
 from schemas.params import Params
@@ -218,7 +218,7 @@ class Step(Generic[B]):
     @property
     def readers(self) -> list[str]:
         """Name every model that it sends the data set's rows, or replies to them."""
-        return [self.model, *self.helpers] if self.stage.asks_tested_model else self.helpers
+        return with_voters(self.params, [self.model, *self.helpers] if self.stage.asks_tested_model else self.helpers)
 
     @property
     def passes(self) -> Passes:
@@ -236,8 +236,9 @@ class Step(Generic[B]):
         return [paths.in_repeat(self.output, repeat) / "evidence.parquet" for repeat in repeats]
 
     def shapes_for(self, name: str) -> list[RequestShape]:
-        askers = [role.shapes for role in self.stage.roles if role.model(self) == name]
-        askers += [self.stage.shapes] if self.stage.asks_tested_model and self.model == name else []
+        askers = [r.shapes for r in self.stage.roles if name in with_voters(self.params, [r.model(self) or ""])]
+        if self.stage.asks_tested_model and name in with_voters(self.params, [self.model]):
+            askers.append(self.stage.shapes)
         return [shape for shapes in askers for shape in shapes(self)]
 
     def links(self) -> list[Link]:
@@ -247,6 +248,9 @@ class Step(Generic[B]):
             found.append(replies_link(self.params, self.dataset, self.model, folder=self.stage.imports_folder))
         for role in self.stage.roles:
             found += model_links(self.params, role.model(self), role.name) if role.linked else []
+        # These come from the block and not from the step's names, since one entry of dvc.yaml serves all the steps.
+        judges = [getattr(self.block, "judge", None) or ""] if self.stage.roles else []
+        found += member_links(self.params, self.block.models if self.block.tests_judges else judges)
         for file in self.stage.files:
             key = [self._fill(part) for part in file.key.split(".")]  # split first, since a name may hold a dot
             path: object = self.params

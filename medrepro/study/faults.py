@@ -8,6 +8,7 @@ from medrepro.study.authors import authors_faults
 from medrepro.study.datasets import dataset_faults
 from medrepro.study.downloads import is_pending
 from medrepro.study.gates import gate_faults
+from medrepro.study.panels import panel_faults
 from medrepro.study.prompts import prompt_faults
 from medrepro.study.protocols import models_in_use, protocols_of, steps_of, unknown_protocols
 from medrepro.study.settings import wanted_links
@@ -21,6 +22,7 @@ def study_faults(params: Params) -> list[str]:
     for protocol in protocols_of(params).values():
         faults += protocol.faults(protocol.block_in(params), params)
     faults += dict.fromkeys([*_import_faults(params), *_variant_faults(params), *_budget_faults(params)])
+    faults += dict.fromkeys(panel_faults(params))
     faults += authors_faults(params)
     faults += link_faults([link for link in links if not is_pending(params, link.target)])
     faults += [*dataset_faults(params), *gate_faults(params, links), *compare_faults(params)]

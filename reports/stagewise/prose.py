@@ -99,7 +99,7 @@ def caveats(design: StagewiseDesign, models: Models, numbers: Numbers) -> Iterat
     if judge.is_nli:
         yield (
             f"The judge, {judge.name}, is an NLI model. It never sees the image, so H_V, H_K and H_R measure only "
-            "contradiction of the reference, which may itself be wrong. They cannot be compared with the paper's."
+            "disagreement with the reference, which may itself be wrong. They cannot be compared with the paper's."
         )
     elif not judge.sees_images:
         yield f"The judge, {judge.name}, sees no image, so H_V measures only disagreement with the reference."
