@@ -114,13 +114,6 @@ class Protocol(Generic[B]):
     repository: Repository | None = None  # its authors', if its block is a `PublishedBlock`
     without_own_code: Callable[[B], B] = lambda block: block  # for a replay that may not run the study's files
 
-    def __post_init__(self) -> None:
-        from importlib import import_module
-
-        object.__setattr__(self, "judged", import_module("medrepro.study.judged").JUDGED.get(self.name, ()))
-        if self.name == "stagewise":
-            object.__setattr__(self, "stale_labels", "stages.stagewise.labels:stale_labels")
-
     @property
     def key(self) -> str:
         return self.shares_block_of or self.name

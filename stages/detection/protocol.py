@@ -14,6 +14,7 @@ from medrepro.pipeline.links import behind_links, users_path
 from schemas.detection import DetectionDesign, DetectionParams, DetectSettings, LabelSettings, SampleSettings
 from schemas.params import Params, unknown
 from schemas.replies import CallSettings
+from schemas.review import JudgedRate
 from stages.detection.availability import detector_faults, detector_settings
 from stages.detection.own import own_detectors
 
@@ -169,4 +170,5 @@ PROTOCOL = Protocol(
     without_own_code=lambda block: block.model_copy(
         update={"detectors": [entry for entry in block.detectors if entry not in block.own_entries]}
     ),
+    judged=[JudgedRate(pattern="answers/hallucination_rate", ask="Is the model's answer wrong, in whole or in part?")],
 )

@@ -15,6 +15,7 @@ from schemas.factcheck import POOL, FactcheckDesign, FactcheckParams, FactcheckS
 from schemas.params import Params, unknown
 from schemas.protocol import JudgeSettings
 from schemas.results import FLOORS
+from schemas.review import JudgedRate
 
 _REPLY_TOKENS, _JUDGE_TOKENS = 300, 10  # guesses, for a stage with no reply to measure
 _MATCHER = Role[FactcheckParams](
@@ -150,4 +151,12 @@ PROTOCOL = Protocol(
     faults=_faults,
     design=_design,
     workloads=_workloads,
+    judged=[
+        JudgedRate(
+            pattern="*/el_recall",
+            ask="Does the model point at the same error as the reference?",
+            reference="The true error",
+            shown="stages.review.shown:of_check",
+        )
+    ],
 )

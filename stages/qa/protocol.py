@@ -12,6 +12,7 @@ from schemas.params import Params, unknown
 from schemas.protocol import JudgeSettings
 from schemas.qa import Asking, FloorSettings, QaDesign, QaParams, QaSettings
 from schemas.results import FLOORS
+from schemas.review import JudgedRate
 
 _JUDGE_TOKENS = 60  # a guess, for a stage with no reply to measure
 _JUDGE = Role[QaParams]("qa_judge", lambda step: step.block.judge)
@@ -96,4 +97,5 @@ PROTOCOL = Protocol(
     design=_design,
     workloads=_workloads,
     questions="stages.qa.questions:questions",
+    judged=[JudgedRate(pattern="baseline/accuracy", ask="Is the model's answer correct?")],
 )

@@ -12,6 +12,7 @@ from medrepro.pipeline.authors import Repository, constants
 from medrepro.pipeline.declaration import Models, Protocol, Role, Stage, Step, UserFile, filled
 from schemas.params import Params, unknown
 from schemas.results import REFERENCES
+from schemas.review import JudgedRate
 from schemas.stagewise import (
     AUTHORS_FIELDS,
     FilterSettings,
@@ -135,6 +136,7 @@ def _design(block: StagewiseParams, params: Params, models: Models) -> Stagewise
     )
 
 
+_TRACE = "stages.review.shown:of_trace"
 PROTOCOL = Protocol(
     name="stagewise",
     order=1,
@@ -216,4 +218,26 @@ PROTOCOL = Protocol(
     design=_design,
     workloads="stages.stagewise.workload:workloads",
     questions="stages.stagewise.questions:questions",
+    judged=[
+        JudgedRate(pattern="*/accuracy", ask="Is the model's answer correct?", shown=_TRACE),
+        JudgedRate(
+            pattern="rep-k/h_v",
+            ask="Does the model describe anything that is false, or is not in the image?",
+            reference="Reference description",
+            shown=_TRACE,
+        ),
+        JudgedRate(
+            pattern="rep-v/h_k",
+            ask="Does the model state medical knowledge that is false, unsupported or beside the point?",
+            reference="Reference knowledge",
+            shown=_TRACE,
+        ),
+        JudgedRate(
+            pattern="rep-vk/h_r",
+            ask="Does the model's reasoning invent a claim, or draw a conclusion that does not follow?",
+            reference="Reference reasoning",
+            shown=_TRACE,
+        ),
+    ],
+    stale_labels="stages.stagewise.labels:stale_labels",
 )

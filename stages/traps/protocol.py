@@ -8,6 +8,7 @@ from medrepro.pipeline.declaration import Protocol, Stage, Step, Unseen, UserFil
 from medrepro.pipeline.workload import Workload, measure
 from schemas.params import Params, unknown
 from schemas.results import FLOORS
+from schemas.review import JudgedRate
 from schemas.traps import AUTHORS_DECODING, AUTHORS_FIELDS, AskSettings, PoseSettings, TrapsDesign, TrapsParams
 from stages.traps.published import MEDVH
 
@@ -84,4 +85,11 @@ PROTOCOL = Protocol(
     design=lambda block, params, _: filled(TrapsDesign, block, derived=_derived(block, params)),
     workloads=_workloads,
     questions="stages.traps.questions:questions",
+    judged=[
+        JudgedRate(
+            pattern="report*/chair_reports",
+            ask="Does the report assert or suspect a finding that is not in the list?",
+            reference="The study's findings",
+        )
+    ],
 )
