@@ -1,6 +1,6 @@
 """The clinician's loop through the commands, with the labels of Gut-VLM's experts in the clinician's place.
 
-Each sentence of a model's report is an item. Its reference is the likeliest sentence of the experts' corrected report.
+Each sentence of a model's report is an item. Its reference is the most similar one of the experts' corrected report.
 """
 
 import argparse
@@ -62,7 +62,7 @@ def main() -> None:
     imported = {"engine": "file", "id": "gut-vlm-reports", "replies": {"gut": str(data / "replies.csv")}}
     params = {
         "datasets": {"gut": {"source": "table", "path": str(data / "items.csv")}},
-        "models": {"reports": imported, "nli": quick["models"]["nli"]},
+        "models": {"reports": imported, "nli": quick["models"]["nli"] | {"rule": "contradiction"}},
         "qa": {"models": ["reports"], "datasets": ["gut"], "judge": "nli"},
     }
     YAML(typ="safe").dump(params, study / "params.yaml")

@@ -29,6 +29,7 @@ models:
     engine: nli
     id: cross-encoder/nli-deberta-v3-small
     sha256: ebc79588dd73ccfb6a3f6078519cfbf512c5305384c5ea1845bc71cd32216e86
+    rule: support
     batch_size: 32
 
 finetune:

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+from contextlib import asynccontextmanager
 from types import SimpleNamespace
 
 import numpy as np
@@ -10,6 +11,7 @@ from aiohttp import web
 from PIL import Image
 
 from medrepro.calls.types import Decoding, Failure, Picture, Reply
+from medrepro.engines.throttle import Throttle
 from medrepro.errors import MedreproError
 from tests.chat_server import completion, serving
 from tests.dialect_servers import decoded, error, google_error, images_in, speaking, text_in
@@ -99,14 +101,26 @@ def test_an_image_over_a_servers_limits_is_made_to_fit_and_a_small_one_is_untouc
 @pytest.fixture
 def clock(monkeypatch):
     """The engine's waits pass at once, on a clock that the mocks can read."""
-    clock = SimpleNamespace(now=0.0, waits=[])
+    clock, flying = SimpleNamespace(now=0.0, waits=[]), []
 
     async def sleep(seconds):
         until = clock.now + seconds
         clock.waits += [round(seconds, 2)] if seconds > 0.01 else []
         await asyncio.sleep(0.002)
+        while seconds > 1 and flying:  # or the clock would jump past an answer that is on its way
+            await asyncio.sleep(0.002)
         clock.now = max(clock.now, until)
 
+    @asynccontextmanager
+    async def watched(throttle, slot=Throttle.slot):
+        async with slot(throttle):
+            flying.append(throttle)
+            try:
+                yield
+            finally:
+                flying.pop()
+
+    monkeypatch.setattr(Throttle, "slot", watched)
     for module in ("served", "throttle"):
         monkeypatch.setattr(f"medrepro.engines.{module}.asyncio", SimpleNamespace(**vars(asyncio) | {"sleep": sleep}))
         monkeypatch.setattr(f"medrepro.engines.{module}.now", lambda: clock.now)

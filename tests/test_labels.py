@@ -15,7 +15,7 @@ def label(study, text):
     study.run()
 
 
-def test_the_blank_sheet_is_blind_inert_and_good_only_for_the_text_it_showed(study):
+def test_the_blank_sheet_is_blind_inert_and_good_only_for_the_text_it_showed(study, monkeypatch):
     def script(call):
         if call.request.role == "judge":
             return judge(call.request)
@@ -42,6 +42,10 @@ def test_the_blank_sheet_is_blind_inert_and_good_only_for_the_text_it_showed(stu
     assert study.number("rep-k", "kappa_h_v")["undefined"] == "both raters gave every item the same label"
 
     study.params["seed"] = 1
+    with pytest.raises(MedreproError, match="row 2: this label is of a text that the study would no longer have"):
+        study.run()
+    assert not study.calls
+    monkeypatch.setattr("stages.stagewise.labels.stale_labels", lambda *_: [])  # the stage checks too
     with pytest.raises(MedreproError, match="row 3: the text of qid-0001 has changed"):
         study.run()
 
