@@ -1,4 +1,7 @@
-"""How far the models of a finished study gave the same text. Name one model once per engine, at temperature 0."""
+"""How far the models of a finished study gave the same text. Name one model once per engine, at temperature 0.
+
+benchmarks/engines.yaml is such a study, and says how to run it.
+"""
 
 import polars as pl
 

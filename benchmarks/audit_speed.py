@@ -1,4 +1,7 @@
-"""An audit's time against that of `dvc status`, on a synthetic stage-wise study of the paper's size."""
+"""An audit's time against that of `dvc status`, on a synthetic stage-wise study of the paper's size.
+
+Building the study takes minutes. `--keep DIR` builds it once, and times the checkout's code on it from then on.
+"""
 
 import argparse
 import io

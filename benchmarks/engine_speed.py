@@ -1,4 +1,10 @@
-"""Our engines against a plain generate() loop, on one model of the study's params.yaml. Loading is not timed."""
+"""Our engines against a plain generate() loop, on one model of the study's params.yaml. Loading is not timed.
+
+    cp studies/vqa-rad.yaml params.yaml && dvc repro ingest@vqa-rad
+    python -m benchmarks.engine_speed --dataset vqa-rad --items 12 --plain-items 3
+
+Each question has its own image. The loop makes one call per request, and is so slow that it gets only the first items.
+"""
 
 import time
 from collections.abc import Callable

@@ -1,4 +1,9 @@
-# One model on four engines, greedy, for benchmarks/agreement.py. docs/performance.md has the server's command.
+# One model on four engines, greedy. It needs vllm and ray. Start the server:
+#   python -m vllm.entrypoints.openai.api_server --model HuggingFaceTB/SmolVLM-256M-Instruct --served-model-name smolvlm \
+#     --host 127.0.0.1 --port 8000 --dtype float32 --max-model-len 512 --enforce-eager --skip-mm-profiling \
+#     --no-enable-chunked-prefill --mm-processor-kwargs '{"do_image_splitting": false, "size": {"longest_edge": 512}}'
+# Once it listens:
+#   cp benchmarks/engines.yaml params.yaml && medrepro run && python -m benchmarks.agreement
 row_remote: ""
 datasets:
   dicom-sample: {source: dicom-sample}

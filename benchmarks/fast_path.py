@@ -1,7 +1,11 @@
 """The transformers engine beside stock `generate`, on random weights. It needs no download, and loading is not timed.
 
+The weights give peaked logits, and images are 720 by 576 pixels. A GPU runs the real sizes in bfloat16, and a CPU the
+small ones in float32. On one CPU thread it takes 11 minutes; `--workload detection` leaves out the slower half.
+
 Stock `generate` does the same work for every batch, so one batch of each size is timed and scaled to the workload.
 It gives only tokens. The engine runs the whole workload through the driver and the store, with all that a stage asks.
+The limit reads each distinct patch and prompt token once, and leaves out attention's arithmetic and sampling.
 """
 
 import argparse

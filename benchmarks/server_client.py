@@ -1,4 +1,8 @@
-"""The server client, from program to stored record, against a server on loopback that only waits."""
+"""The server client, from program to stored record, against a server on loopback that only waits.
+
+`throughput --dataset vqa-rad` needs that data set ingested in the checkout. `memory` leaves out what a stage holds
+beside its calls, such as its items and their parsed traces.
+"""
 
 import asyncio
 import multiprocessing

@@ -1,4 +1,9 @@
-"""The architectures that take the fast path. Each has a tiny checkpoint in the tests, held against a plain pass."""
+"""The architectures that take the fast path. Each has a tiny checkpoint in the tests, held against a plain pass.
+
+To add one, list its `model_type` here, add a checkpoint to tests/tiny_models.py, and name it in
+tests/test_fast_path.py. That is enough if its attention goes through transformers' `AttentionInterface`, with no soft
+cap or sink. What is particular to a family's prompts is in prompt.py.
+"""
 
 from typing import Any
 
