@@ -37,7 +37,7 @@ class Results:
         for model in self.models:
             names = {name[0]: name for name in reversed(list(self.headlines_of(model, self.numbers)))}
             for dataset, name in sorted(names.items()):
-                counts[dataset, label_of(*name[1:])].append(self.numbers[model, *name].n)
+                counts[dataset, self.label(*name[1:]).text].append(self.numbers[model, *name].n)
         sizes = [
             f"{' to '.join(f'{n:,}' for n in sorted({min(each), max(each)}))} on {dataset} ({what})"
             for (dataset, what), each in counts.items()

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from reports.glossary import Definition, of_detector, of_number, term
-from reports.page import Cell, Grid, Sentence
+from reports.page import Cell, Chapter, Grid, Sentence
 
 Legend = list[tuple[str, str]]  # names or headings, each with its meaning
 
@@ -43,6 +43,13 @@ class Legends:
         pieces = [piece for sentence in findings for piece in sentence]
         parts = [part for piece in pieces if isinstance(piece, Cell) for part in self._parts(piece.number_id)]
         return _listed([*parts, *_terms_in(" ".join([*(p for p in pieces if isinstance(p, str)), *caveats]))])
+
+    def of_chapter(self, chapter: Chapter) -> Legend:
+        """Define the numbers and terms of all its tables at once, for a format that cannot fold a legend away."""
+        cells = (cell for grid in chapter.grids for row in grid.rows for cell in row if cell.number_id)
+        parts = list(dict.fromkeys(part for cell in cells for part in self._parts(cell.number_id)))
+        texts = [text for grid in chapter.grids for text in (grid.caption, *grid.header)]
+        return _listed([*parts, *_terms_in(" ".join([*texts, *(part.meaning for part in parts)]))])
 
     def of_panel(self) -> dict[str, Any]:
         """List each meaning once, with its place for every id."""

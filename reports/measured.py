@@ -19,6 +19,7 @@ MEANINGS = (
     "Sensitivity is the share of the texts that the people called wrong which the judge calls wrong too. Specificity "
     "is the same for the right ones. Kappa is 0 for agreement by chance, and 1 for full agreement."
 )
+_ERRORS = "The intervals do not cover its errors."
 # What each protocol asks its judge. The others ask something for which there is no set of labels.
 _TASKS = {"qa": ["answer"], "stagewise": ["answer", "passage"], "finetune": ["answer"], "detection": ["answer"]}
 
@@ -87,7 +88,8 @@ def with_judge(chapter: Chapter, protocol: str, own: Numbers, settings: RenderSe
         sections.insert(0, _section(protocol, judge.name, numbers, kappas))
         methods.append("".join(f"{p.text} {p.detail}" if isinstance(p, Cell) else p for p in findings[0]))
     names = listed(dict.fromkeys(number.judge for number in own.by_id.values() if number.judge))
-    caveats = _caveats(judge.name if judge else names, tasks, {task for task, _ in kappas})
+    by_rule = f"Replies were marked by {names}, which has not been measured against people's labels. {_ERRORS}"
+    caveats = _caveats(judge.name, tasks, {task for task, _ in kappas}) if judge else [by_rule]
     return replace(
         chapter,
         findings=[*chapter.findings, *findings],
@@ -111,13 +113,12 @@ def _asked_alike(judge: Model, design: Mapping[str, Any], measurement: Mapping[s
 
 
 def _caveats(judge: str, tasks: list[str], measured: set[str]) -> Iterator[str]:
-    errors = "The intervals do not cover its errors."
     if not tasks:
-        yield f"The judge, {judge}, has not been measured on a set of people's labels as it is asked here. {errors}"
+        yield f"The judge, {judge}, has not been measured on a set of people's labels as it is asked here. {_ERRORS}"
     elif lacking := [f"{task}s" for task in tasks if task not in measured]:
         yield (
             f"The judge, {judge}, has not been measured on a set of people's labels of {' or '.join(lacking)}. "
-            f"{errors} A `judges` block in params.yaml measures it."
+            f"{_ERRORS} A `judges` block in params.yaml measures it."
         )
 
 

@@ -1,7 +1,9 @@
 """The capability profile in a report."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
+from reports.headlines import Results
 from reports.numbers import Number
 from reports.page import Cell, Chapter, Grid, Section
 from schemas.profile import DIMENSIONS, ENVIRONMENTS, PROFILE, Tags, tasks_among
@@ -28,16 +30,26 @@ _METHODS = (
 )
 
 
-def profile_chapter(tags: Tags, models: list[str], numbers: Mapping[str, Number]) -> Chapter:
+class Task(NamedTuple):
+    protocol: str
+    dataset: str
+    condition: str
+    metric: str
+
+
+def profile_chapter(
+    tags: Tags, models: list[str], numbers: Mapping[str, Number], results: Sequence[Results]
+) -> Chapter:
     """Make the profile's chapter from the numbers of every protocol, which are keyed by id."""
     scores, tasks, caveats = [], [], []
+    protocols = {each.protocol: each for each in results}
     for dimension in (*DIMENSIONS, *ENVIRONMENTS):
         title = Cell(_TITLES.get(dimension, dimension.replace("_", " ").capitalize()))
         own = {model: _tasks(numbers, model, tags[dimension]) for model in models}
         found = [numbers.get(f"{PROFILE}/{model}/{AVERAGE}/{dimension}/score") for model in models]
         scores.append([title, *(number.cell() if number else Cell("not measured") for number in found)])
         for task in sorted({task for some in own.values() for task in some} if dimension in DIMENSIONS else ()):
-            tasks.append([title, Cell(task), *(_task_cell(own[model].get(task)) for model in models)])
+            tasks.append([title, _label(task, protocols), *(_task_cell(own[model].get(task)) for model in models)])
         if len({tuple(task for task, n in some.items() if n.n + n.n_failed) for some in own.values()} - {()}) > 1:
             caveats.append(f"{title.text} rests on different tasks for different models, so they cannot be compared.")
     if any(tasks_among(numbers, model, [_CLOSED_BOOK]) for model in models) and _CLOSED_BOOK in tags["medical_qa"]:
@@ -53,13 +65,16 @@ def profile_chapter(tags: Tags, models: list[str], numbers: Mapping[str, Number]
     return Chapter("Capability profile", [], caveats, [section], _METHODS)
 
 
-def _tasks(numbers: Mapping[str, Number], model: str, patterns: list[str]) -> dict[str, Number]:
-    return {_without_model(task): numbers[task] for task in tasks_among(numbers, model, patterns)}
+def _tasks(numbers: Mapping[str, Number], model: str, patterns: list[str]) -> dict[Task, Number]:
+    found = {number_id: number_id.split("/") for number_id in tasks_among(numbers, model, patterns)}
+    return {Task(protocol, *rest): numbers[number_id] for number_id, (protocol, _, *rest) in found.items()}
 
 
-def _without_model(number_id: str) -> str:
-    protocol, _, dataset, condition, metric = number_id.split("/")
-    return f"{protocol} on {dataset}: {condition}/{metric}"
+def _label(task: Task, protocols: Mapping[str, Results]) -> Cell:
+    results = protocols[task.protocol]
+    label = results.label(task.condition, task.metric)
+    code = f"{task.protocol} on {task.dataset}: {label.code}"
+    return Cell(f"{label.text} ({results.title}, on {task.dataset})", code=code)
 
 
 def _task_cell(number: Number | None) -> Cell:

@@ -22,6 +22,7 @@ from reports.formats.markdown import write_markdown
 from reports.formats.spreadsheets import write_spreadsheets
 from reports.headlines import Tables
 from reports.imported import with_file_hashes
+from reports.legends import Legends
 from reports.measured import with_judge
 from reports.page import Chapter, with_names
 from reports.part import Part
@@ -93,7 +94,7 @@ def write_report(settings: RenderSettings, folder: Path, *, private: bool) -> No
     profile = tables.results(PROFILE, plain_part(PROFILE, "percent"), tested)
     if profile.numbers.by_id:
         every_number += profile.every_number
-        chapters.append(profile_chapter(settings.profile, tested, {n.id: n for n in every_number}))
+        chapters.append(profile_chapter(settings.profile, tested, {n.id: n for n in every_number}, results))
         audits.add_profile(settings.profile, tested, profile.every_number)
 
     caveats = [] if chapters else ["No protocol ran: the lists in params.yaml are empty."]
@@ -109,8 +110,11 @@ def write_report(settings: RenderSettings, folder: Path, *, private: bool) -> No
     summary = summarise(results, settings, comparison, ran)
     by_id = {row.pop("id"): row for row in metrics.iter_rows(named=True)}
     write_text(folder / "metrics.json", json.dumps(by_id, indent=1, ensure_ascii=False) + "\n")
-    write_latex(chapters, every_number, citations(filter(None, (p.paper for p in parts.values())), manifests), folder)
+    legends = Legends(audits.content["numbers"], audits.content["contrasts"])
+    cited = citations(filter(None, (part.paper for part in parts.values())), manifests)
+    write_latex(summary, chapters, legends, every_number, cited, folder)
     write_spreadsheets(chapters, metrics, folder)
-    write_markdown(summary, chapters, checklist(settings, manifests, chapters, results, usage_in_words(usage)), folder)
-    write_html(summary, chapters, audits, browser, folder)
+    filled = checklist(settings, manifests, chapters, results, usage_in_words(usage))
+    write_markdown(summary, chapters, legends, filled, folder)
+    write_html(summary, chapters, legends, audits, browser, folder)
     print(f"The report is in {folder / 'index.html'}", file=sys.stderr)

@@ -229,7 +229,7 @@ def test_a_pack_guards_an_adapters_replies_as_its_training_data_and_replays_with
 
     shelves = []
     monkeypatch.setattr("reports.part.Part.chapter", lambda *_: Chapter("", [], [], [], ""))  # slow
-    monkeypatch.setattr(render, "write_html", lambda *parts: shelves.extend(parts[3].content["shelves"]))
+    monkeypatch.setattr(render, "write_html", lambda *parts: shelves.extend(parts[4].content["shelves"]))
     render.run()
     assert {shelf["model"] for shelf in shelves} == {"small"}
 

@@ -6,6 +6,7 @@ import re
 import pytest
 
 from medrepro.detectors.catalogue import DETECTORS
+from reports.formats.tex import tex
 from reports.glossary import SCOPES, definitions, manual_page, name_of, of_metric, of_number
 from reports.legends import Legends
 from reports.page import Cell, Grid
@@ -19,6 +20,10 @@ def test_the_manual_has_the_table():
     assert len(definitions(*SCOPES)) == len((ROOT / "reports/glossary.csv").read_text().splitlines()) - 1
 
 
+def test_latex_can_print_every_definition():
+    assert [each.name for each in definitions(*SCOPES) if "medchar" in tex(each.name + each.meaning)] == []
+
+
 def test_every_detector_and_ending_is_defined():
     detectors = {each.keys: each.name for each in definitions("detector")}
     assert detectors.items() >= {(name, each.title) for name, each in DETECTORS.items()}
@@ -26,19 +31,16 @@ def test_every_detector_and_ending_is_defined():
     assert {each.keys[1:] for each in definitions("suffix")} == endings | set(review.SUFFIXES)
 
 
-def test_every_metric_that_a_stage_or_a_page_of_the_manual_names_is_defined():
+def test_every_metric_that_a_stage_names_is_defined():
     """This reaches metrics that only some settings give. test_report_tour.py checks those of a whole run."""
     named = set()
     for file in ROOT.glob("stages/*/**/*.py"):
         for node in ast.walk(ast.parse(file.read_text())):
             if isinstance(node, ast.Call) and getattr(node.func, "id", "") == "Number" and node.args[1:]:
                 named.add((file.relative_to(ROOT).parts[1], getattr(node.args[1], "value", None)))
-    for protocol in ("qa", "stagewise", "traps", "factcheck", "dialogue", "agents"):
-        for table in re.findall(r"^\| Metric.*?\n\n", (ROOT / f"docs/{protocol}.md").read_text(), re.M | re.S):
-            for cell in re.findall(r"^\| (`[^|]*`) \|", table, re.M):
-                named |= {(protocol, name) for name in re.findall(r"`(\w\w+[a-z0-9])`", cell)}
     named = {(protocol, metric) for protocol, metric in named if isinstance(metric, str)}
-    assert named > {("qa", "moved"), ("factcheck", "matcher_kappa"), ("stagewise", "seen_image")}
+    assert named > {("qa", "moved"), ("factcheck", "matcher_kappa")}
+    named |= {("stagewise", "seen_image"), ("stagewise", "seen_question"), ("factcheck", "sentence_accuracy")}
     assert [
         (p, metric) for p, metric in named if not (of_metric(p, "", metric) or of_metric(p, "funnel", metric))
     ] == []

@@ -85,4 +85,4 @@ def test_the_report_shows_what_was_not_measured_and_each_score_with_its_tasks(st
     accuracy = f"{100 * study.value('baseline', 'accuracy'):.1f}"
     assert [line.count(accuracy) for line in table.splitlines() if line.startswith("| Medical QA")] == [1, 1]
     assert table.count("not measured") == 14
-    assert "stagewise on rad: baseline/accuracy" in table
+    assert "Accuracy (Stage-wise diagnosis, on rad)" in table

@@ -132,6 +132,24 @@ def test_headings_and_the_panel_give_meanings(page):
     assert re.fullmatch(r"AUC: Area under .*\nAvgProb: The mean .*", page.inner_text("#audit-meaning"))
 
 
+def test_the_other_formats_open_with_the_summary_and_define_their_terms(rendered):
+    for text in (rendered.markdown, (rendered.out / "report.tex").read_text()):
+        assert text.index("It ran 7 protocols") < text.index("Findings")
+        assert re.search(r"AUC(\*\*|}): Area under the ROC curve.*AvgProb(\*\*|}): The mean of", text, re.DOTALL)
+
+
+def test_the_profile_and_the_methods_name_their_numbers_in_words(rendered):
+    assert "Blank image: Characterization" in rendered.markdown.partition("The tasks of each dimension.")[2]
+    assert not re.search(r"\w/(acc|char|vc)", rendered.markdown.partition("The tasks of each dimension.")[2])
+    tasks = pl.read_csv(rendered.out / "tables/profile-tasks.csv")["Task"]
+    assert "qa on rad: baseline/accuracy" in tasks
+
+
+def test_a_rule_that_marks_replies_is_not_called_a_judge(rendered):
+    assert "Replies were marked by sentence\\_id, which has not been measured" in rendered.markdown
+    assert "The judge, sentence" not in rendered.markdown
+
+
 def test_a_count_is_not_taken_for_the_number_beside_it(page, rendered):
     row = rows_of(rendered.out / "tables/traps-readings-rad.csv")[0]
     assert {"Unreadable", "Unreadable n", "Failed"} < row.keys()

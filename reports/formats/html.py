@@ -16,7 +16,9 @@ from reports.provenance import Audits
 from reports.summary import Summary
 
 
-def write_html(summary: Summary, chapters: list[Chapter], audits: Audits, browser: Browser, folder: Path) -> None:
+def write_html(
+    summary: Summary, chapters: list[Chapter], legends: Legends, audits: Audits, browser: Browser, folder: Path
+) -> None:
     def inlined(name: str) -> str:
         return "data:image/svg+xml;base64," + base64.b64encode((folder / f"figures/{name}.svg").read_bytes()).decode()
 
@@ -26,7 +28,7 @@ def write_html(summary: Summary, chapters: list[Chapter], audits: Audits, browse
     page = jinja.get_template("index.html.j2").render(
         summary=summary,
         chapters=chapters,
-        legends=Legends(audits.content["numbers"], audits.content["contrasts"]),
+        legends=legends,
         words=definitions("word", "term"),
         shares=SHARES,
         counted=counted,

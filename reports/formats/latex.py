@@ -11,8 +11,11 @@ from reports.citations import Citation
 from reports.formats.narrow import ROOMS, Wrapped, blocks
 from reports.formats.rendering import environment
 from reports.formats.tex import Tex, tex
+from reports.glossary import SHARES
+from reports.legends import Legends
 from reports.numbers import Number
 from reports.page import Cell, Chapter
+from reports.summary import Summary
 
 # LaTeX is full of Jinja's usual braces.
 _DELIMITERS = {
@@ -25,10 +28,19 @@ _DELIMITERS = {
 }
 
 
-def write_latex(chapters: list[Chapter], numbers: list[Number], cited: list[Citation], folder: Path) -> None:
+def write_latex(
+    summary: Summary,
+    chapters: list[Chapter],
+    legends: Legends,
+    numbers: list[Number],
+    cited: list[Citation],
+    folder: Path,
+) -> None:
     jinja = environment({"cell": _cell, "heading": _heading, "key": _key}, finalize=tex, **_DELIMITERS)
     for name in ("numbers", "methods", "report"):
-        text = jinja.get_template(f"{name}.tex.j2").render(chapters=chapters, numbers=numbers, cited=cited)
+        text = jinja.get_template(f"{name}.tex.j2").render(
+            summary=summary, chapters=chapters, legends=legends, shares=SHARES, numbers=numbers, cited=cited
+        )
         write_text(folder / f"{name}.tex", text)
     for grid in (grid for chapter in chapters for grid in chapter.grids):
         layouts, small = (

@@ -21,6 +21,8 @@ _MATH = {
     "≥": r"\geq",
     "·": r"\cdot",
     "Δ": r"\Delta",
+    "Σ": r"\Sigma",
+    "√": r"\surd",
     "α": r"\alpha",
     "κ": r"\kappa",
     "μ": r"\mu",
