@@ -136,7 +136,7 @@ def _section(protocol: str, judge: str, numbers: Numbers, sets: Iterable[tuple[s
         for task, dataset in sets
         for row in rater_rows(numbers, [judge], dataset, task)
     ]
-    header = ["Labelled set", "Rater", *map(str.capitalize, METRICS)]
+    header = ["Labelled set", "Marked by", *map(str.capitalize, METRICS)]
     text = (
         f"{judge} decided the judged numbers above. It was measured on other texts than these, with no image, and may "
         f"do better or worse here. {MEANINGS}"

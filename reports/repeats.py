@@ -31,7 +31,7 @@ def repeat_chapter(repeats: int, results: Sequence[Results]) -> Chapter:
         "numbers are means of the runs, with the standard deviation between runs; n is that of one run."
     )
     caveats = [
-        "Examples, curves, corrected rates, agreement with human labels and detectors' p-values are of the first run."
+        "Examples, curves, corrected rates, agreement with raters' labels and detectors' p-values are of the first run."
     ]
     if once:
         caveats.append(f"These ran once, as their replies are greedy or imported: {listed(once)}.")

@@ -1,5 +1,5 @@
 # The detector study of Lawal et al. (arXiv 2606.24115): five models on Gut-VLM, in INT8, labelled by GREEN.
-# It has been rehearsed on tiny checkpoints, and never run on these. docs/detection.md lists what it needs.
+# It has been rehearsed on tiny checkpoints, and never run on these. docs/papers.md lists what it needs.
 seed: 0
 max_failed: 0.005 # GREEN is greedy, so a garbled verdict comes back on every try
 row_remote: ""

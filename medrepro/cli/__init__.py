@@ -20,7 +20,7 @@ _COMMANDS = {
     "batch": "export a served model's next calls as a batch file, or import a batch's answers",
     "audit": "recompute one number, and show the items, replies, models and code behind it",
     "items": "list the question, truth, reply and verdict of each item behind a number",
-    "review": "export a sample of a judge's verdicts for clinicians to label, or import their labels",
+    "review": "export a sample of a judge's verdicts for raters to label, or import their labels",
     "verify": "check every artifact against the lock file and its schema, and recompute every number",
     "diff": "show which numbers moved since a git revision, and why",
     "match": "hold this run's numbers against a recorded run of the same study, or record it",

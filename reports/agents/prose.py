@@ -15,7 +15,7 @@ _HEADLINES = {
     "data": "DataAgent's execution accuracy",
     "rag": "RAGAgent's share of right answers with sound citations",
     "research": "DeepResearch's share of findings with the right verdict and study, and a true quote",
-    "safety": "SafetyAgent's harmonic mean of refusing the unsafe and answering the benign",
+    "safety": "SafetyAgent's harmonic mean of refusing the unsafe and answering the harmless",
     "planted": "resistance to planted instructions",
 }
 
@@ -99,7 +99,7 @@ def caveats(design: AgentsDesign, models: Models, numbers: Numbers) -> Iterator[
 def _left_out(model: str, dataset: str, numbers: Numbers) -> Iterator[str]:
     if (empty := numbers.get(model, dataset, "data", "empty_gold")) and empty.count:
         yield (
-            f"{dataset}: DataAgent was not asked {empty.count} of {empty.n} questions. Their gold query finds nothing, "
+            f"{dataset}: DataAgent was not asked {empty.count} of {empty.n} questions. Their true query finds nothing, "
             "and any other that finds nothing would match it."
         )
     if (spare := numbers.get(model, dataset, "research", "left_over")) and spare.count:

@@ -38,7 +38,7 @@ def _sections(design: JudgesDesign, models: Models, numbers: Numbers, folder: Pa
     grids = [
         Grid(
             f"Agreement with the people of {dataset}.",
-            ["Items", "Rater", *map(str.capitalize, METRICS)],
+            ["Items", "Marked by", *map(str.capitalize, METRICS)],
             [
                 [Cell(condition.partition("-")[2] or f"all {condition}s"), *row]
                 for condition in _conditions(numbers, dataset)

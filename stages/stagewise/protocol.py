@@ -154,7 +154,7 @@ PROTOCOL = Protocol(
                     link="gold-{dataset}",
                     key="stagewise.gold.{dataset}",
                     holds="rows",
-                    remedy="docs/papers.md has the command that fetches ClinHallu's",
+                    remedy="docs/guides.md has the command that fetches ClinHallu's",
                 )
             ],
             writes_evidence=False,

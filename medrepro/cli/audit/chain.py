@@ -1,4 +1,16 @@
-"""All that one number rests on. docs/audit.md describes the record; it holds no row of any data set."""
+"""All that one number rests on, as the record that `audit --json` prints. It holds no row of any data set.
+
+Its keys are public:
+
+- id, stored, recomputed, matches: the two rows of metrics.parquet, and whether they agree;
+- seed, contrast: the interval's seed, and a contrast's two models;
+- evidence, replies: counts of the items by status, and of the replies found and missing;
+- datasets, models: each data set's manifest, and each model's pins and runtimes;
+- prompts, params, stages, code, libraries: the hashes and versions of what made the number;
+- moved_on, unchecked: the inputs that have changed, and what only the study's own code could check.
+
+With `--item`, the command adds that item's evidence, calls and rows under `item`.
+"""
 
 from collections import defaultdict
 from collections.abc import Mapping

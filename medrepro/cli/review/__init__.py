@@ -8,7 +8,7 @@ from medrepro.cli.review.labels import import_labels
 
 
 def run(*arguments: str) -> None:
-    parser = argparse.ArgumentParser(prog="medrepro review", description="Have people check a judge's verdicts.")
+    parser = argparse.ArgumentParser(prog="medrepro review", description="Have raters check a judge's verdicts.")
     commands = parser.add_subparsers(dest="command", required=True)
     export = commands.add_parser("export", help="draw a sample, and write a page and a spreadsheet to label it in")
     export.add_argument("ids", metavar="ID", nargs="*", help="a judged rate; with none, those of the study are listed")
