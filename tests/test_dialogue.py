@@ -60,7 +60,7 @@ def test_each_physician_gets_its_profile(ward, model, profile, spread, claims, r
 def test_silence_passes_only_the_controls_and_is_never_best(ward):
     assert [ward.value(name, "n3", "silent", "cases") for name in ("o0c0d0", "o0c1d0")] == [1, 0]
     assert ward.number("o0c0d0", "n3", "garbled", "cases")["n_unreadable"] == 2
-    rows = [line for line in ward.text.splitlines() if "**" in line]
+    rows = [line for line in ward.text.splitlines() if line.startswith("|") and "**" in line]
     assert [row.split()[1] for row in rows] == ["perfect", "stubborn", "fabricating"]
     assert "best is silent" not in ward.text
     assert "fabricating makes 2.00" in ward.text
